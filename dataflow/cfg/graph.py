@@ -1,0 +1,89 @@
+"""Flow graphs over the numbers 0 to n-1, and the one that belongs to a function."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from attrs import evolve, frozen
+
+from dataflow.formats.blocks import reachable
+from dataflow.ir import Block, Function
+
+
+@frozen(eq=False)
+class FlowGraph:
+    successors: Sequence[Sequence[int]]
+    entries: Sequence[int] = (0,)
+
+    def __len__(self) -> int:
+        return len(self.successors)
+
+    @cached_property
+    def predecessors(self) -> list[list[int]]:
+        found: list[list[int]] = [[] for _ in self.successors]
+        for node, successors in enumerate(self.successors):
+            for successor in successors:
+                found[successor].append(node)
+        return found
+
+    @cached_property
+    def exits(self) -> list[int]:
+        return [node for node, successors in enumerate(self.successors) if not successors]
+
+    @cached_property
+    def postorder(self) -> list[int]:
+        """Later successors are searched first, so that the reverse stays close to the text."""
+        order, seen = [], set()
+        stack = [(-1, sorted(self.entries))]
+        while stack:
+            waiting = stack[-1][1]
+            if not waiting:
+                order.append(stack.pop()[0])
+            elif (child := waiting.pop()) not in seen:
+                seen.add(child)
+                stack.append((child, sorted(self.successors[child])))
+        return order[:-1]
+
+
+@frozen(eq=False)
+class Cfg(FlowGraph):
+    """The reachable blocks of a function, numbered in the order of the text."""
+
+    blocks: tuple[Block, ...] = ()
+    unreachable: tuple[Block, ...] = ()
+
+    @classmethod
+    def of(cls, function: Function) -> "Cfg":
+        runs = reachable(function)
+        blocks = tuple(block for block in function.blocks if block.name in runs)
+        number = {block.name: n for n, block in enumerate(blocks)}
+        successors = [[number[name] for name in function.successors[block.name]] for block in blocks]
+        return cls(successors, (0,), blocks, tuple(b for b in function.blocks if b.name not in runs))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [block.name for block in self.blocks]
+
+    @cached_property
+    def number(self) -> dict[str, int]:
+        return {name: n for n, name in enumerate(self.names)}
+
+
+def without_unreachable(function: Function) -> Function:
+    """The function less the blocks that never run, and the phi operands of edges that are gone."""
+    runs = reachable(function)
+    if len(runs) == len(function.blocks) and not function.has_phis:
+        return function
+
+    def trimmed(block: Block) -> Block:
+        sources = runs.intersection(function.predecessors[block.name])
+        phis = [
+            evolve(
+                phi,
+                args=tuple(a for a, source in zip(phi.args, phi.targets) if source in sources),
+                targets=tuple(source for source in phi.targets if source in sources),
+            )
+            for phi in block.phis
+        ]
+        return block.holding([*phis, *block.body]) if phis else block
+
+    return function.holding(trimmed(block) for block in function.blocks if block.name in runs)

@@ -1,0 +1,63 @@
+"""dataflow exec"""
+
+import sys
+
+import click
+
+from dataflow import formats, limits
+from dataflow.cli import common
+from dataflow.ir.interpreter import words_of
+from dataflow.passes.execute import execute as run_program
+from dataflow.render.profile import profile_data, profile_parts
+
+
+@click.command(
+    "exec",
+    epilog=common.example("dataflow exec gcd.bril 12 18", "dataflow exec prog.tac n=5 --profile"),
+    context_settings={"ignore_unknown_options": True},  # so that -5 is an argument
+)
+@click.argument("file")
+@click.argument("arguments", nargs=-1)
+@click.option(
+    "--profile", is_flag=True, help="Then show how often each block and edge ran, and the loads and stores."
+)
+@click.option(
+    "--max-steps",
+    type=click.IntRange(1),
+    default=limits.STEPS,
+    show_default=True,
+    help="Give up after this many.",
+)
+@click.option("--function", "function_name", metavar="NAME", help="Start here, not at main.")
+@common.from_option()
+@common.format_option()
+def execute(
+    file: str,
+    arguments: tuple[str, ...],
+    profile: bool,
+    max_steps: int,
+    function_name: str | None,
+    input_format: str | None,
+    format: str,
+) -> None:
+    """Run a program. `read` takes integers from standard input.
+
+    ARGUMENTS go to the parameters, then to the inputs in alphabetical order; NAME=VALUE names one.
+    """
+    if stray := next((word for word in arguments if word.startswith("--")), None):
+        raise click.NoSuchOption(stray)
+    program = formats.read(file, input_format)
+    execution = run_program(
+        program,
+        arguments,
+        input=words_of(line.decode("utf-8-sig", "replace") for line in sys.stdin.buffer) if sys.stdin else (),
+        function=function_name,
+        max_steps=max_steps,
+        write=None if format == "json" else lambda line: common.write(line + "\n"),
+    )
+    if profile or format == "json":
+        common.report(
+            format,
+            lambda: {"output": execution.output, "functions": profile_data(program, execution)},
+            lambda: profile_parts(program, execution),
+        )

@@ -1,0 +1,1 @@
+"""The fixpoint engine. It knows no spec and no file format."""

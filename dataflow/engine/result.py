@@ -1,0 +1,107 @@
+"""The answer of an analysis. Facts are stored per block, and replayed inside a block on demand."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, Generic
+
+from attrs import frozen
+
+from dataflow.engine.analysis import Bound
+from dataflow.engine.flow import EXIT, SPARE, Statement
+from dataflow.engine.lattices import Shown, T
+from dataflow.engine.solver import Visit, fixpoint
+from dataflow.errors import ConvergenceError
+
+
+@frozen
+class Row(Generic[T]):
+    """A block or a statement, with the facts before and after it in program order."""
+
+    name: str
+    block: int
+    before: T
+    after: T
+    statement: Statement | None = None
+
+
+class Result(Generic[T]):
+    """`before` and `after` give the facts at a block or a statement. A set spec's are sets of names."""
+
+    def __init__(self, analysis: Bound[T], order: str = "rpo", trace: bool = False) -> None:
+        self.analysis, self.order = analysis, order
+        self.flow, self.cfg, self.function = analysis.flow, analysis.flow.cfg, analysis.flow.function
+        self.trace: list[Visit[T]] = []
+        try:
+            self.solution = fixpoint(
+                self.cfg, analysis.equations(), order, self.trace if trace else None, self.cfg.names
+            )
+        except ConvergenceError as error:
+            message = f"{analysis.name} on {self.function.name}: {error.message}"
+            raise ConvergenceError(message, self.function.file) from None
+        sides = self.solution.incoming, self.solution.outgoing
+        self.ins, self.outs = sides if analysis.forward else sides[::-1]  # by block number
+
+    def before(self, point: str | int, per: str | None = None) -> Any:
+        block, start, _ = self.flow.locate(point, per)
+        return self.analysis.value(self.facts(block)[start])
+
+    def after(self, point: str | int, per: str | None = None) -> Any:
+        block, _, end = self.flow.locate(point, per)
+        return self.analysis.value(self.facts(block)[end])
+
+    def facts(self, segment: int) -> list[T]:
+        """The facts before, between and after the steps of a segment."""
+        analysis = self.analysis
+        if segment < len(self.cfg):
+            return analysis.replay(segment, self.solution.incoming[segment])
+        source, target = self.flow.edge_ends[segment]
+        fact = (
+            self.outs[source]
+            if analysis.forward
+            else analysis.boundary
+            if target == EXIT
+            else self.ins[target]
+        )
+        if analysis.refine and target != EXIT:
+            fact = analysis.refine(source, target, fact)
+        return analysis.replay(segment, fact)
+
+    def rows(self, per: str = "block") -> Iterator[Row[T]]:
+        if per == "block":
+            yield from (Row(name, n, self.ins[n], self.outs[n]) for n, name in enumerate(self.cfg.names))
+            return
+        for block, statements in groupby(self.flow.statements, lambda statement: statement.block):
+            facts = self.facts(block)
+            yield from (Row(s.name, block, facts[s.start], facts[s.end], s) for s in statements)
+
+    def show(self, fact: T) -> Shown:
+        shown = self.analysis.lattice.show(fact)
+        if isinstance(shown, dict):
+            return {key: value for key, value in shown.items() if key != SPARE}
+        return [name for name in shown if name != SPARE] if isinstance(shown, list) else shown
+
+    def notes(self) -> list[str]:
+        """The conventions that shaped this result, and any warning."""
+        function, cfg = self.function, self.cfg
+        notes = self.analysis.notes()
+        if cfg.unreachable:
+            notes.append(f"Unreachable, and left out: {', '.join(block.name for block in cfg.unreachable)}.")
+        if self.analysis.forward and cfg.predecessors[0]:
+            notes.append(f"The boundary value enters {cfg.names[0]} on an edge of its own.")
+        if not self.analysis.forward and any(block.live_out for block in cfg.blocks):
+            notes.append("The live-out names are read on leaving the function.")
+        if function.has_phis:
+            notes.append("Phis act together, on the edges into their block: IN is taken after them.")
+        if function.addressed:
+            names = ", ".join(function.addressed)
+            notes.append(f"Any call or access through a pointer may read or write: {names}.")
+        if not self.solution.monotone:
+            notes.append(
+                "Warning: the transfer function is not monotone, so another order may give another answer."
+            )
+        return notes
+
+    def _repr_html_(self) -> str:
+        from dataflow.render.notebook import result_html
+
+        return result_html(self)

@@ -1,0 +1,82 @@
+"""Program files: a reader and a writer for each format, in one table."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from attrs import frozen
+
+from dataflow.errors import InputError, UnsupportedError
+from dataflow.formats import (
+    bril_reader,
+    bril_text,
+    bril_writer,
+    llvm_reader,
+    llvm_writer,
+    tac_reader,
+    tac_writer,
+)
+from dataflow.ir import Program
+from dataflow.text import PathLike, file_name, read_text, unknown, write_text
+
+
+@frozen
+class Format:
+    extension: str
+    read: Callable[[str, str], Program]  # from the text and the file's name
+    write: Callable[[Program], str]
+
+
+FORMATS = {
+    "tac": Format(".tac", tac_reader.read, tac_writer.write),
+    "bril": Format(".bril", bril_text.read, bril_writer.write_text),
+    "json": Format(".json", bril_reader.read, bril_writer.write_json),
+    "llvm": Format(".ll", llvm_reader.read, llvm_writer.write),
+}
+
+
+def format_of(path: PathLike) -> str:
+    """The format that the extension names; three-address code if it names none."""
+    extension = Path(path).suffix.lower()
+    if extension == ".bc":
+        raise InputError("this is LLVM bitcode; run llvm-dis to get its text", file_name(path))
+    return next((name for name, format in FORMATS.items() if format.extension == extension), "tac")
+
+
+def _named(format: str) -> Format:
+    if format not in FORMATS:
+        raise InputError(unknown("program format", format, FORMATS))
+    return FORMATS[format]
+
+
+def parse(text: str, format: str = "tac", file: str = "") -> Program:
+    """Read a program from a string.
+
+    >>> parse("x = a + b")["main"].variables
+    ('a', 'b', 'x')
+    """
+    return _named(format).read(text, file)
+
+
+def read(path: PathLike, format: str | None = None) -> Program:
+    """Read a program from a file, or from standard input for `-`."""
+    format = format or format_of(path)
+    try:
+        text = read_text(path)
+    except InputError as error:
+        if format == "llvm" and error.line:
+            error.message += "; if it is LLVM bitcode, run llvm-dis to get its text"
+        raise
+    return parse(text, format, file_name(path))
+
+
+def unparse(program: Program, format: str | None = None) -> str:
+    """The text of a program, by default in the language that it came in."""
+    format = format or program.language
+    if (format == "llvm") != (program.language == "llvm"):
+        raise UnsupportedError("LLVM IR cannot be converted to or from another format", program.file)
+    return _named(format).write(program)
+
+
+def write(program: Program, path: PathLike, format: str | None = None) -> None:
+    """Write a program in the format of the path's extension, whole or not at all."""
+    write_text(path, unparse(program, format or format_of(path)))

@@ -1,0 +1,132 @@
+"""Translate the integer part of three-address code to Bril, which is typed and flat."""
+
+from typing import NoReturn
+
+from attrs import evolve
+
+from dataflow.errors import UnsupportedError
+from dataflow.formats.bril_text import NAME
+from dataflow.ir import UNDEF, Block, Const, Expr, Function, Instruction, Operand, Program, assign
+from dataflow.ir.operations import COMPARISONS
+from dataflow.text import fresh
+
+
+def translate(program: Program) -> list[Function]:
+    if program.prints_booleans:
+        raise UnsupportedError("Bril needs types that this three-address code no longer has", program.file)
+    return [_Translator(function).translate() for function in program]
+
+
+class _Translator:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.taken = {*function.variables, *function.successors}
+        self.labels = {
+            b.name: b.name if NAME.fullmatch(b.name) else self.new("L" + b.name) for b in function.blocks
+        }
+        self.blocks: list[tuple[str, list[Instruction]]] = []
+        self.statement = Instruction("nop")
+
+    def new(self, stem: str = "") -> str:
+        name = fresh(stem or f"_t{len(self.taken)}", self.taken)
+        self.taken.add(name)
+        return name
+
+    def refuse(self) -> NoReturn:
+        message = f"Bril has no way to say `{self.statement}`; write a .tac file"
+        raise UnsupportedError(message, self.function.file, self.statement.line)
+
+    def translate(self) -> Function:
+        function = self.function
+        ends = {}  # a block may become several, and a phi names the last
+        for block in function.blocks:
+            self.blocks.append((self.labels[block.name], []))
+            for self.statement in block.instructions:
+                self.instruction(self.statement)
+            ends[block.name] = self.blocks[-1][0]
+        blocks = [
+            Block(
+                name,
+                tuple(
+                    evolve(i, targets=tuple(map(ends.__getitem__, i.targets))) if i.op == "phi" else i
+                    for i in code
+                ),
+            )
+            for name, code in self.blocks
+        ]
+        returns = "int" if any(i.op == "ret" and i.args for i in function.instructions()) else None
+        types = ("int",) * len(function.params)
+        return evolve(function, blocks=tuple(blocks), param_types=types, return_type=returns, language="bril")
+
+    def emit(self, instruction: Instruction) -> None:
+        self.blocks[-1][1].append(instruction)
+
+    def bind(self, value: Operand, type: str, dest: str | None = None) -> str:
+        dest = dest or self.new()
+        self.emit(assign(dest, value, type))
+        return dest
+
+    def instruction(self, instruction: Instruction) -> None:
+        op, args, dest = instruction.op, instruction.args, instruction.dest
+        if op == "phi":
+            self.emit(evolve(instruction, type="int"))
+        elif dest:
+            self.integer(args[0] if op in ("id", "const") else instruction.tree, dest)
+        elif op == "br" or (op == "jmp" and len(instruction.targets) == 1):
+            tests = tuple(map(self.boolean, args))
+            self.emit(Instruction(op, None, tests, tuple(self.labels[t] for t in instruction.targets)))
+        elif op in ("print", "call", "ret", "nop") or (op == "halt" and self.function.name == "main"):
+            values = tuple(map(self.integer, args))
+            self.emit(Instruction("ret" if op == "halt" else op, None, values, callee=instruction.callee))
+        else:
+            self.refuse()
+
+    def integer(self, operand: Operand, dest: str | None = None) -> str:
+        value: Operand
+        match operand:
+            case str() if dest is None:
+                return operand
+            case str():
+                value = operand
+            case Const(int(number)):
+                value = Const(int(number))
+            case Const() if operand == UNDEF:
+                value = operand
+            case Expr("add" | "sub" | "mul" | "div" | "call" as op, args, callee):
+                value = Expr(op, tuple(map(self.integer, args)), callee)
+            case Expr("neg", (a,)):
+                return self.integer(Expr("sub", (Const(0), a)), dest)
+            case Expr("mod", args):
+                x, y = map(self.integer, args)
+                return self.integer(Expr("sub", (x, Expr("mul", (Expr("div", (x, y)), y)))), dest)
+            case Expr("select", (test, yes, no)):
+                value = self.choice(test, yes, no)
+            case Expr("and", (a, b)):
+                value = self.choice(a, Expr("ne", (b, Const(0))), Const(0))
+            case Expr("or", (a, b)):
+                value = self.choice(a, Const(1), Expr("ne", (b, Const(0))))
+            case Expr(op) if op in COMPARISONS or op == "not":
+                value = self.choice(operand, Const(1), Const(0))
+            case _:
+                self.refuse()
+        return self.bind(value, "int", dest)
+
+    def boolean(self, operand: Operand) -> str:
+        match operand:
+            case Expr("not", (a,)):
+                return self.bind(Expr("not", (self.boolean(a),)), "bool")
+            case Expr("ne", args):
+                return self.boolean(Expr("not", (Expr("eq", args),)))
+            case Expr(op, args) if op in COMPARISONS:
+                return self.bind(Expr(op, tuple(map(self.integer, args))), "bool")
+        return self.boolean(Expr("ne", (operand, Const(0))))
+
+    def choice(self, test: Operand, yes: Operand, no: Operand) -> str:
+        result, if_true, if_false, join = (self.new() for _ in range(4))
+        self.emit(Instruction("br", None, (self.boolean(test),), (if_true, if_false)))
+        for label, value in (if_true, yes), (if_false, no):
+            self.blocks.append((label, []))
+            self.integer(value, result)
+            self.emit(Instruction("jmp", targets=(join,)))
+        self.blocks.append((join, []))
+        return result

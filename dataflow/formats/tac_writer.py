@@ -1,0 +1,67 @@
+"""Write three-address code that reads back as the same program."""
+
+from collections.abc import Iterator
+
+from dataflow.ir import Function, Instruction, Program
+from dataflow.ir.spelling import label_text, name_text, operand_text
+
+
+def write(program: Program) -> str:
+    lines = ["booleans: words"] if program.prints_booleans else []
+    only = program.functions[0]
+    if len(program) == 1 and only.name == "main":
+        lines += [_directive("live-in", only.params)] if only.params else []
+        lines += _body(only)
+    else:
+        for function in program:
+            lines.append(f"func {label_text(function.name)}({', '.join(map(name_text, function.params))}) {{")
+            lines += [*_body(function), "}"]
+    return "\n".join(lines) + "\n"
+
+
+def _directive(word: str, names: tuple[str, ...]) -> str:
+    return f"{word}: {' '.join(map(name_text, names))}"
+
+
+def _body(function: Function) -> Iterator[str]:
+    live_outs = {block.live_out for block in function.blocks if not function.successors[block.name]}
+    if len(live_outs) == 1 and any(live_outs):
+        yield _directive("live-out", *live_outs)
+    labels = {block.name for block in function.blocks}
+    jumped_to = {target for i in function.instructions() if i.op != "phi" for target in i.targets}
+    fallen_into = False
+    for position, block in enumerate(function.blocks):
+        following = next((b.name for b in function.blocks[position + 1 : position + 2]), None)
+        rows: list[tuple[str | None, str]] = []
+        previous = None
+        for instruction in block.instructions:
+            label = instruction.label
+            if previous and label and label == previous.label and instruction.op == previous.op == "read":
+                rows[-1] = rows[-1][0], f"{rows[-1][1]}, {name_text(instruction.dest or '')}"
+            else:
+                rows.append((label, _statement(instruction, following)))
+            previous = instruction
+        if len(live_outs) > 1 and block.live_out:
+            rows += [] if block.terminator else [(None, "return")]
+            rows.insert(-1, (None, _directive("live-out here", block.live_out)))
+        after_empty = position and not function.blocks[position - 1].instructions
+        starts_by_itself = not after_empty and (block.name in jumped_to or not fallen_into)
+        if rows and rows[0][0] == block.name and starts_by_itself:
+            yield f"{label_text(block.name)}: {rows.pop(0)[1]}"
+        else:
+            yield f"{label_text(block.name)}:"
+        for label, text in rows:
+            yield f"  {text}" if label is None or label in labels else f"  {label_text(label)}: {text}"
+            labels.add(label or block.name)
+        fallen_into = block.terminator is None
+
+
+def _statement(instruction: Instruction, following: str | None) -> str:
+    if instruction.op == "br" and following in instruction.targets:
+        test, (yes, no) = operand_text(instruction.args[0]), instruction.targets
+        return (
+            f"if {test} goto {label_text(yes)}"
+            if no == following
+            else f"ifFalse {test} goto {label_text(no)}"
+        )
+    return str(instruction)

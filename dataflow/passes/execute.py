@@ -1,0 +1,58 @@
+"""Run a program from its entry function."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from dataflow import limits
+from dataflow.errors import InputError, UnsupportedError
+from dataflow.ir import Function, Program
+from dataflow.ir.interpreter import Execution, Machine, Observer, parse_argument
+from dataflow.spec.solve import inputs
+from dataflow.text import unknown
+
+
+def execute(
+    program: Program,
+    arguments: Sequence[object] = (),
+    *,
+    input: Iterable[object] = (),
+    function: str | None = None,
+    max_steps: int = limits.STEPS,
+    write: Callable[[str], None] | None = None,
+    observe: Observer | None = None,
+) -> Execution:
+    """Run `main`, or the only function. Printed lines go to `write`, or else to the result's `output`.
+
+    Arguments go to the parameters and then to the inputs, in alphabetical order; `"x=5"` names one.
+
+    >>> import dataflow
+    >>> execute(dataflow.parse("read b; print a * b"), [6], input=[7]).output
+    ['42']
+    """
+    if program.language == "llvm":
+        raise UnsupportedError("LLVM IR cannot be run here; use LLVM's lli", program.file)
+    entry = program.functions[0] if function is None and len(program) == 1 else program[function or "main"]
+    words = [str(a).lower() if isinstance(a, bool) else str(a) for a in arguments or program.arguments]
+    return Machine(program, input, max_steps, write, observe).run(entry, _bind(entry, words))
+
+
+def _bind(function: Function, words: list[str]) -> dict[str, Any]:
+    strict = function.language == "bril"
+    names = [*function.params, *(() if strict else inputs(function))]
+    named = {found[1]: found[2] for word in words if (found := re.fullmatch(r"(.+?)=(.+)", word))}
+    positional = [word for word in words if not re.fullmatch(r".+=.+", word)]
+    if stranger := next((name for name in named if name not in names), None):
+        raise InputError(unknown("parameter or input", stranger, names), function.file, function.line)
+    open_names = [name for name in names if name not in named]
+    if len(positional) > len(open_names) or (strict and len(positional) < len(open_names)):
+        message = f"{function.name}({', '.join(names)}) takes {len(names)} arguments, not {len(words)}"
+        raise InputError(message, function.file, function.line)
+    types, values = dict(zip(function.params, function.param_types)), {}
+    for name, word in (named | dict(zip(open_names, positional))).items():
+        try:
+            values[name] = parse_argument(word, types.get(name))
+        except ValueError:
+            message = f"the argument {word!r} for {name} is not a valid {types.get(name, 'int')}"
+            raise InputError(message, function.file, function.line) from None
+    return values

@@ -1,0 +1,1 @@
+"""Reports: JSON, tables, pictures and pages."""

@@ -1,0 +1,179 @@
+"""A report as a list of plain parts, and its text for a terminal, Markdown, LaTeX or HTML.
+
+Parts hold raw text. It is escaped here and nowhere else.
+"""
+
+import html
+import io
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+from attrs import frozen
+
+from dataflow.text import printable
+
+
+@frozen
+class Heading:
+    text: str
+
+
+@frozen
+class Code:
+    text: str
+
+
+@frozen
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+Part: TypeAlias = Heading | Code | Table | str  # a string is a paragraph
+
+
+def _cell(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def to_terminal(parts: Iterable[Part], width: int | None = None) -> str:
+    """Cells wrap only if a width is given."""
+    chunks = []
+    for part in parts:
+        if isinstance(part, Table):
+            chunks.append(_terminal_table(part, width) + "\n")
+        elif isinstance(part, Code):
+            chunks.append(printable(part.text).rstrip("\n") + "\n")
+        else:
+            chunks.append(
+                ("\n" if chunks and chunks[-1][-1:] != "\n" else "") + _cell(part.text)
+                if isinstance(part, Heading)
+                else _cell(part)
+            )
+    return "\n".join(chunks).rstrip("\n") + "\n"
+
+
+def _terminal_table(table: Table, width: int | None) -> str:
+    from rich import box, cells, console, text
+    from rich.table import Table as RichTable
+
+    rows = [[_cell(cell) for cell in row] for row in (table.columns, *table.rows)]
+    widths = [max(map(cells.cell_len, column)) for column in zip(*rows)]
+    if width is None or sum(widths) + 2 * len(widths) <= width:  # rich takes a millisecond a row
+        rows.insert(1, ["─" * w for w in widths])
+        return "\n".join(
+            "  ".join(cells.set_cell_size(c, w) for c, w in zip(row, widths)).rstrip() for row in rows
+        )
+    wrapped = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in rows[0]:
+        wrapped.add_column(text.Text(title), overflow="fold")
+    for row in rows[1:]:
+        wrapped.add_row(*map(text.Text, row))
+    buffer = io.StringIO()
+    console.Console(file=buffer, width=width, color_system=None).print(wrapped)
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def _markdown_text(text: str) -> str:
+    escaped = re.sub(r"[\\`*_\[\]<>|&~$#@]", r"\\\g<0>", _cell(text))
+    return re.sub(r"^(\d*)([-+=.)])(?= |$)", r"\1\\\2", escaped)
+
+
+def to_markdown(parts: Iterable[Part]) -> str:
+    chunks = []
+    for part in parts:
+        if isinstance(part, Table):
+            rows = [[_markdown_text(cell) for cell in row] for row in (part.columns, *part.rows)]
+            rows.insert(1, ["---"] * len(part.columns))
+            chunks.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+        elif isinstance(part, Code):
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", part.text))])
+            chunks.append(f"{fence}\n{printable(part.text).rstrip()}\n{fence}")
+        else:
+            chunks.append(
+                "## " + _markdown_text(part.text) if isinstance(part, Heading) else _markdown_text(part)
+            )
+    return "\n\n".join(chunks) + "\n"
+
+
+_LATEX = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
+    | {
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "`": r"\textasciigrave{}",
+    }
+    | {
+        '"': r"\texttt{\char34}",
+        "∪": r"$\cup$",
+        "∩": r"$\cap$",
+        "∅": r"$\emptyset$",
+        "→": r"$\to$",
+        "−": "$-$",
+    }
+    | {"∧": r"$\wedge$", "≥": r"$\geq$", "≤": r"$\leq$", "φ": r"$\phi$"}
+)
+
+
+def _latex_text(text: str) -> str:
+    return _cell(text).translate(_LATEX)
+
+
+def to_latex(parts: Iterable[Part]) -> str:
+    """A fragment to `\\input`. It needs no package."""
+    chunks = []
+    for part in parts:
+        if isinstance(part, Table):
+            head, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (part.columns, *part.rows))
+            chunks.append(
+                "\n".join(
+                    [
+                        rf"\begin{{tabular}}{{{'l' * len(part.columns)}}}",
+                        head,
+                        r"\hline",
+                        *rows,
+                        r"\end{tabular}",
+                    ]
+                )
+            )
+        elif isinstance(part, Code):
+            lines = [r"\mbox{" + _latex_text(line).replace(" ", "~") + "}" for line in part.text.splitlines()]
+            chunks.append("\\begin{flushleft}\\ttfamily\n" + " \\\\\n".join(lines) + "\n\\end{flushleft}")
+        else:
+            chunks.append(
+                rf"\textbf{{{_latex_text(part.text)}}}" if isinstance(part, Heading) else _latex_text(part)
+            )
+    return "\n\n".join(chunks) + "\n"
+
+
+def to_html(parts: Iterable[Part]) -> str:
+    """A fragment with no style of its own."""
+
+    def element(tag: str, text: str) -> str:
+        return f"<{tag}>{html.escape(printable(text))}</{tag}>"
+
+    chunks = []
+    for part in parts:
+        if isinstance(part, Table):
+            head = "".join(element("th", title) for title in part.columns)
+            body = "".join(f"<tr>{''.join(element('td', cell) for cell in row)}</tr>" for row in part.rows)
+            chunks.append(f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>")
+        else:
+            chunks.append(
+                element("p", part)
+                if isinstance(part, str)
+                else element("pre" if isinstance(part, Code) else "h3", part.text)
+            )
+    return "\n".join(chunks)
+
+
+WRITERS: dict[str, Callable[[Iterable[Part]], str]] = {
+    "table": to_terminal,
+    "markdown": to_markdown,
+    "latex": to_latex,
+}

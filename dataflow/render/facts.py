@@ -1,0 +1,65 @@
+"""The result of an analysis, as JSON and as a table."""
+
+from typing import Any
+
+from dataflow.engine.lattices import as_text
+from dataflow.engine.result import Result, Row
+from dataflow.render.document import Heading, Part, Table
+from dataflow.spec.set_compiler import BoundSets
+
+
+def _sides(result: Result[Any], per: str) -> list[tuple[Row[Any], dict[str, Any]]]:
+    """Each row with its facts by key: `gen` and `kill` where the spec has fixed ones, `in` and `out`."""
+    sets = (
+        result.analysis if isinstance(result.analysis, BoundSets) and result.analysis.spec.separable else None
+    )
+    found = []
+    block, pairs = -1, []
+    for row in result.rows(per):
+        facts = {}
+        if sets:
+            if row.block != block:
+                block, pairs = row.block, sets.gen_kill(row.block)
+            facts["gen"], facts["kill"] = sets.compose(
+                pairs[row.statement.start : row.statement.end] if row.statement else pairs
+            )
+        found.append((row, facts | {"in": row.before, "out": row.after}))
+    return found
+
+
+def result_data(result: Result[Any], per: str = "block") -> dict[str, Any]:
+    rows = []
+    for row, facts in _sides(result, per):
+        place: dict[str, Any] = {
+            "name": row.name,
+            "line": (row.statement or result.cfg.blocks[row.block]).line,
+        }
+        if row.statement:
+            place |= {"block": result.cfg.names[row.block], "text": str(row.statement)}
+        rows.append(place | {key: result.show(fact) for key, fact in facts.items()})
+    return {
+        "name": result.function.name,
+        "analysis": result.analysis.name,
+        f"{per}s": rows,
+        "unreachable": [block.name for block in result.cfg.unreachable],
+        "notes": result.notes(),
+    }
+
+
+def result_parts(result: Result[Any], per: str = "block") -> list[Part]:
+    sides = _sides(result, per)
+    keys = list(sides[0][1]) if sides else ["in", "out"]
+    rows = [
+        [
+            row.name,
+            *([str(row.statement)] if row.statement else []),
+            *(as_text(result.show(f)) for f in facts.values()),
+        ]
+        for row, facts in sides
+    ]
+    columns = [*(["block"] if per == "block" else ["statement", "code"]), *map(str.upper, keys)]
+    return [
+        Heading(f"{result.analysis.name} of {result.function.name}"),
+        Table(columns, rows),
+        *result.notes(),
+    ]

@@ -1,0 +1,1 @@
+"""Load, type-check and compile specs, and prove their laws."""

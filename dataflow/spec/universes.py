@@ -1,0 +1,220 @@
+"""The things that a set can hold, numbered for one function, and the indexes over them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from dataflow.bits import mask, members
+from dataflow.engine.flow import SPARE, Flow
+from dataflow.ir import Expr, Instruction, Operand
+from dataflow.ir.operands import variables, walk
+from dataflow.ir.operations import COMPARISONS, PURE, SHORT_CIRCUIT
+from dataflow.ir.spelling import operand_text
+from dataflow.text import natural
+
+
+class Universe:
+    """Member n is bit n."""
+
+    size: int
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        raise NotImplementedError
+
+    @cached_property
+    def order(self) -> Sequence[int]:
+        """The bits, in the order in which people list them."""
+        return range(self.size)
+
+    @cached_property
+    def _rank(self) -> dict[int, int]:
+        return {bit: rank for rank, bit in enumerate(self.order)}
+
+    @cached_property
+    def bit_of(self) -> dict[str, int]:
+        return {self.names[bit]: bit for bit in self.order}
+
+    @cached_property
+    def everything(self) -> int:
+        return (1 << self.size) - 1
+
+    def show(self, bits: int) -> list[str]:
+        rank, names = self._rank, self.names
+        return [names[bit] for bit in sorted(filter(rank.__contains__, members(bits)), key=rank.__getitem__)]
+
+
+class Blocks(Universe):
+    def __init__(self, flow: Flow) -> None:
+        self.names, self.size = flow.cfg.names, len(flow.cfg)
+
+
+class Variables(Universe):
+    def __init__(self, flow: Flow) -> None:
+        names: list[str | None] = list(flow.function.params)
+        for segment in flow.segments:
+            for step in segment:
+                names += step.uses
+                names.append(step.dest)
+        self.names = [name for name in dict.fromkeys([*names, *flow.function.addressed]) if name is not None]
+        self.size = len(self.names)
+        self.index = {name: bit for bit, name in enumerate(self.names)}
+
+    @cached_property
+    def order(self) -> Sequence[int]:
+        return [self.index[name] for name in sorted(self.names, key=natural) if name != SPARE]
+
+
+class Definitions(Universe):
+    """One variable's definitions are neighbors, so their mask is made on demand and never stored."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        function, cfg = flow.function, flow.cfg
+        # A site is (block, position, variable). Phis come before position 0, parameters before block 0.
+        self.sites = [(-1, n, name) for n, name in enumerate(function.params)]
+        for node, block in enumerate(cfg.blocks):
+            if phis := block.phis:
+                self.sites += [(node, n - len(phis), str(phi.dest)) for n, phi in enumerate(phis)]
+            self.sites += [(node, n, step.dest) for n, step in enumerate(flow.segments[node]) if step.dest]
+        self.size = len(self.sites)
+        self.counts = Counter([site[2] for site in self.sites])
+        self.starts, start = {}, 0
+        for variable, number in self.counts.items():
+            self.starts[variable] = start
+            start += number
+        self.bits: list[list[int | None]] = [[None] * len(segment) for segment in flow.segments]
+        self.order = order = []
+        free, phi_bits = dict(self.starts), {}
+        for node, position, variable in self.sites:
+            order.append(bit := free[variable])
+            free[variable] = bit + 1
+            if node >= 0 and position >= 0:
+                self.bits[node][position] = bit
+            else:
+                phi_bits[node, variable] = bit
+        self.of_params = mask(order[: len(function.params)])
+        for (_, target), segment in flow.edges.items():
+            self.bits[segment] = [phi_bits.get((target, step.dest or "")) for step in flow.segments[segment]]
+
+    def of(self, variable: str | None) -> int:
+        return ((1 << self.counts[variable]) - 1) << self.starts[variable] if variable in self.starts else 0
+
+    def instruction(self, node: int, position: int) -> Instruction:
+        return (
+            self.flow.segments[node][position] if position >= 0 else self.flow.cfg.blocks[node].phis[position]
+        )
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        steps = [self.instruction(node, position) if node >= 0 else None for node, position, _ in self.sites]
+        labels = Counter(step.label for step in steps if step)
+        names, seen = [""] * self.size, Counter[str]()
+        for bit, step, (_, _, variable) in zip(self.order, steps, self.sites):
+            if step is None:
+                name = f"{variable}@entry"
+            elif step.label and labels[step.label] == 1 and step.op != "clobber":
+                name = step.label
+            else:
+                name = f"{variable}@{step.line}"
+            seen[name] += 1
+            names[bit] = name if seen[name] == 1 else f"{name}.{seen[name]}"
+        return names
+
+
+class Items(Universe):
+    """Things that steps make and that mention variables: expressions or copies."""
+
+    def __init__(
+        self, flow: Flow, made_by: Callable[[int, Instruction], list[Expr]], text: Callable[[Expr], str]
+    ) -> None:
+        index: dict[Expr, int] = {}
+        self.bits = [
+            [[index.setdefault(item, len(index)) for item in made_by(n, step)] for step in segment]
+            for n, segment in enumerate(flow.segments)
+        ]
+        self.index, self.items, self.size, self.text = index, list(index), len(index), text
+        self.mentions: dict[str | None, int] = {}
+        for item, bit in index.items():
+            for variable in variables(item.args):
+                self.mentions[variable] = self.mentions.get(variable, 0) | 1 << bit
+
+    def of(self, variable: str | None) -> int:
+        return self.mentions.get(variable, 0)
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        return [self.text(item) for item in self.items]
+
+
+def computed_by(instruction: Instruction, addressed: Sequence[str] = ()) -> list[Expr]:
+    """The pure expressions that the instruction surely evaluates, inner ones first.
+
+    The test of a branch is control flow, not an expression; what it compares may be one.
+    """
+    found: list[Expr] = []
+
+    def visit(operand: Operand, is_test: bool) -> None:
+        if not isinstance(operand, Expr):
+            return
+        logical = operand.op in ("br", "and", "or", "not")
+        is_test &= logical or operand.op in COMPARISONS
+        for argument in operand.args[:1] if operand.op in SHORT_CIRCUIT else operand.args:
+            visit(argument, is_test and logical)
+        nested = any(isinstance(a, Expr) and a.op not in PURE for a in walk(operand.args))
+        if operand.op in PURE and not is_test and not nested:
+            found.append(operand)
+
+    visit(instruction.tree, instruction.op == "br")
+    if addressed and any(e.op in ("call", "store") for e in instruction.operations()):
+        return [e for e in found if set(addressed).isdisjoint(variables(e.args))]  # they may change at once
+    return found
+
+
+class Universes:
+    """Each is built when a spec first asks for it."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+
+    def __getitem__(self, facts: str) -> Universe:
+        if facts == "variables":
+            return self.variables
+        return self.blocks if facts == "blocks" else self.indexed(facts)
+
+    def indexed(self, facts: str) -> Definitions | Items:
+        return (
+            self.definitions
+            if facts == "definitions"
+            else self.copies
+            if facts == "copies"
+            else self.expressions
+        )
+
+    @cached_property
+    def variables(self) -> Variables:
+        return Variables(self.flow)
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        return Definitions(self.flow)
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.flow)
+
+    @cached_property
+    def expressions(self) -> Items:
+        addressed = self.flow.function.addressed
+        return Items(self.flow, lambda _, step: computed_by(step, addressed), operand_text)
+
+    @cached_property
+    def copies(self) -> Items:
+        """A copy is held as `Expr("id", (dest, source))`. A phi is not one."""
+
+        def made_by(segment: int, step: Instruction) -> list[Expr]:
+            if step.dest and step.copied not in (None, step.dest) and segment < len(self.flow.cfg):
+                return [Expr("id", (step.dest, step.args[0]))]
+            return []
+
+        return Items(self.flow, made_by, lambda copy: " = ".join(map(operand_text, copy.args)))

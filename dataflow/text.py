@@ -1,0 +1,132 @@
+"""Text on its way in and out: files, JSON, names and hints."""
+
+import difflib
+import json
+import os
+import re
+import sys
+from collections.abc import Container, Iterable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from dataflow import limits
+from dataflow.errors import InputError, LimitError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def file_name(path: PathLike) -> str:
+    return "<stdin>" if path == "-" else os.fspath(path)
+
+
+def read_text(path: PathLike, limit: int = limits.FILE_BYTES) -> str:
+    """The UTF-8 text of a file, or of standard input for `-`."""
+    file = file_name(path)
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}", file) from None
+    limits.enforce(len(data), limit, "bytes", file)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("this is not UTF-8 text; save the file as UTF-8", file, line) from None
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write the file whole, or leave it as it was."""
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
+            target.write_text(text, encoding="utf-8")
+            return
+        target = target.resolve()
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write it: {error.strerror}", os.fspath(path)) from None
+
+
+def lines(text: str) -> list[str]:
+    """Lines as an editor numbers them; `str.splitlines` would also break at form feeds."""
+    return re.split(r"\r\n?|\n", text) if "\r" in text else text.split("\n")
+
+
+def parse_json(text: str, file: str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        if len(found) < len(pairs):
+            raise InputError(f"the key {first_repeat(key for key, _ in pairs)!r} is given twice", file)
+        return found
+
+    try:
+        data = json.loads(text, object_pairs_hook=without_repeats)
+        if re.search(r"\\u[dD][89a-fA-F]", text):  # half a surrogate pair could never be printed
+            json.dumps(data, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}", file, error.lineno) from None
+    except UnicodeEncodeError:
+        raise InputError("a string holds half of a surrogate pair", file) from None
+    except (RecursionError, ValueError):
+        raise LimitError("the JSON is nested too deeply, or holds too long a number", file) from None
+    return data
+
+
+def first_repeat(names: Iterable[str]) -> str | None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None
+
+
+def hint(word: str, known: Iterable[str]) -> str:
+    """A did-you-mean to append to a message, or nothing."""
+    by_lowercase = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower()[:100], by_lowercase, n=1)
+    return f"; did you mean {by_lowercase[close[0]]!r}?" if close else ""
+
+
+def unknown(what: str, word: str, known: Iterable[str]) -> str:
+    """The message for a word that is not among the known ones."""
+    known = list(known)
+    choices = f"; choose from {', '.join(known)}" if 0 < len(known) <= 24 else ""
+    return f"unknown {what} {word!r}{hint(word, known) or choices}"
+
+
+def fresh(stem: str, taken: Container[str]) -> str:
+    """`stem`, or else the first of `stem.1`, `stem.2`... that is free."""
+    name, number = stem, 0
+    while name in taken:
+        number += 1
+        name = f"{stem}.{number}"
+    return name
+
+
+def natural(name: str) -> tuple[str, str]:
+    """A sort key that puts t2 before t10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name
+
+
+def braces(names: Iterable[str]) -> str:
+    return "{" + ", ".join(names) + "}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelled out, so that it cannot steer a terminal."""
+    return re.sub(
+        "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
+        lambda found: found[0].encode("unicode_escape").decode(),
+        text,
+    )
