@@ -1,0 +1,47 @@
+"""Graphviz: users' text as DOT labels, and DOT as SVG.
+
+Name nodes `n0`, `n1`... and keep users' text to labels, through `quoted` or `markup`.
+"""
+
+import html
+from collections.abc import Iterable
+
+from dataflow.text import printable
+
+FONT = "Courier"  # Graphviz knows its widths without any font installed
+
+
+def markup(text: str) -> str:
+    """Text for the inside of an HTML-like label, `label=<...>`. Graphviz expands `\\N` even there."""
+    escaped = html.escape(_one_line(text).replace("\\", "\\\\"), quote=False)
+    return escaped.replace("]", "&#93;")  # it hands the label to an XML parser, which refuses `]]`
+
+
+def quoted(*lines: str, left: bool = False) -> str:
+    r"""A DOT string that shows these lines as they are, centered or flush left.
+
+    >>> print(quoted('say "hi"', r"a\N &lt;"))
+    "say \"hi\"\na\\N &amp;lt;"
+    """
+    escaped = [
+        _one_line(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines
+    ]
+    return '"' + ("".join(line + "\\l" for line in escaped) if left else "\\n".join(escaped)) + '"'
+
+
+def _one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def graph(statements: Iterable[str], kind: str = "digraph") -> str:
+    """A whole DOT graph, in the product's font."""
+    fonts = [f'{part} [fontname="{FONT}"]' for part in ("graph", "node", "edge")]
+    return "\n".join([f"{kind} {{", *(f"  {statement};" for statement in (*fonts, *statements)), "}\n"])
+
+
+def to_svg(dot: str, layout: str = "dot") -> str:
+    """One `<svg>` element, fit for a file or for the inside of a page."""
+    import pygraphviz
+
+    svg: str = pygraphviz.AGraph(string=dot).draw(format="svg", prog=layout).decode()
+    return svg[svg.index("<svg") :]
