@@ -30,6 +30,9 @@ class Dominators:
     def dominates(self, a: int, b: int) -> bool:
         return self._first[a] <= self._first[b] < self._first[a] + self._size[a]
 
+    def strictly_dominates(self, a: int, b: int) -> bool:
+        return a != b and self.dominates(a, b)
+
     @cached_property
     def frontiers(self) -> list[list[int]]:
         """For each node, the nodes where its dominance ends, ascending."""

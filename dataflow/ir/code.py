@@ -7,6 +7,7 @@ from attrs import evolve, field, frozen
 
 from dataflow.errors import InputError
 from dataflow.ir import operations
+from dataflow.ir.llvm_names import respelled, value_text
 from dataflow.ir.operands import Address, Const, Expr, Operand, substitute, variables, walk
 from dataflow.ir.spelling import statement_text
 from dataflow.text import unknown
@@ -34,7 +35,7 @@ class Instruction:
 
     def __str__(self) -> str:
         if self.spelling:
-            return f"%{self.dest} = {self.spelling}" if self.dest else self.spelling
+            return f"{value_text(self.dest)} = {self.spelling}" if self.dest else self.spelling
         return statement_text(self.dest, self.tree, self.targets)
 
     @property
@@ -61,8 +62,12 @@ class Instruction:
         return any(e.op not in operations.HARMLESS or operations.may_trap(e) for e in self.operations())
 
     def with_operands(self, dest: str | None, args: tuple[Operand, ...]) -> "Instruction":
+        """The same operation on other operands. LLVM's own text follows them, where it can."""
         op = "const" if self.op == "id" and isinstance(args[0], Const) else self.op
-        return Instruction(op, dest, args, self.targets, self.callee, self.type, self.label, self.line)
+        spelling = self.spelling and respelled(self.spelling, self.args, args)
+        return Instruction(
+            op, dest, args, self.targets, self.callee, self.type, self.label, self.line, spelling
+        )
 
     def reading(self, replace: Callable[[str], Operand]) -> "Instruction":
         """The instruction with every variable that it reads put through `replace`."""
@@ -114,7 +119,11 @@ class Block:
 
     def copies_from(self, predecessor: str) -> list[tuple[Instruction, Operand]]:
         """Each phi with the operand that it reads on this edge."""
-        return [(phi, phi.args[phi.targets.index(predecessor)]) for phi in self.phis]
+        return [(phi, operands[predecessor]) for phi, operands in self._phi_operands]
+
+    @cached_property
+    def _phi_operands(self) -> list[tuple[Instruction, dict[str, Operand]]]:
+        return [(phi, dict(zip(phi.targets, phi.args))) for phi in self.phis]
 
 
 @frozen
