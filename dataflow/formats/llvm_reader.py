@@ -9,11 +9,10 @@ from attrs import define, field
 from dataflow.errors import InputError
 from dataflow.formats.blocks import check_phis, check_unique, missing_label
 from dataflow.ir import UNDEF, Block, Const, Function, Instruction, Operand, Program, Symbol
+from dataflow.ir.llvm_names import LOCAL, NAME, unquoted
 from dataflow.ir.operations import EXITS, wrap
 from dataflow.text import lines
 
-NAME = r'[-\w$.]+|"[^"]*"'
-LOCAL = re.compile(rf'%({NAME})|blockaddress\([^)]*\)|"[^"]*"')
 LABEL = re.compile(rf"\s*({NAME}):")
 _HEAD = re.compile(rf"\s*(?:%({NAME})\s*=\s*)?((?:(?:must|no)?tail\s+)?([a-z_]\w*)\s*(.*))", re.DOTALL)
 _TYPE = re.compile(rf"\s*%({NAME})\s*=\s*type\b")
@@ -97,7 +96,7 @@ def _value(text: str) -> Operand:
         found = LOCAL.match(text)
         if not found:
             raise ValueError(text)
-        return found[1].strip('"')
+        return unquoted(found[1])
     if text.lstrip("-").isdigit() and wrap(int(text)) == int(text):
         return Const(int(text))
     return UNDEF if text == "undef" else Const(Symbol(text))
@@ -107,7 +106,7 @@ class _Reader:
     def __init__(self, origin: Origin, file: str) -> None:
         self.origin, self.file, self.line = origin, file, 0
         self.types = {
-            found[1].strip('"') for line in origin.lines if "type" in line and (found := _TYPE.match(line))
+            unquoted(found[1]) for line in origin.lines if "type" in line and (found := _TYPE.match(line))
         }
 
     def fail(self, message: str, line: int = 0) -> NoReturn:
@@ -161,12 +160,12 @@ class _Reader:
         for part in _split(text[header.end() : _closing(text, header.end() - 1) - 1]):
             if part not in ("", "..."):
                 named = re.search(rf"\s%({NAME})$", part)
-                params.append(named[1].strip('"') if named else str(unnamed))
+                params.append(unquoted(named[1]) if named else str(unnamed))
                 unnamed += params[-1].isdigit()
         groups: list[tuple[str, int, list[Instruction]]] = []
         for line, statement in self.statements(start):
             if ":" in statement and (label := LABEL.match(statement)):
-                groups.append((label[1].strip('"'), line, []))
+                groups.append((unquoted(label[1]), line, []))
                 if statement[label.end() :]:
                     self.fail("put the label on a line of its own, as `opt -S` does")
                 continue
@@ -177,7 +176,7 @@ class _Reader:
             groups[-1][2].extend(self.instructions(statement, line))
         blocks = tuple(Block(name, tuple(code), (), line) for name, line, code in groups)
         function = Function(
-            header[1].strip('"'), blocks, tuple(params), language="llvm", file=self.file, line=start
+            unquoted(header[1]), blocks, tuple(params), language="llvm", file=self.file, line=start
         )
         self.check(function)
         return function
@@ -204,7 +203,7 @@ class _Reader:
         check_phis(function)
 
     def values(self, text: str) -> tuple[Operand, ...]:
-        names = [name.strip('"') for name in LOCAL.findall(text) if name]
+        names = [unquoted(name) for name in LOCAL.findall(text) if name]
         return tuple([name for name in names if name not in self.types])
 
     def instructions(self, text: str, line: int) -> list[Instruction]:
@@ -212,7 +211,7 @@ class _Reader:
         if not head:
             self.fail(f"expected an instruction, found {text[:40]!r}")
         dest, spelling, op, rest = head.groups()
-        dest = dest and dest.strip('"')
+        dest = dest and unquoted(dest)
         type, callee = None, ""
         targets: tuple[str, ...] = ()
         args: tuple[Operand, ...]
@@ -220,12 +219,12 @@ class _Reader:
             op, type, args, targets = self.typed_operands(op, rest)
         else:
             if "label" in rest:
-                targets = tuple(name.strip('"') for name in _TARGET.findall(rest))
+                targets = tuple(unquoted(name) for name in _TARGET.findall(rest))
                 rest = _TARGET.sub("", rest)
             args = self.values(rest)
             if op in ("call", "invoke", "callbr"):
                 found = _CALLEE.search(rest)
-                callee = found[2].strip('"') if found and found[1] == "@" else "<indirect>"
+                callee = unquoted(found[2]) if found and found[1] == "@" else "<indirect>"
                 if op != "call":  # the call, and then a jump to wherever it comes back
                     call = Instruction("call", dest, args, (), callee, None, None, line, spelling)
                     return [call, Instruction("jmp", targets=targets, line=line)]

@@ -1,0 +1,180 @@
+"""dataflow dominators, ssa, unssa and mem2reg"""
+
+from collections.abc import Sequence
+
+import click
+from attrs import evolve
+
+from dataflow import formats
+from dataflow.cli import common
+from dataflow.errors import UnsupportedError
+from dataflow.ir import Function, Program
+from dataflow.passes.mem2reg import promote_cells
+from dataflow.passes.ssa import FORMS, construct_ssa
+from dataflow.passes.ssa_verify import verify_ssa
+from dataflow.passes.unssa import from_ssa
+from dataflow.render import ssa as render
+from dataflow.render.document import Code, Heading, Part
+from dataflow.render.dominators import dominators_data, dominators_dot, dominators_parts, unreachable_note
+from dataflow.render.dot import to_svg
+from dataflow.text import count
+
+
+def _deliver(program: Program, functions: Sequence[Function], output: str | None) -> None:
+    if output:
+        formats.write(program.replacing(functions), output)
+
+
+def _listing(program: Program, functions: Sequence[Function], output: str | None) -> list[Part]:
+    """The new code, for a report, unless it went to a file."""
+    if output:
+        return []
+    try:
+        if program.language != "llvm" or len(functions) == len(program):
+            return [Code(formats.unparse(evolve(program, functions=tuple(functions))))]
+    except UnsupportedError:
+        pass  # it can still be shown, though not in a form that reads back
+    return [part for function in functions for part in (Heading(function.name), Code(str(function)))]
+
+
+@click.command(
+    epilog=common.example(
+        "dataflow dominators prog.tac", "dataflow dominators prog.tac --format svg > tree.svg"
+    )
+)
+@click.argument("file")
+@common.function_option
+@common.from_option()
+@common.format_option(*common.TABLES, *common.PICTURES)
+def dominators(file: str, function_name: str | None, input_format: str | None, format: str) -> None:
+    """Show the dominator tree and the dominance frontiers."""
+    _, functions = common.read_functions(file, input_format, function_name)
+    if format in common.PICTURES:
+        picture = dominators_dot(functions)
+        common.write(to_svg(picture) if format == "svg" else picture)
+        return
+    common.report(
+        format,
+        lambda: [dominators_data(function) for function in functions],
+        lambda: [part for function in functions for part in dominators_parts(function)],
+    )
+
+
+@click.command(
+    epilog=common.example("dataflow ssa prog.tac --form minimal --steps", "dataflow ssa mine.tac --verify")
+)
+@click.argument("file")
+@common.choice("--form", FORMS, "Which phis to place.")
+@click.option("--verify", is_flag=True, help="Only check that FILE is in strict SSA form; exit 1 if not.")
+@common.steps_option
+@common.output_option
+@common.function_option
+@common.from_option()
+@common.format_option()
+def ssa(
+    file: str,
+    form: str,
+    verify: bool,
+    steps: bool,
+    output: str | None,
+    function_name: str | None,
+    input_format: str | None,
+    format: str,
+) -> None:
+    """Put a program into SSA form."""
+    if verify and (steps or output):
+        raise click.UsageError("--verify changes nothing, so it takes neither --steps nor -o")
+    program, functions = common.read_functions(file, input_format, function_name)
+    if verify:
+        _verify(functions, format)
+        return
+    built = [construct_ssa(function, form, trace=steps) for function in functions]
+    results = [each.function for each in built]
+    _deliver(program, results, output)
+    common.report(
+        format,
+        lambda: [render.construction_data(each, steps) for each in built],
+        lambda: [
+            *(
+                p
+                for f, each in zip(functions, built)
+                for p in (*render.construction_parts(each, steps), *unreachable_note(f))
+            ),
+            *_listing(program, results, output),
+        ],
+    )
+
+
+def _verify(functions: Sequence[Function], format: str) -> None:
+    found = {function.name: verify_ssa(function) for function in functions}
+    common.report(
+        format,
+        lambda: [{"name": name, "valid": not errors, "errors": errors} for name, errors in found.items()],
+        lambda: [
+            part
+            for name, errors in found.items()
+            for part in (Heading(f"{name} is {'not ' if errors else ''}in strict SSA form"), *errors)
+        ],
+    )
+    if any(found.values()):
+        raise click.exceptions.Exit(common.WRONG)
+
+
+@click.command(epilog=common.example("dataflow unssa prog.tac -o plain.tac"))
+@click.argument("file")
+@common.output_option
+@common.function_option
+@common.from_option()
+@common.format_option()
+def unssa(
+    file: str, output: str | None, function_name: str | None, input_format: str | None, format: str
+) -> None:
+    """Replace each phi by copies on its edges."""
+    program, functions = common.read_functions(file, input_format, function_name)
+    results = [from_ssa(function) for function in functions]
+    phis = [sum(len(block.phis) for block in function.blocks) for function in functions]
+    _deliver(program, results, output)
+    common.report(
+        format,
+        lambda: [{"name": function.name, "phis": n} for function, n in zip(functions, phis)],
+        lambda: [
+            *(
+                p
+                for f, n in zip(functions, phis)
+                for p in (Heading(f"{f.name}: {count(n, 'phi')} removed"), *unreachable_note(f))
+            ),
+            *_listing(program, results, output),
+        ],
+    )
+
+
+@click.command(
+    epilog=common.example("dataflow mem2reg prog.ll -o promoted.ll", "dataflow mem2reg prog.tac --steps")
+)
+@click.argument("file")
+@common.steps_option
+@common.output_option
+@common.function_option
+@common.from_option()
+@common.format_option()
+def mem2reg(
+    file: str,
+    steps: bool,
+    output: str | None,
+    function_name: str | None,
+    input_format: str | None,
+    format: str,
+) -> None:
+    """Promote stack cells to SSA values, and say why the others stay."""
+    program, functions = common.read_functions(file, input_format, function_name)
+    promotions = [promote_cells(function, trace=steps) for function in functions]
+    results = [promotion.function for promotion in promotions]
+    _deliver(program, results, output)
+    common.report(
+        format,
+        lambda: [render.promotion_data(promotion, steps) for promotion in promotions],
+        lambda: [
+            *(part for promotion in promotions for part in render.promotion_parts(promotion)),
+            *_listing(program, results, output),
+        ],
+    )
