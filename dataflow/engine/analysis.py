@@ -15,8 +15,8 @@ from dataflow.ir import Function, Instruction
 class Bound(Generic[T]):
     """What the engine needs of any analysis. Subclasses give `transfers`, and may add shortcuts."""
 
-    widen: Callable[[T, T], T] | None = None
-    narrow: Callable[[T, T], T] | None = None
+    widen: Callable[[int, T, T], T] | None = None  # of a loop head, its old fact and its new one
+    narrow: Callable[[int, T, T], T] | None = None
     refine: Callable[[int, int, T], T] | None = None  # on the edge between two blocks, before its phis
     monotone = False
     max_changes = 1000
@@ -101,7 +101,11 @@ class _BoundAnalysis(Bound[T]):
     def __init__(self, analysis: Analysis[T], flow: Flow) -> None:
         boundary = analysis.boundary(flow.function) if analysis.boundary else analysis.lattice.top
         super().__init__(analysis.name, flow, analysis.direction, analysis.lattice, boundary)
-        self.transfer, self.widen, self.narrow = analysis.transfer, analysis.widen, analysis.narrow
+        self.transfer = analysis.transfer
+        if widen := analysis.widen:
+            self.widen = lambda _, old, new: widen(old, new)
+        if narrow := analysis.narrow:
+            self.narrow = lambda _, old, new: narrow(old, new)
         self.max_changes = 1000 + 2 * sum(map(len, flow.segments))
 
     def transfers(self, segment: int) -> Sequence[Callable[[T], T]]:

@@ -27,8 +27,8 @@ class Equations(Generic[T]):
     transfer: Callable[[int, T], T]
     boundary: Callable[[int], T]  # what flows into an entry (forward) or an exit (backward)
     edge: Callable[[int, int, T], T] | None = None  # given source and target in program order
-    widen: Callable[[T, T], T] | None = None  # of the old and the new fact, at loop heads
-    narrow: Callable[[T, T], T] | None = None
+    widen: Callable[[int, T, T], T] | None = None  # of a loop head, its old fact and its new one
+    narrow: Callable[[int, T, T], T] | None = None
     monotone: bool = False  # known for certain, so there is no need to watch
     max_changes: int = 1000  # of one node's fact
 
@@ -94,7 +94,7 @@ class _Solver(Generic[T]):
         self.changes: Counter[int] = Counter()
         self.reversals: Counter[int] = Counter()
 
-    def iterate(self, accelerate: Callable[[T, T], T] | None, narrowing: bool = False) -> None:
+    def iterate(self, accelerate: Callable[[int, T, T], T] | None, narrowing: bool = False) -> None:
         equations, solution = self.equations, self.solution
         incoming, outgoing, top, meet = (
             solution.incoming,
@@ -116,7 +116,7 @@ class _Solver(Generic[T]):
             for other in arriving:
                 fact = meet(other, fact)
             if accelerate and node in heads:
-                fact = accelerate(incoming[node], fact)
+                fact = accelerate(node, incoming[node], fact)
             incoming[node] = fact
             fact = equations.transfer(node, fact)
             changed = fact != outgoing[node]

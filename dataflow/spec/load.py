@@ -10,9 +10,10 @@ from dataflow import limits
 from dataflow.errors import SpecError
 from dataflow.spec.set_terms import SetSpec, check_set_spec
 from dataflow.spec.source import Source
+from dataflow.spec.value_spec import ValueSpec, check_value_spec
 from dataflow.text import PathLike, file_name, read_text, unknown
 
-Spec: TypeAlias = SetSpec
+Spec: TypeAlias = SetSpec | ValueSpec
 
 
 @cache
@@ -55,6 +56,8 @@ class _Loader:
         return self.check(Source.parse(Path(path).stem, file_name(path), read_text(path, limits.SPEC_BYTES)))
 
     def check(self, source: Source) -> Spec:
+        if "values" in source.data or ("rules" in source.data and "facts" not in source.data):
+            return check_value_spec(source)
         names = source.data.get("needs", [])
         if not isinstance(names, list) or not all(isinstance(n, str) and n.isidentifier() for n in names):
             source.fail("needs", 'must be a list of names, as in ["liveness"]; not paths')

@@ -7,9 +7,11 @@ from dataflow.engine.flow import Flow
 from dataflow.engine.result import Result
 from dataflow.errors import InputError
 from dataflow.ir import Function
+from dataflow.spec.bound_values import BoundValues
 from dataflow.spec.load import Spec, load_spec
 from dataflow.spec.set_compiler import BoundSets, Compiler
 from dataflow.spec.set_terms import SetSpec
+from dataflow.spec.value_spec import ValueSpec
 from dataflow.text import PathLike
 
 AnyAnalysis: TypeAlias = PathLike | Spec | Analysis[Any]
@@ -21,6 +23,8 @@ def bind(analysis: AnyAnalysis, function: Function) -> Bound[Any]:
     if isinstance(analysis, Analysis):
         return analysis.bind(Flow(function))
     spec = analysis if isinstance(analysis, Spec) else load_spec(analysis)
+    if isinstance(spec, ValueSpec):
+        return BoundValues(spec, Flow(function), inputs(function))
     return BoundSets(spec, Compiler(Flow(function)))
 
 

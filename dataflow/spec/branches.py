@@ -1,0 +1,62 @@
+"""What a branch says about the variables on each of its two edges."""
+
+from collections.abc import Container, Iterator, Sequence
+
+from dataflow.ir import Const, Expr, Instruction, Operand
+from dataflow.ir.operations import COMPARISONS
+
+_OPPOSITE = {"lt": "ge", "ge": "lt", "gt": "le", "le": "gt", "eq": "ne", "ne": "eq"}
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+
+
+class Branch:
+    """The branch that ends a block, seen through the assignments before it that still hold."""
+
+    def __init__(self, steps: Sequence[Instruction], addressed: Sequence[str]) -> None:
+        def steady(step: Instruction) -> bool:  # a call may change a variable that was just compared
+            return not addressed or all(e.op != "call" for e in step.operations())
+
+        self.test = steps[-1].args[0] if steady(steps[-1]) else None
+        written = {step.dest: position for position, step in enumerate(steps) if step.dest}
+        self.values: dict[str, Operand] = {
+            name: steps[position].copied or steps[position].tree
+            for name, position in written.items()
+            if steady(steps[position]) and all(written.get(u, -1) < position for u in steps[position].uses)
+        }
+
+    def comparisons(self, taken: bool) -> Iterator[tuple[Expr, bool]]:
+        """The comparisons whose outcome is known on one edge."""
+        todo, seen = [(self.test, taken)], set()
+        while todo:
+            test, outcome = known = todo.pop()
+            if known in seen:
+                continue
+            seen.add(known)
+            match test:
+                case str():
+                    yield Expr("ne", (test, Const(0))), outcome
+                    todo.append((self.values.get(test), outcome))
+                case Expr("not", (a,)):
+                    todo.append((a, not outcome))
+                case Expr("and" | "or" as op, (a, b)) if outcome == (op == "and"):
+                    todo += [(b, outcome), (a, outcome)]
+                case Expr(op) if op in COMPARISONS:
+                    yield test, outcome
+
+    def holders(self, operand: Operand | None) -> Iterator[str]:
+        """The operand, if it is a variable, and the variables that it is a copy of."""
+        while isinstance(operand, str):
+            yield operand
+            operand = self.values.get(operand)
+
+
+def restated(
+    test: Expr, outcome: bool, known: Container[tuple[str, bool]]
+) -> tuple[tuple[str, bool], Operand, Operand] | None:
+    """The same news as one of the known comparisons and outcomes: `a >= b` is true where `a < b` is false."""
+    a, b = test.args
+    for op, left, right in (test.op, a, b), (_MIRRORED[test.op], b, a):
+        for edge in (op, outcome), (_OPPOSITE[op], not outcome):
+            if edge in known:
+                return edge, left, right
+    return None
