@@ -73,6 +73,9 @@ _LATER = {
     "meet_over_paths": "dataflow.teach.paths",
     "exercise": "dataflow.teach.exercise",
     "grade": "dataflow.teach.grade",
+    "grade_files": "dataflow.teach.grade",
+    "steps": "dataflow.teach.steps",
+    "report": "dataflow.render.report",
 }
 
 

@@ -1,29 +1,75 @@
 """dataflow run"""
 
+from typing import Any
+
 import click
 
 from dataflow.cli import common
+from dataflow.engine.result import Result
+from dataflow.engine.solver import ORDERS
+from dataflow.render.document import Part
 from dataflow.render.facts import result_data, result_parts
+from dataflow.render.lessons import paths_data, paths_parts
+from dataflow.render.report import DRAWN, drawing
+from dataflow.render.steps import steps_data, steps_parts
 from dataflow.spec.load import load_spec
 from dataflow.spec.solve import solve
+from dataflow.teach.paths import meet_over_paths
+from dataflow.teach.steps import Steps
+from dataflow.teach.system import PER, System
 
 
-@click.command(epilog=common.example("dataflow run liveness prog.tac --per instruction"))
+@click.command(
+    epilog=common.example(
+        "dataflow run liveness prog.tac --per instruction",
+        "dataflow run reaching_definitions prog.tac --steps --order text --bits",
+        "dataflow run liveness prog.tac --format html > lecture.html",
+    )
+)
 @click.argument("spec")
 @click.argument("file")
-@common.choice("--per", ("block", "instruction"), "Where to show the facts.")
+@common.choice("--per", PER, "Where to show the facts.")
+@common.steps_option
+@common.choice("--order", ORDERS, "The order of the visits.")
+@click.option("--bits", is_flag=True, help="Show sets as bit strings.")
+@click.option("--paths", is_flag=True, help="Set the meet over all paths beside the fixpoint; no loops.")
 @common.function_option
 @common.from_option()
-@common.format_option()
+@common.format_option(*common.TABLES, *DRAWN)
 def run(
-    spec: str, file: str, per: str, function_name: str | None, input_format: str | None, format: str
+    spec: str,
+    file: str,
+    per: str,
+    steps: bool,
+    order: str,
+    bits: bool,
+    paths: bool,
+    function_name: str | None,
+    input_format: str | None,
+    format: str,
 ) -> None:
     """Solve an analysis. SPEC is a built-in name or a path."""
+    if (paths and format in DRAWN) or (steps and format in common.PICTURES):
+        raise click.UsageError(f"--{'paths' if paths else 'steps'} gives tables, so not --format {format}")
     loaded = load_spec(spec)
     _, functions = common.read_functions(file, input_format, function_name)
-    results = [solve(loaded, function) for function in functions]
-    common.report(
-        format,
-        lambda: [result_data(result, per) for result in results],
-        lambda: [part for result in results for part in result_parts(result, per)],
-    )
+    results = [solve(loaded, function, order=order) for function in functions]
+    if format in DRAWN:
+        common.write(drawing(results, format, per, bits))
+        return
+
+    def data(result: Result[Any]) -> dict[str, Any]:
+        return (
+            result_data(result, per)
+            | (steps_data(Steps(System(result.analysis, per), order)) if steps else {})
+            | (paths_data(meet_over_paths(loaded, result.function, per=per)) if paths else {})
+        )
+
+    def parts(result: Result[Any]) -> list[Part]:
+        return [
+            *(steps_parts(Steps(System(result.analysis, per), order), bits) if steps else []),
+            *result_parts(result, per, bits),
+            *(paths_parts(meet_over_paths(loaded, result.function, per=per)) if paths else []),
+        ]
+
+    common.report(format, lambda: list(map(data, results)), lambda: [p for r in results for p in parts(r)])

@@ -4,6 +4,7 @@ import click
 
 from dataflow.cli import common
 from dataflow.render.document import Table
+from dataflow.render.report import report
 from dataflow.spec.load import builtin_specs, load_spec
 
 
@@ -19,8 +20,12 @@ def list_specs(format: str) -> None:
     )
 
 
-@click.command(epilog=common.example("dataflow show liveness > mine.toml"))
+@click.command(
+    epilog=common.example("dataflow show liveness > mine.toml", "dataflow show sign --format svg > sign.svg")
+)
 @click.argument("spec")
-def show(spec: str) -> None:
-    """Print a spec, ready to save and edit."""
-    common.write(load_spec(spec).source.text)
+@common.format_option("toml", *common.PICTURES)
+def show(spec: str, format: str) -> None:
+    """Print a spec, ready to save and edit, or draw its lattice."""
+    loaded = load_spec(spec)
+    common.write(loaded.source.text if format == "toml" else report(loaded, format))

@@ -54,17 +54,24 @@ def to_terminal(parts: Iterable[Part], width: int | None = None) -> str:
     return "\n".join(chunks).rstrip("\n") + "\n"
 
 
+def _columns(text: str) -> int:
+    """How wide a terminal shows the text."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def _terminal_table(table: Table, width: int | None) -> str:
-    from rich import box, cells, console, text
+    rows = [[_cell(cell) for cell in row] for row in (table.columns, *table.rows)]
+    widths = [max(map(_columns, column)) for column in zip(*rows)]
+    if width is None or sum(widths) + 2 * len(widths) <= width:  # rich takes a millisecond a row
+        lines = ["  ".join(c + " " * (w - _columns(c)) for c, w in zip(row, widths)).rstrip() for row in rows]
+        return "\n".join([lines[0], "  ".join("─" * w for w in widths), *lines[1:]])
+    from rich import box, console, text
     from rich.table import Table as RichTable
 
-    rows = [[_cell(cell) for cell in row] for row in (table.columns, *table.rows)]
-    widths = [max(map(cells.cell_len, column)) for column in zip(*rows)]
-    if width is None or sum(widths) + 2 * len(widths) <= width:  # rich takes a millisecond a row
-        rows.insert(1, ["─" * w for w in widths])
-        return "\n".join(
-            "  ".join(cells.set_cell_size(c, w) for c, w in zip(row, widths)).rstrip() for row in rows
-        )
     wrapped = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in rows[0]:
         wrapped.add_column(text.Text(title), overflow="fold")
@@ -116,7 +123,7 @@ _LATEX = str.maketrans(
         "→": r"$\to$",
         "−": "$-$",
     }
-    | {"∧": r"$\wedge$", "≥": r"$\geq$", "≤": r"$\leq$", "φ": r"$\phi$"}
+    | {"∧": r"$\wedge$", "≥": r"$\geq$", "≤": r"$\leq$", "φ": r"$\phi$", "≠": r"$\neq$"}
 )
 
 

@@ -39,6 +39,12 @@ def graph(statements: Iterable[str], kind: str = "digraph") -> str:
     return "\n".join([f"{kind} {{", *(f"  {statement};" for statement in (*fonts, *statements)), "}\n"])
 
 
+def cluster(number: int, label: str, statements: Iterable[str]) -> str:
+    """A statement that frames one function's part of a graph."""
+    inside = [f"label={quoted(label)}", "labelloc=t", "color=gray", *statements]
+    return f"subgraph cluster{number} {{\n" + "".join(f"    {line};\n" for line in inside) + "  }"
+
+
 def to_svg(dot: str, layout: str = "dot") -> str:
     """One `<svg>` element, fit for a file or for the inside of a page."""
     import pygraphviz

@@ -2,10 +2,14 @@
 
 from typing import Any
 
-from dataflow.engine.lattices import as_text
 from dataflow.engine.result import Result, Row
 from dataflow.render.document import Heading, Part, Table
 from dataflow.spec.set_compiler import BoundSets
+from dataflow.teach.system import System
+
+OVERLAP = (
+    "KILL overlaps GEN, and GEN wins; a book that leaves the overlap out of KILL gets the same IN and OUT."
+)
 
 
 def _sides(result: Result[Any], per: str) -> list[tuple[Row[Any], dict[str, Any]]]:
@@ -46,14 +50,24 @@ def result_data(result: Result[Any], per: str = "block") -> dict[str, Any]:
     }
 
 
-def result_parts(result: Result[Any], per: str = "block") -> list[Part]:
+def bits_legend(system: System) -> list[Part]:
+    system.text(system.analysis.lattice.top, bits=True)  # refuses a spec that has no bits
+    return [f"Bits, left to right: {', '.join(system.sets.universe.bit_of)}."] if system.sets else []
+
+
+def overlap_note(system: System) -> list[Part]:
+    return [OVERLAP] if any(gen & kill for gen, kill in system.gen_kill) else []
+
+
+def result_parts(result: Result[Any], per: str = "block", bits: bool = False) -> list[Part]:
+    system = System(result.analysis, per)
     sides = _sides(result, per)
     keys = list(sides[0][1]) if sides else ["in", "out"]
     rows = [
         [
             row.name,
             *([str(row.statement)] if row.statement else []),
-            *(as_text(result.show(f)) for f in facts.values()),
+            *(system.text(f, bits) for f in facts.values()),
         ]
         for row, facts in sides
     ]
@@ -61,5 +75,8 @@ def result_parts(result: Result[Any], per: str = "block") -> list[Part]:
     return [
         Heading(f"{result.analysis.name} of {result.function.name}"),
         Table(columns, rows),
+        *(bits_legend(system) if bits else []),
         *result.notes(),
+        # The Dragon book's KILL of a block leaves out the block's own definitions.
+        *(overlap_note(system) if system.sets and system.sets.spec.facts == "definitions" else []),
     ]

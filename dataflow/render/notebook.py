@@ -1,11 +1,20 @@
-"""How a result displays itself in Jupyter."""
+"""How results display themselves in Jupyter."""
 
 from typing import Any
 
 from dataflow.engine.result import Result
-from dataflow.render.document import to_html
-from dataflow.render.facts import result_parts
+from dataflow.render.document import Heading, to_html
+from dataflow.render.facts_page import MAX_BLOCKS, MAX_STATEMENTS, summary_parts
+from dataflow.render.report import parts_of, report
+from dataflow.teach.system import System
 
 
 def result_html(result: Result[Any]) -> str:
-    return to_html(result_parts(result))
+    """The table and the picture; of a large function, a summary."""
+    if len(result.cfg) > MAX_BLOCKS or len(result.flow.statements) > MAX_STATEMENTS:
+        return to_html([Heading(System(result.analysis).title), *summary_parts(result)])
+    return notebook_html(result) + "\n" + report(result, "svg")
+
+
+def notebook_html(value: object) -> str:
+    return to_html(parts_of(value))

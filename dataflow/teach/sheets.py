@@ -1,33 +1,50 @@
-"""Mark a pile of answer sheets, whatever they ask: one that cannot be read does not stop the rest."""
+"""Folders of homework, whatever it asks: hand it out, and mark what comes back."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TypeVar
 
 from dataflow.errors import InputError
-from dataflow.text import PathLike, file_name, natural, read_text
+from dataflow.text import PathLike, file_name, natural, read_text, write_text
 
 SHEET_BYTES = 2**20
 Mark = TypeVar("Mark")
 
 
+def hand_out(folder: PathLike, files: Mapping[str, str]) -> None:
+    """Write the files into the folder; or none, if that would replace other work, such as a filled sheet."""
+    for name, text in files.items():
+        if (path := Path(folder, name)).exists() and read_text(path) != text:
+            raise InputError("it is already there, with other contents; choose another folder", str(path))
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make this folder: {error.strerror}", os.fspath(folder)) from None
+    for name, text in files.items():
+        write_text(Path(folder, name), text)
+
+
 def sheet_files(paths: Iterable[PathLike], skip: Iterable[PathLike] = ()) -> list[str]:
     """The files, and those anywhere inside the folders, less hidden ones and those in `skip`."""
-    skipped = set(map(os.path.realpath, skip))
-    found = []
+    skipped = {os.path.realpath(path) for path in skip}
+    found: list[str] = []
+
+    def unlisted(error: OSError) -> None:
+        found.append(error.filename)  # to be reported as a sheet that cannot be read
+
     for path in map(os.fspath, paths):
         if not os.path.isdir(path):
             found.append(path)
             continue
         inside: list[str] = []
-        # A folder that cannot be listed is kept, to be reported as a sheet that cannot be read.
-        for folder, folders, files in os.walk(path, onerror=lambda error: found.append(error.filename)):
+        for folder, folders, files in os.walk(path, onerror=unlisted):
             folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
             inside += [os.path.join(folder, name) for name in files if not name.startswith((".", "~$"))]
         inside = [file for file in inside if os.path.realpath(file) not in skipped]
         if not inside:
             raise InputError("this folder holds no sheets", path)
-        found += sorted(inside, key=natural)
+        found.extend(sorted(inside, key=natural))
     return list(dict.fromkeys(found))
 
 

@@ -1,0 +1,156 @@
+"""Explanations, the meet over paths, exercises and grades, as tables and as JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from attrs import asdict
+
+from dataflow.engine.flow import Statement
+from dataflow.engine.lattices import Shown, as_text
+from dataflow.render.document import Code, Heading, Part, Table
+from dataflow.teach.exercise import Exercise
+from dataflow.teach.explanation import Explanation
+from dataflow.teach.grade import Grade
+from dataflow.teach.paths import Paths
+from dataflow.text import count
+
+PATHS_SHOWN = 16
+
+
+def why_parts(answer: Explanation) -> list[Part]:
+    events = {id(cause.node.statement): answer.event(cause)[0] for cause in answer.causes}
+    statements = answer.path or [cause.node.statement for cause in answer.causes if cause.node.statement]
+    unique = {id(statement): statement for statement in statements}
+    rows = [
+        [str(s.line), "" if s.name == f"line {s.line}" else s.name, str(s), events.get(id(s), "")]
+        for s in answer.path or unique.values()
+    ]
+    kept = [n for n in range(4) if any(row[n] for row in rows)]
+    table = Table(
+        [("line", "statement", "code", "")[n] for n in kept], [[row[n] for n in kept] for row in rows]
+    )
+    return [*answer.sentences(), *([table] if rows else [])]
+
+
+def why_data(answer: Explanation) -> dict[str, Any]:
+    def place(statement: Statement) -> dict[str, Any]:
+        return {"name": statement.name, "line": statement.line, "text": str(statement)}
+
+    names = answer.system.flow.cfg.names
+    return {
+        "name": answer.system.function.name,
+        "analysis": answer.system.analysis.name,
+        "fact": answer.fact,
+        "point": answer.point.name,
+        "side": answer.side.lower(),
+        "holds": answer.holds,
+        "witnessed": answer.witnessed,
+        "path": [place(statement) for statement in answer.path],
+        "causes": [
+            {"kind": cause.kind, "generates": cause.generates, "block": names[cause.node.block]}
+            | (place(cause.node.statement) if cause.node.statement else {})
+            for cause in answer.causes
+        ],
+        "endless": [names[block] for block in answer.endless],
+        "text": str(answer),
+    }
+
+
+def paths_parts(paths: Paths) -> list[Part]:
+    rows = [
+        [
+            f"{p.side}[{p.name}]",
+            str(len(p.routes)),
+            as_text(p.over_paths),
+            "the same" if not p.differs else as_text(p.fixpoint),
+        ]
+        for p in paths.points
+    ]
+    parts: list[Part] = [
+        Heading(f"{paths.system.title}: the meet over all paths"),
+        Table(["point", "paths", "meet over paths", "fixpoint"], rows),
+    ]
+    if not paths.differences:
+        return [*parts, "The fixpoint equals the meet over all paths at every point."]
+    system = paths.system
+    rank = {system.names[node]: n for n, node in enumerate(system.flow_order)}
+    first = min(paths.differences, key=lambda point: (rank[point.name], system.sides.index(point.side)))
+
+    def disputed(fact: Shown) -> str:
+        met, fixed = first.over_paths, first.fixpoint
+        if isinstance(fact, dict) and isinstance(met, dict) and isinstance(fixed, dict):
+            fact = {key: value for key, value in fact.items() if met.get(key) != fixed.get(key)}
+        return as_text(fact)
+
+    each = paths.each_path(first)
+    listed = [[" → ".join(names), disputed(fact)] for names, fact in each[:PATHS_SHOWN]]
+    listed += [[f"and {len(each) - PATHS_SHOWN} more", ""]] * (len(each) > PATHS_SHOWN)
+    listed += [["their meet", disputed(first.over_paths)], ["the fixpoint", disputed(first.fixpoint)]]
+    return [
+        *parts,
+        f"They differ at {count(len(paths.differences), 'point')}, first at {first.side}[{first.name}]:",
+        Table(["path", "what it gives"], listed),
+        "The fixpoint meets as soon as paths join. That loses facts here: the analysis is not distributive.",
+    ]
+
+
+def paths_data(paths: Paths) -> dict[str, Any]:
+    return {
+        "paths": [
+            {
+                "name": point.name,
+                "side": point.side.lower(),
+                "paths": len(point.routes),
+                "over_paths": point.over_paths,
+                "fixpoint": point.fixpoint,
+                "differs": point.differs,
+            }
+            for point in paths.points
+        ]
+    }
+
+
+def exercise_parts(exercise: Exercise, sheet: bool = True) -> list[Part]:
+    parts: list[Part] = [Heading(f"Exercise {exercise.seed}"), exercise.task, Code(exercise.program)]
+    return [*parts, *([Code(exercise.sheet)] if sheet else [])]
+
+
+def exercise_data(exercise: Exercise) -> dict[str, Any]:
+    run = exercise.solution
+    return {
+        "name": exercise.function.name,
+        "analysis": run.system.analysis.name,
+        "seed": exercise.seed,
+        "order": run.order,
+        "passes": run.passes,
+        "task": exercise.task,
+        "program": exercise.program,
+        "sheet": exercise.sheet,
+    }
+
+
+def grades_parts(grades: Sequence[Grade]) -> list[Part]:
+    def score(grade: Grade) -> str:
+        return "" if grade.verdict == "unreadable" else f"{grade.right} of {grade.asked}"
+
+    parts: list[Part] = []
+    if len(grades) > 1:
+        parts.append(Table(["sheet", "verdict", "right"], [[g.file, g.verdict, score(g)] for g in grades]))
+    for grade in grades:
+        if grade.feedback or len(grades) == 1:
+            right = score(grade) and f", {score(grade)} right"
+            parts += [Heading(f"{grade.file or 'the sheet'}: {grade.verdict}{right}"), *grade.feedback]
+    return parts
+
+
+def grade_data(grade: Grade) -> dict[str, Any]:
+    return {
+        "file": grade.file,
+        "correct": grade.correct,
+        "verdict": grade.verdict,
+        "right": grade.right,
+        "asked": grade.asked,
+        "mistakes": [asdict(mistake) for mistake in grade.mistakes],
+        "blank": grade.blank,
+        "feedback": grade.feedback,
+    }

@@ -1,0 +1,122 @@
+"""DOT for the flow graph with its facts, and for a spec's lattice."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any
+
+from dataflow.cfg import Cfg
+from dataflow.engine.result import Result
+from dataflow.errors import LimitError
+from dataflow.render import dot
+from dataflow.spec.load import Spec
+from dataflow.spec.set_terms import SetSpec
+from dataflow.teach.system import System
+from dataflow.text import braces
+
+LAYOUT_BLOCKS = 400  # past this Graphviz takes minutes, for a picture that nobody can read
+SAMPLES = {
+    "variables": ("a", "b", "c"),
+    "definitions": ("d1", "d2", "d3"),
+    "expressions": ("a + b", "a * c", "b - c"),
+    "copies": ("a = b", "b = c", "c = d"),
+    "blocks": ("B1", "B2", "B3"),
+}
+
+
+def flow_edges(cfg: Cfg, prefix: str = "") -> list[str]:
+    """The edges, with the entry and the exit. A back edge takes no part in placing the blocks."""
+    rank = {node: n for n, node in enumerate(reversed(cfg.postorder))}
+    ends = [("entry", "entry", "n0"), *(("exit", f"n{node}", "exit") for node in cfg.exits)]
+    lines = [
+        f'{prefix}{end} [label="{end}", shape=plain, style="", class="{end}"]'
+        for end in dict.fromkeys(e[0] for e in ends)
+    ]
+    lines += [f'{prefix}{a} -> {prefix}{b} [class="{a}-{b}"]' for _, a, b in ends]
+    for source, targets in enumerate(cfg.successors):
+        for target in targets:
+            back = rank[target] < rank[source]
+            a, b = (target, source) if back else (source, target)
+            lines.append(
+                f'{prefix}n{a} -> {prefix}n{b} [class="n{source}-n{target}"{", dir=back, weight=0" * back}]'
+            )
+    return lines
+
+
+def outline_dot(cfg: Cfg) -> str:
+    """The blocks by name alone, for a page that shows the code beside them."""
+    style = ["graph [ranksep=0.25, nodesep=0.35]", "node [shape=box, style=rounded, height=0.36, width=0.7]"]
+    nodes = [f'n{n} [label={dot.quoted(name)}, class="n{n}"]' for n, name in enumerate(cfg.names)]
+    return dot.graph([*style, "edge [arrowsize=0.7]", *nodes, *flow_edges(cfg)])
+
+
+def facts_dot(results: Iterable[Result[Any]], per: str = "block", bits: bool = False) -> str:
+    """Each block as a box: its name, IN, its code and OUT; per instruction, the facts between too."""
+    clusters = []
+    for number, result in enumerate(results):
+        system = System(result.analysis)
+        boxes = [
+            f"f{number}n{n} [label=<{_box(system, result, n, per, bits)}>]" for n in range(len(result.cfg))
+        ]
+        clusters.append(dot.cluster(number, system.title, [*boxes, *flow_edges(result.cfg, f"f{number}")]))
+    return dot.graph(["node [shape=plain]", *clusters])
+
+
+def _box(system: System, result: Result[Any], block: int, per: str, bits: bool) -> str:
+    def row(lines: Sequence[str], fill: str = "white", ink: str = "black") -> str:
+        text = "".join(f'{dot.markup(line)}<br align="left"/>' for line in lines)
+        return f'<tr><td align="left" bgcolor="{fill}"><font color="{ink}">{text}</font></td></tr>'
+
+    def facts(side: str, fact: Any) -> str:
+        lines = textwrap.wrap(
+            f"{side:4}{system.text(fact, bits)}", 56, subsequent_indent=" " * 5, break_on_hyphens=False
+        )
+        return row(lines, "#e6efff", "#12458f")
+
+    between = result.facts(block) if per != "block" else []
+    rows = [row([system.names[block]], "#39445a", "white"), facts("IN", result.ins[block])]
+    for node in system.inside[block]:
+        if node.statement:
+            label = node.statement.instructions[0].label
+            rows.append(row([f"{label}: {node.statement}" if label else str(node.statement)]))
+        if between and node is not system.inside[block][-1] and node.start < node.end:
+            rows.append(facts("", between[node.end]))
+    rows.append(facts("OUT", result.outs[block]))
+    return f'<table border="1" cellborder="0" cellspacing="0" cellpadding="3">{"".join(rows)}</table>'
+
+
+def check_layout(results: Iterable[Result[Any]]) -> None:
+    if (blocks := sum(len(result.cfg) for result in results)) > LAYOUT_BLOCKS:
+        raise LimitError(
+            f"{blocks:,} blocks are too many to draw (the limit is {LAYOUT_BLOCKS}); "
+            "choose one --function, or lay out --format dot yourself"
+        )
+
+
+def lattice_dot(spec: Spec) -> str:
+    """The Hasse diagram. The starting value is on top and the meet goes down, as in the Dragon book.
+
+    A set spec's lattice depends on the program, so it is drawn over three facts.
+    """
+    if isinstance(spec, SetSpec):
+        facts = SAMPLES[spec.facts]
+        subsets = [subset for size in range(len(facts) + 1) for subset in combinations(facts, size)]
+        covers = [
+            (braces(a), braces(b))
+            for a in subsets
+            for b in subsets
+            if set(a) < set(b) and len(b) == len(a) + 1
+        ]
+        pairs = covers if spec.meet == "union" else [pair[::-1] for pair in covers]
+    else:
+        pairs = spec.hasse()
+    number = {name: n for n, name in enumerate(dict.fromkeys(name for pair in pairs for name in pair))}
+    return dot.graph(
+        [
+            f"label={dot.quoted(spec.name, 'start at the top; the meet goes down')}",
+            "node [shape=plain]",
+            *(f"n{n} [label={dot.quoted(name.strip())}]" for name, n in number.items()),
+            *(f"n{number[upper]} -- n{number[lower]}" for upper, lower in pairs),
+        ],
+        "graph",
+    )

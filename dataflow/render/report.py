@@ -1,0 +1,79 @@
+"""Any result in any format, for callers in Python."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from dataflow.engine.result import Result
+from dataflow.errors import InputError
+from dataflow.render import lessons, pictures
+from dataflow.render.document import WRITERS, Part
+from dataflow.render.dot import to_svg
+from dataflow.render.facts import result_parts
+from dataflow.render.steps import steps_parts
+from dataflow.spec.load import Spec, load_spec
+from dataflow.teach.exercise import Exercise
+from dataflow.teach.explanation import Explanation
+from dataflow.teach.grade import Grade
+from dataflow.teach.paths import Paths
+from dataflow.teach.steps import Steps
+from dataflow.text import unknown
+
+DRAWN = ("dot", "svg", "html")
+
+
+def parts_of(value: object, per: str = "block", bits: bool = False) -> list[Part]:
+    match value:
+        case Result():
+            return result_parts(value, per, bits)
+        case Steps():
+            return steps_parts(value, bits)
+        case Explanation():
+            return lessons.why_parts(value)
+        case Paths():
+            return lessons.paths_parts(value)
+        case Exercise():
+            return lessons.exercise_parts(value)
+        case Grade():
+            return lessons.grades_parts([value])
+        case list() if all(isinstance(item, Grade) for item in value):
+            return lessons.grades_parts(value)
+    raise InputError(f"there is no report of a {type(value).__name__}")
+
+
+def drawing(results: Sequence[Result[Any]], format: str, per: str, bits: bool) -> str:
+    """The results in one of `DRAWN`."""
+    if format == "html":
+        from dataflow.render.facts_page import facts_page
+
+        return facts_page(results, per, bits)
+    if format == "dot":
+        return pictures.facts_dot(results, per, bits)
+    pictures.check_layout(results)
+    return to_svg(pictures.facts_dot(results, per, bits))
+
+
+def report(value: object, format: str = "table", *, per: str = "block", bits: bool = False) -> str:
+    """What `solve`, `steps`, `why`, `meet_over_paths`, `exercise` or `grade` gave, as the commands print it.
+
+    The formats are table, markdown and latex; for `solve` and `steps` also dot, svg and html. A spec,
+    or its name, gives its lattice in dot or svg.
+
+    >>> import dataflow
+    >>> print(report(dataflow.solve("liveness", dataflow.parse("B: return a")["main"]), "markdown"))
+    ## liveness of main
+    ...
+    | B | {a} | {} | {a} | {} |
+    ...
+    """
+    spec = load_spec(value) if isinstance(value, (str, os.PathLike)) else value
+    formats = DRAWN[:2] if isinstance(spec, Spec) else (*WRITERS, *DRAWN * isinstance(value, (Result, Steps)))
+    if format not in formats:
+        raise InputError(unknown("format", format, formats))
+    if isinstance(spec, Spec):
+        return to_svg(pictures.lattice_dot(spec)) if format == "svg" else pictures.lattice_dot(spec)
+    if format in DRAWN and isinstance(value, Steps):
+        return drawing([value.result], format, value.system.per, bits)
+    if format in DRAWN and isinstance(value, Result):
+        return drawing([value], format, per, bits)
+    return WRITERS[format](parts_of(value, per, bits))

@@ -1,0 +1,99 @@
+"""The answer to "why?": a path or a list of places, as data and in words."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from attrs import field, frozen
+
+from dataflow.engine.flow import Statement
+from dataflow.teach.display import Displayed
+from dataflow.teach.system import Node, System
+from dataflow.teach.wording import Wording, place_name
+
+
+@frozen
+class Cause:
+    """What decides a fact on some path. The node of `live-out` or `boundary` is an entry or exit block."""
+
+    kind: Literal["statement", "phi", "live-out", "boundary"]
+    generates: bool
+    node: Node
+    origin: str = ""  # the block from which a phi is entered
+    through_pointer: bool = False
+
+
+@frozen
+class Explanation(Displayed):
+    """If `witnessed`, one path decides: `path` is a shortest, and `causes` holds what lies at its far end.
+
+    Otherwise all paths agree: `causes` holds the first thing that decides on each of them, and
+    `endless` the blocks from which no path meets anything. `path` and `blocks` are in program order.
+    """
+
+    system: System = field(repr=False)
+    words: Wording = field(repr=False)
+    fact: str
+    side: str
+    point: Node
+    holds: bool
+    witnessed: bool
+    causes: Sequence[Cause]
+    path: Sequence[Statement] = ()
+    blocks: Sequence[int] = ()
+    endless: Sequence[int] = ()
+
+    def __str__(self) -> str:
+        return " ".join(self.sentences())
+
+    @property
+    def claim(self) -> str:
+        side = "before" if self.side == "IN" else "after"
+        return (
+            f"{self.fact} is {'' if self.holds else 'not '}{self.words.state} {side} {place_name(self.point)}"
+        )
+
+    @property
+    def reason(self) -> str:
+        words = self.words
+        absent = words.killing if self.holds else words.generation
+        if not self.causes:
+            return f"no path from here has an end, and there is no {absent} on any" + (
+                ", so it holds vacuously" if self.holds else ""
+            )
+        places: dict[str, list[str]] = {}
+        for what, where in map(self.event, self.causes):
+            places.setdefault(what, []).append(where)
+        events = ", or ".join(f"{what} {' or '.join(where)}" for what, where in places.items())
+        if not self.witnessed:
+            return (
+                f"on every path {'to' if words.forward else 'from'} here, {events}, with no {absent} between"
+            )
+        between = any(statement is not self.causes[0].node.statement for statement in self.path)
+        return "on one path " * (not self.holds) + events + f", with no {absent} between" * between
+
+    @property
+    def details(self) -> list[str]:
+        names = [statement.name for statement in self.path]
+        if len(names) > 1 and all(name.startswith("line ") for name in names):
+            return [f"Path: lines {', '.join(name.removeprefix('line ') for name in names)}."]
+        if self.endless and self.causes:
+            blocks = ", ".join(self.system.flow.cfg.names[block] for block in self.endless)
+            return [f"The exception is a path that stays in {blocks} forever: it decides nothing."]
+        return [f"Path: {', '.join(names)}."] if names else []
+
+    def sentences(self) -> list[str]:
+        return [f"{self.claim}: {self.reason}.", *self.details]
+
+    def event(self, cause: Cause) -> tuple[str, str]:
+        """What happens to the fact and where, as in `it is read`, `at line 3`."""
+        words, place = self.words, place_name(cause.node)
+        if cause.kind == "boundary":
+            if words.forward:
+                return "it holds" if cause.generates else "it is absent", "at the entry"
+            return "it holds at the exit" if cause.generates else "the function ends", f"after {place}"
+        where = {
+            "statement": f"at {place}" + " (possibly, through a pointer)" * cause.through_pointer,
+            "phi": f"by the phi at {place} (coming from {cause.origin})",
+            "live-out": f"by live-out after {place}",
+        }
+        return words.generated if cause.generates else words.killed, where[cause.kind]

@@ -1,0 +1,203 @@
+"""Answer sheets: write one, and read one as students fill it in.
+
+An answer is `IN[B2] = {a, b}`, `B2: in = a b, out = ∅`, a line `in: ...` under a line `B2:`, or a
+cell of a table whose header names IN and OUT.
+"""
+
+import csv
+import re
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NoReturn
+
+from attrs import frozen
+
+from dataflow.errors import InputError
+from dataflow.teach.system import System
+from dataflow.teach.typed import SIDE, Names, side_of, split_point, unwrapped
+from dataflow.text import lines, printable, unknown
+
+_START = r"(?:^|(?<=[\s,;|}]))"
+_NAMED = re.compile(
+    rf"{_START}{SIDE}(?:\s?\[(?P<square>.{{1,200}}?)\]|\s?\((?P<round>[^()]{{1,200}})\)"
+    r"|[ _]?(?P<bare>[\w.]+))\s*(?::?=|:|←|$|(?=[{∅]))",
+    re.IGNORECASE,
+)
+_UNNAMED = re.compile(rf"{_START}{SIDE}\s*(?::?=|:|(?=[{{∅]))", re.IGNORECASE)
+_BLANK = re.compile(r"[\s_?.…]*")
+_NOT_ASKED = ("entry", "exit", "start", "end")  # the books' empty blocks
+
+
+@frozen
+class Answer:
+    text: str
+    line: int
+
+
+@frozen
+class Sheet:
+    answers: dict[tuple[int, str], list[Answer]]  # by node and side; blank ones are left out
+    skipped: list[int]  # the lines among the answers that hold none
+
+
+def write_sheet(system: System, fact: Callable[[int, str], str] = lambda node, side: "") -> str:
+    how = (
+        "Write a set as {a, b}, and the empty set as {}."
+        if system.sets
+        else "Write values as {x: 1, y: any}, and leave out what is unset."
+    )
+    head = [f"# {system.title}: give the fixpoint.", f"# {how} A blank is no answer.", "Name:"]
+    body = [
+        line.rstrip()
+        for node, name in enumerate(system.names)
+        for line in ("", *(f"{side}[{name}] = {fact(node, side)}" for side in ("IN", "OUT")))
+    ]
+    return printable("\n".join(head + body) + "\n")
+
+
+def read_sheet(text: str, file: str, system: System, is_answer: Callable[[str], bool]) -> Sheet:
+    """`is_answer` tells a stray piece of an answer, which must not be dropped, from a remark."""
+    reader = _Reader(file, system, is_answer)
+    unclosed = ""
+    for number, line in enumerate(lines(text), 1):
+        line = re.split(r"(?:^|\s)(?:#|//)", line, maxsplit=1)[0]
+        if not unclosed:
+            reader.line = number
+        line, unclosed = unclosed + line, ""
+        if len(line) > 20_000:
+            reader.fail("this line is too long to be an answer")
+        if line.count("{") > line.count("}") and (_NAMED.search(line) or _UNNAMED.search(line)):
+            unclosed = line + " "
+        elif line.strip(' \t\xa0|-─=:+,;`"'):
+            reader.read(line)
+    if unclosed:
+        reader.fail("a { is never closed")
+    if not reader.seen:
+        raise InputError(f"no answers here; write one a line, as in IN[{system.names[0]}] = {{a, b}}", file)
+    return Sheet(reader.answers, reader.skipped)
+
+
+class _Reader:
+    def __init__(self, file: str, system: System, is_answer: Callable[[str], bool]) -> None:
+        self.file, self.system, self.is_answer = file, system, is_answer
+        numbered = list(zip(system.names, range(len(system.names))))
+        aliases = [(name.removeprefix("line "), n) for name, n in numbered if name.startswith("line ")]
+        aliases += [(f"{word} {name}", n) for name, n in numbered for word in ("block", "statement")]
+        self.nodes = Names(numbered, aliases)
+        self.answers: dict[tuple[int, str], list[Answer]] = {}
+        self.skipped: list[int] = []
+        self.line, self.seen = 0, False
+        self.heading: str | None = None
+        self.table: tuple[str, list[str]] | None = None  # its delimiter, and the side of each column
+
+    def fail(self, cause: str) -> NoReturn:
+        raise InputError(cause, self.file, self.line)
+
+    def read(self, line: str) -> None:
+        text = re.sub(r"^\s*(?:[-*•]|\d+[.)](?=\s+\w+\s?[\[(]))\s+", "", line).strip()
+        before, equals, after = text.partition("=")
+        point = split_point(before.strip()) if equals else None
+        if self._header(line):
+            return
+        if heads := [head for head in _NAMED.finditer(text) if self._names_a_point(head)]:
+            self._entries(text, heads, lambda head: head["square"] or head["round"] or head["bare"])
+            if self.is_answer(text[: heads[0].start()]):
+                self.fail("something stands before the first IN or OUT of this line")
+        elif point and self.nodes.find(point[1]) is not None and not _UNNAMED.search(after):
+            self._add(point[1], point[0], after)
+        elif (heads := list(_UNNAMED.finditer(text))) and (self.seen or self._owner(text, heads[0])):
+            name = text[: heads[0].start()].strip(" \t:|,") or self.heading
+            if name is None:
+                self.fail(
+                    f"whose {heads[0]['side']} is this? Write {heads[0]['side']}[{self.system.names[0]}]"
+                )
+            self.heading = name
+            self._entries(text, heads, lambda _: str(name))
+        elif self.table and self._row(line):
+            return
+        elif self.nodes.find(name := text.rstrip(": ")) is not None and (
+            name != text or not self.seen or not self.is_answer(text)
+        ):
+            self.heading = name
+        elif self.seen:
+            if "{" in text or "}" in text or self.is_answer(text):
+                self.fail("this looks like part of an answer, but of which IN or OUT?")
+            self.heading = None
+            self.skipped.append(self.line)
+
+    def _names_a_point(self, head: re.Match[str]) -> bool:
+        """`input = 1` has the shape of `inB2 = 1`, so without brackets the name must be known."""
+        return not head["bare"] or self.nodes.find(head["bare"]) is not None
+
+    def _owner(self, text: str, head: re.Match[str]) -> bool:
+        name = text[: head.start()].strip(" \t:|,") or self.heading
+        copied_directive = head[0].lower().startswith("live-") and head[0].endswith(":") and not head.start()
+        return name is not None and self.nodes.find(name) is not None and not copied_directive
+
+    def _entries(self, text: str, heads: list[re.Match[str]], name: Callable[[re.Match[str]], str]) -> None:
+        values = [text[a.end() : b.start()] for a, b in pairwise(heads)] + [text[heads[-1].end() :]]
+        for head, value in zip(heads, values):
+            self._add(name(head), side_of(head["side"]), value.strip().rstrip(",;| \t"))
+
+    def _header(self, line: str) -> bool:
+        for delimiter in "|", "\t", ";", ",", "  ", " ":
+            cells = [
+                re.fullmatch(rf"{SIDE}(?: ?[\[(]\w[\])])?", c, re.I) for c in self._cells(line, delimiter)
+            ]
+            sides = [side_of(cell["side"]) if cell else "" for cell in cells]
+            prose = delimiter == " " and sides.count("") > 1
+            if sides.count("IN") == sides.count("OUT") == 1 and not prose and not re.search("[={∅]", line):
+                self.table = delimiter, ["", *sides] if sides[0] else sides
+                return True
+        return False
+
+    def _cells(self, line: str, delimiter: str) -> list[str]:
+        if delimiter.startswith(" "):
+            line = line.strip()
+            cells = re.findall(
+                r"\{[^{}]*\}|[^\s{]+(?: [^\s{]+)*" if delimiter == "  " else r"\{[^{}]*\}|\S+", line
+            )
+        elif delimiter == "|":
+            cells = re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|"))
+            cells = [re.sub(r"\\([^\w{}])|\\(_)", r"\1\2", cell) for cell in cells]
+        elif '"' in line or delimiter == "\t":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        else:
+            cells = re.split(rf"{delimiter}(?![^{{}}]*\}})", line)
+        return [cell.strip() for cell in cells] or [""]
+
+    def _row(self, line: str) -> bool:
+        assert self.table
+        delimiter, sides = self.table
+        cells = self._cells(line, delimiter)
+        if delimiter == "  " and len(cells) < len(sides):
+            cells = max(cells, self._cells(line, " "), key=lambda found: len(found) == len(sides))
+        name = cells[0].rstrip(":")
+        if len(cells) < 2 or (self.nodes.find(name) is None and len(cells) != len(sides)):
+            return False
+        if any(cells[len(sides) :]) or (len(cells) < len(sides) and delimiter.startswith(" ")):
+            self.fail(
+                f"this row has {len(cells)} cells and the header has {len(sides)}; put each set in braces"
+            )
+        for side, cell in zip(sides, cells):
+            if side:
+                self._add(name, side, cell)
+        return True
+
+    def _add(self, name: str, side: str, text: str) -> None:
+        self.seen, system = True, self.system
+        node = self.nodes.find(name := name.strip())
+        if node is None:
+            cfg = system.flow.cfg
+            dead = {n for b in cfg.unreachable for n in (b.name, *(i.label for i in b.instructions))}
+            if name.casefold() in _NOT_ASKED or name in dead:
+                return
+            other = "instruction" if system.per == "block" else "block"
+            if name in (cfg.names if other == "block" else [s.name for s in system.flow.statements]):
+                self.fail(f"the answers are wanted per {system.per}; for {name}, grade with --per {other}")
+            self.fail(unknown(system.unit, name, system.names))
+        inside = unwrapped(text)
+        if (inside.count("{") or inside.count("}")) and not self.is_answer(text):
+            self.fail(f"cannot tell what {side}[{name}] is; give one set, with both of its braces or neither")
+        if not _BLANK.fullmatch(text) or self.is_answer(text):
+            self.answers.setdefault((node, side), []).append(Answer(text.strip(), self.line))

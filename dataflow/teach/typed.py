@@ -1,0 +1,117 @@
+"""Facts and program points as people type them: `a+b`, `{d1 d2}`, `∅`, `0011100`, `out(B2)`."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from dataflow.bits import mask
+from dataflow.ir.spelling import name_text
+from dataflow.spec.universes import Definitions, Universe
+
+_SIGNS = {"–": "-", "—": "-", "−": "-", "∗": "*", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!="}
+_SIGNS |= {":=": "=", "←": "="}
+EMPTY = ("∅", "ø", "⌀", "φ", "ϕ", "-", "none", "empty", "empty set", "nothing", "nil", r"\emptyset")
+SIDE = r"(?:live[-_ ]?)?(?P<side>in|out|before|after|gen|kill)"
+_SIDES = {"BEFORE": "IN", "AFTER": "OUT"}
+_POINTS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"{SIDE} ?[\[(](?P<name>.+)[\])]",
+        rf"{SIDE}[ :_]+(?P<name>.+)",
+        rf"(?P<name>.+?)[ .:_]+{SIDE}",
+    )
+]
+
+
+def side_of(word: str) -> str:
+    return _SIDES.get(word.upper(), word.upper())
+
+
+def split_point(text: str) -> tuple[str, str] | None:
+    """The side and the name in `IN[B2]`, `out(B2)`, `after line 4` or `B2.in`."""
+    found = next(filter(None, (pattern.fullmatch(text) for pattern in _POINTS)), None)
+    return (side_of(found["side"]), found["name"].strip()) if found else None
+
+
+def _plain(text: str) -> str:
+    """One spelling of each sign, and spaces only between words."""
+    text = unicodedata.normalize("NFKC", text)
+    text = re.sub("|".join(_SIGNS), lambda sign: _SIGNS[sign[0]], " ".join(text.split()))
+    return re.sub(r"(?<!\w) | (?!\w)", "", text)
+
+
+class Names:
+    """Finds what a typed name means: as it stands, else with any spacing, else in any case."""
+
+    def __init__(self, names: Iterable[tuple[str, int]], aliases: Iterable[tuple[str, int]] = ()) -> None:
+        self.exact = dict(names)
+        self.plain: dict[str, set[int]] = {}
+        self.folded: dict[str, set[int]] = {}
+        for name, number in [*self.exact.items(), *aliases]:
+            self.plain.setdefault(_plain(name), set()).add(number)
+            self.folded.setdefault(_plain(name).casefold(), set()).add(number)
+
+    def find(self, text: str) -> int | None:
+        if text in self.exact:
+            return self.exact[text]
+        plain = _plain(text)
+        for bare in plain, re.sub(r"""^(?:\((.+)\)|['"“‘](.+)['"”’]|[%.](.+))$""", r"\1\2\3", plain):
+            if found := self.plain.get(bare) or self.folded.get(bare.casefold()):
+                return min(found) if len(found) == 1 else None
+        return None
+
+
+class Facts(Names):
+    """The members of a universe. A labeled definition also answers to `x@LINE`."""
+
+    def __init__(self, universe: Universe) -> None:
+        aliases = [(name_text(name), bit) for name, bit in universe.bit_of.items()]
+        if isinstance(universe, Definitions):
+            aliases += [
+                (f"{variable}@{universe.instruction(block, step).line}", bit)
+                for bit, (block, step, variable) in zip(universe.order, universe.sites)
+                if block >= 0
+            ]
+        super().__init__(universe.bit_of.items(), aliases)
+        self.order = universe.order
+        self.longest = max((len(re.findall(r"\w+|\S", name)) for name in self.exact), default=0) + 2
+        self.letters = all(len(name) == 1 and name.isalpha() for name in self.exact)
+
+    def read_set(self, text: str) -> tuple[int, list[str]]:
+        """The members that the text lists, and whatever else it lists."""
+        text = unwrapped(text)
+        if (bit := self.find(text)) is not None:
+            return 1 << bit, []
+        if text.casefold() in EMPTY:
+            return 0, []
+        bits, strays = self._listed(text)
+        digits = "".join(text.split())
+        if strays and len(digits) == len(self.order) and set(digits) <= {"0", "1"}:
+            return mask(bit for bit, digit in zip(self.order, digits) if digit == "1"), []
+        return bits, strays
+
+    def _listed(self, text: str) -> tuple[int, list[str]]:
+        """A name may hold spaces and commas, so take the longest run of words that is one."""
+        words = list(re.finditer(r"[,;，]|[^\s,;，]+", text))
+        bits, strays, start = 0, [""], 0
+        while start < len(words):
+            word, found = words[start][0], []
+            for end in range(min(start + self.longest, len(words)), start, -1):
+                if (bit := self.find(text[words[start].start() : words[end - 1].end()])) is not None:
+                    found = [bit]
+                    break
+            if not found and self.letters and len(set(word)) == len(word) and set(word) <= set(self.exact):
+                found = [self.exact[letter] for letter in word]  # Appel's tables write `ac`
+            if found or word in ",;，":
+                strays.append("")
+            else:
+                strays[-1] += f" {word}"
+            bits, start = bits | mask(found), end
+        return bits, [stray.strip() for stray in strays if stray]
+
+
+def unwrapped(text: str) -> str:
+    """What stands between the braces, if there are any."""
+    text = text.strip()
+    found = re.fullmatch(r"\$?\\\{(.*)\\\}\$?|\{(.*)\}\.?|\[(.*)\]|\(([^()]*)\)", text, re.DOTALL)
+    return "".join(filter(None, found.groups())).strip() if found else text

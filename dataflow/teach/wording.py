@@ -1,0 +1,64 @@
+"""The words for a spec's facts. They follow from its formulas, so a copy of `liveness` says "live" too."""
+
+from attrs import frozen
+
+from dataflow.spec.set_terms import SetSpec
+from dataflow.teach.system import Node
+
+_MEMBERS = {"copies": "copy"}
+# By formula: what happens to a fact, and that event as a noun.
+_GENERATED = {
+    "uses": ("it is read", "read"),
+    "defs": ("it is written", "write"),
+    "definition": ("it is made", "execution of it"),
+    "computed": ("it is computed", "computation of it"),
+    "computed-expressions_using(defs)": ("it is computed", "lasting computation of it"),
+    "copy": ("it is made", "execution of it"),
+    "block": ("it is passed through", "visit to it"),
+}
+_KILLED = {
+    "uses": ("it is read", "read"),
+    "defs": ("it is written", "write"),
+    "definitions_of(defs)": ("its variable is overwritten", "write of its variable"),
+    "expressions_using(defs)": ("an operand is written", "write of an operand"),
+    "copies_involving(defs)": ("one side is written", "write of either side"),
+}
+_STATES = {
+    ("backward", "union", "uses", "defs"): "live",
+    ("forward", "union", "definition", "definitions_of(defs)"): "a reaching definition",
+    ("forward", "intersection", "computed-expressions_using(defs)", "expressions_using(defs)"): "available",
+    ("backward", "intersection", "computed", "expressions_using(defs)"): "very busy",
+    ("forward", "intersection", "copy", "copies_involving(defs)"): "a reaching copy",
+}
+
+
+def order_name(order: str, forward: bool) -> str:
+    rpo = "reverse postorder" if forward else "postorder (rpo, reversed for a backward analysis)"
+    return rpo if order == "rpo" else f"{order.replace('-', ' ')} order"
+
+
+def place_name(node: Node) -> str:
+    """A bare number would not say whether it is a line, a statement or a block."""
+    return f"{'statement' if node.statement else 'block'} {node.name}" if node.name.isdigit() else node.name
+
+
+@frozen
+class Wording:
+    forward: bool
+    member: str
+    state: str
+    generated: str
+    generation: str
+    killed: str
+    killing: str
+
+    @classmethod
+    def of(cls, spec: SetSpec) -> "Wording":
+        gen, kill = ("".join(spec.source.data.get(key, "{}").split()) for key in ("gen", "kill"))
+        return cls(
+            spec.direction == "forward",
+            _MEMBERS.get(spec.facts, spec.facts[:-1]),
+            _STATES.get((spec.direction, spec.meet, gen, kill), f"in {spec.name}"),
+            *_GENERATED.get(gen, ("it is generated", "statement that generates it")),
+            *_KILLED.get(kill, ("it is killed", "statement that kills it")),
+        )
