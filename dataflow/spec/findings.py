@@ -1,0 +1,94 @@
+"""What a check of a spec finds, and the one place that asks Z3."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+from attrs import frozen
+
+from dataflow.engine.lattices import Shown
+
+Verdict: TypeAlias = Literal["proved", "refuted", "unknown"]
+
+
+@frozen
+class Replay:
+    """One run of the real transfer function. For `widen` and `narrow`, `incoming` holds `old` and `new`."""
+
+    incoming: Shown
+    outgoing: Shown
+
+
+@frozen
+class Counterexample:
+    explanation: str
+    instruction: str = ""
+    replays: tuple[Replay, ...] = ()
+    program: str = ""  # around the instruction, where the facts name parts of it
+
+
+@frozen
+class Finding:
+    """`law` is `lattice`, `monotone`, `distributive` or `sound`; `subject` is the part of the spec."""
+
+    law: str
+    subject: str
+    verdict: Verdict
+    counterexample: Counterexample | None = None
+    detail: str = ""
+
+    @property
+    def required(self) -> bool:
+        """A spec that is not distributive is less precise, not wrong."""
+        return self.law != "distributive"
+
+
+@frozen
+class Check:
+    """The findings on one spec. `notes` say what they mean and what they leave open."""
+
+    spec: str
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst([finding for finding in self.findings if finding.required])
+
+    def verdict_on(self, law: str) -> Verdict:
+        return worst([finding for finding in self.findings if finding.law == law])
+
+
+def worst(findings: Sequence[Finding]) -> Verdict:
+    verdicts = {finding.verdict for finding in findings}
+    return "refuted" if "refuted" in verdicts else "unknown" if "unknown" in verdicts else "proved"
+
+
+class Prover:
+    """Has its own Z3 context and one deadline, so nothing global is touched and no spec makes it hang."""
+
+    def __init__(self, timeout: float) -> None:
+        import z3
+
+        self.z3, self.context = z3, z3.Context()
+        self.deadline = time.monotonic() + timeout
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    def search(self, constraints: Sequence[Any], share: float = 0.5) -> tuple[Verdict, Any]:
+        """`proved` if the constraints have no model; `refuted`, with the model, if they have one.
+
+        It takes at most a share of the time left, so that one hard question does not starve the rest.
+        """
+        z3, milliseconds = self.z3, int(1000 * share * (self.deadline - time.monotonic()))
+        if milliseconds <= 0:
+            return "unknown", None
+        solver = z3.SimpleSolver(ctx=self.context)
+        solver.set(timeout=min(milliseconds, 2**31 - 1))
+        solver.add(*constraints)
+        answer = solver.check()
+        if answer == z3.sat:
+            return "refuted", solver.model()
+        return "proved" if answer == z3.unsat else "unknown", None
