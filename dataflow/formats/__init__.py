@@ -1,5 +1,6 @@
 """Program files: a reader and a writer for each format, in one table."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,13 +25,16 @@ class Format:
     extension: str
     read: Callable[[str, str], Program]  # from the text and the file's name
     write: Callable[[Program], str]
+    opening: str = ""  # a pattern for how its first function starts, only to explain an error
 
 
 FORMATS = {
     "tac": Format(".tac", tac_reader.read, tac_writer.write),
-    "bril": Format(".bril", bril_text.read, bril_writer.write_text),
-    "json": Format(".json", bril_reader.read, bril_writer.write_json),
-    "llvm": Format(".ll", llvm_reader.read, llvm_writer.write),
+    "bril": Format(
+        ".bril", bril_text.read, bril_writer.write_text, r"(?m)^@[\w.]+ *(\([^(\n]*\))? *(: *[\w<>]+ *)?\{"
+    ),
+    "json": Format(".json", bril_reader.read, bril_writer.write_json, r'\A\s*\{\s*"functions"'),
+    "llvm": Format(".ll", llvm_reader.read, llvm_writer.write, r"(?m)^define .*@"),
 }
 
 
@@ -54,7 +58,14 @@ def parse(text: str, format: str = "tac", file: str = "") -> Program:
     >>> parse("x = a + b")["main"].variables
     ('a', 'b', 'x')
     """
-    return _named(format).read(text, file)
+    try:
+        return _named(format).read(text, file)
+    except InputError as error:
+        if other := next(
+            (n for n, f in FORMATS.items() if n != format and f.opening and re.search(f.opening, text)), None
+        ):
+            error.message += f"; this looks like another format, so try --from {other}"
+        raise
 
 
 def read(path: PathLike, format: str | None = None) -> Program:

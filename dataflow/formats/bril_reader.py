@@ -107,6 +107,8 @@ class _Reader:
         for item in self.items(function, "instrs"):
             self.enter(item)
             label = self.name(item, "label") if "label" in item else None
+            if label and "op" in item:
+                self.fail("an object is either a label or an instruction; make it two")
             if label in labels:
                 self.fail(f"label {label!r} is already on line {labels[label]}")
             if label or not code or (code[-1] and code[-1][-1].ends_block):
@@ -146,8 +148,6 @@ class _Reader:
             self.fail(f"{op} needs a destination" if has_result else f"{op} has no result to assign")
         if op in ("const", "undef"):
             op, args = "const", (UNDEF if op == "undef" else self.literal(item.get("value"), type),)
-        elif op == "phi":
-            args = tuple(UNDEF if a == "__undefined" else a for a in args)
         return Instruction(op, dest, args, labels, "".join(callees), type, None, self.line)
 
     def literal(self, value: Any, declared: str | None) -> Const:
@@ -162,14 +162,17 @@ class _Reader:
 
 
 def _with_every_operand(function: Function) -> Function:
-    """The older `phi` leaves out the edges on which it has no value."""
+    """The older `phi` leaves out the edges on which it has no value, or names what is never defined."""
 
     def complete(phi: Instruction, block: Block) -> Instruction:
-        absent = tuple(p for p in function.predecessors[block.name] if p not in phi.targets)
-        return evolve(phi, args=phi.args + (UNDEF,) * len(absent), targets=phi.targets + absent)
+        given = set(phi.targets)
+        absent = tuple(p for p in function.predecessors[block.name] if p not in given)
+        args = tuple(a if a in defined else UNDEF for a in phi.args)
+        return evolve(phi, args=args + (UNDEF,) * len(absent), targets=phi.targets + absent)
 
     if not function.has_phis:
         return function
+    defined = {*function.params, *(i.dest for i in function.instructions())}
     return function.holding(
         b.holding([*(complete(phi, b) for phi in b.phis), *b.body]) for b in function.blocks
     )

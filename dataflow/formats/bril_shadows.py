@@ -68,8 +68,7 @@ def lower_phis(function: Function) -> Function:
     for block in function.blocks:
         constants, sets = [], {}
         for successor in function.successors[block.name]:
-            for phi in blocks[successor].phis:
-                source = dict(zip(phi.targets, phi.args)).get(block.name, UNDEF)
+            for phi, source in blocks[successor].copies_from(block.name):
                 if isinstance(source, Const) or source not in defined:  # Bril cannot `set` from nothing
                     name = fresh(f"{phi.dest}.in", taken)
                     taken.add(name)

@@ -13,13 +13,13 @@ from dataflow.text import lines
 
 ESCAPES = dict(zip("0abtnvfr", "\0\a\b\t\n\v\f\r"))
 NAME = re.compile(r"(?:[^\W\d]|%)[\w%.]*")
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_TOKEN = re.compile(rf"[@.]?{NAME.pattern}|#.*|'(?:\\.|.)'|{_NUMBER.pattern}(?![\w.])|[@.]?[\w%.]+|\S")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_TOKEN = re.compile(rf"[@.]?{NAME.pattern}|#.*|'(?:\\.|.)'|(?>{_NUMBER.pattern})(?![\w.])|[@.]?[\w%.]+|\S")
 
 
 def read(text: str, file: str) -> Program:
     program = from_data({"functions": _Parser(text, file).functions()}, file)
-    found = re.search(r"#\s*ARGS:([^\r\n]*)", text)
+    found = re.search(r"#[ \t]*ARGS:([^\r\n]*)", text)
     return evolve(program, arguments=tuple(found[1].split())) if found else program
 
 

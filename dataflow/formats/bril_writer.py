@@ -1,6 +1,7 @@
 """Write Bril, as JSON or as text."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -8,12 +9,24 @@ from dataflow.errors import UnsupportedError
 from dataflow.formats.bril_shadows import lower_phis
 from dataflow.formats.bril_text import ESCAPES, NAME
 from dataflow.formats.tac_to_bril import translate
-from dataflow.ir import UNDEF, Const, Function, Instruction, Program
+from dataflow.ir import UNDEF, Const, Function, Instruction, Operand, Program
 from dataflow.ir.spelling import operand_text
 
 
 def _functions(program: Program) -> list[Function]:
-    return [lower_phis(f) for f in (program if program.language == "bril" else translate(program))]
+    functions = [lower_phis(f) for f in (program if program.language == "bril" else translate(program))]
+    for instruction in (i for function in functions for i in function.instructions()):
+        if not all(_fits(instruction.op, operand) for operand in instruction.args):
+            raise UnsupportedError(
+                f"Bril has no way to say `{instruction}`; write a .tac file", program.file, instruction.line
+            )
+    return functions
+
+
+def _fits(op: str, operand: Operand) -> bool:
+    if op != "const":
+        return isinstance(operand, str)
+    return isinstance(operand, Const) and not (isinstance(operand.value, float) and math.isnan(operand.value))
 
 
 def _type_data(type: str) -> Any:

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataflow.errors import UnsupportedError
 from dataflow.formats.llvm_reader import LABEL, Origin, is_debug_record
 from dataflow.ir import UNDEF, Block, Function, Instruction, Program
-from dataflow.ir.llvm_names import LOCAL, NAME, respelled, unquoted, value_text, with_values
+from dataflow.ir.llvm_names import NAME, names_in, respelled, unquoted, value_text, with_values
 
-_BLOCK_ADDRESS = re.compile(rf"(blockaddress\(@({NAME}), *)%(\d+)")
+_BLOCK_ADDRESS = re.compile(rf"(blockaddress\(@({NAME}), *)(%\d+)")
 _USE_ORDER = re.compile(r"\n[ \t]*uselistorder.*")  # it lists uses that may be gone
 
 
@@ -33,7 +33,7 @@ def write(program: Program) -> str:
             numbers[function.name] = editor.numbers
 
     def renumbered(found: re.Match[str]) -> str:
-        return found[1] + numbers.get(unquoted(found[2]), {}).get(found[3], "%" + found[3])
+        return found[1] + numbers.get(unquoted(found[2]), {}).get(found[3], found[3])
 
     text = "\n".join(lines + origin.lines[done:])
     if numbers and "uselistorder" in text:
@@ -58,7 +58,7 @@ class _Editor:
             if name in self.removed:
                 gone += 1
             elif gone:
-                self.numbers[name] = f"%{int(name) - gone}"
+                self.numbers[f"%{name}"] = f"%{int(name) - gone}"
 
     def refusal(self) -> UnsupportedError:
         message = f"this rewrite of {self.new.name} cannot be written as LLVM IR; only mem2reg's can"
@@ -71,7 +71,7 @@ class _Editor:
         for old, new in zip(self.old.blocks, self.new.blocks):
             if label := LABEL.match(source[old.line - 1]):
                 lines += self.between(line, old.line)
-                name = self.numbers[label[1]][1:] if label[1] in self.numbers else label[1]
+                name = with_values(f"%{label[1]}", self.numbers)[1:]
                 lines.append(name + source[old.line - 1][label.end(1) :])
                 line = old.line + 1
             lines += [self.phi(phi, new.name) for phi in new.phis if not phi.line]
@@ -118,8 +118,7 @@ class _Editor:
         return [
             text
             for text in self.origin.lines[start - 1 : end - 1]
-            if not is_debug_record(text)
-            or self.removed.isdisjoint(map(unquoted, filter(None, LOCAL.findall(text))))
+            if not is_debug_record(text) or self.removed.isdisjoint(names_in(text))
         ]
 
     def phi(self, phi: Instruction, block: str) -> str:

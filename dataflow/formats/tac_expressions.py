@@ -1,7 +1,7 @@
 """Expressions of three-address code, by precedence climbing over C's operators."""
 
 from dataflow import limits
-from dataflow.formats.tac_tokens import Tokens, is_name, is_number
+from dataflow.formats.tac_tokens import NUMBER, Tokens, is_name, is_number
 from dataflow.ir import MEMORY, UNDEF, Address, Const, Expr, Operand
 from dataflow.ir.operations import ARITY, COMPARISONS, MAX, MIN
 from dataflow.ir.spelling import BINARY, UNARY
@@ -13,11 +13,12 @@ _WORDS = {"true": Const(True), "false": Const(False), "undef": UNDEF}
 
 
 class Expressions:
-    """Reads from `tokens`. In a `condition`, `=` is equality."""
+    """Reads from `tokens`. In a `condition`, `=` is equality; `after_arrow`, `<-` could assign again."""
 
-    def __init__(self, tokens: Tokens, condition: bool = False) -> None:
+    def __init__(self, tokens: Tokens, condition: bool = False, after_arrow: bool = False) -> None:
         self.tokens = tokens
         self.condition = condition
+        self.after_arrow = after_arrow
         self.open = 0
         self.heights: dict[int, int] = {}
 
@@ -60,6 +61,8 @@ class Expressions:
         left, compared_at = self.unary(), 0
         while True:
             if tokens.peek() == "<-":  # `x<-1` inside an expression compares with minus one
+                if self.after_arrow:
+                    tokens.fail("a second `<-` could assign or compare; write `< -`, or two statements")
                 tokens.items[tokens.at : tokens.at + 1] = ["<", "-"]
             sign = tokens.peek().lower()
             if sign == "=" and not self.condition:
@@ -128,12 +131,12 @@ class Expressions:
             return tokens.variable()
         if is_number(token):
             return self._number(1)
-        if token[:1] == '"' and len(token) > 1:
+        if token[:1] == '"':
             return Const(tokens.quoted())
         if tokens.take("@"):
             op = tokens.name("an operation")
             if op not in ARITY:
-                tokens.fail(unknown("operation", op, ARITY) + "; if this file is Bril, pass --from bril")
+                tokens.fail(unknown("operation", op, ARITY))
             args = self.arguments()
             if len(args) != ARITY[op]:
                 tokens.fail(f"@{op} takes {ARITY[op]} operands, not {len(args)}")
@@ -161,6 +164,8 @@ class Expressions:
         tokens = self.tokens
         text = tokens.next().lower()
         limits.enforce(len(text), limits.NUMBER_DIGITS, "digits", tokens.file, tokens.line)
+        if not NUMBER.fullmatch(text):
+            tokens.fail(f"{text[:40]!r} is not a number; a product needs its `*`")
         if not text.isdigit() and not text.startswith("0x"):
             return Const(sign * float(text))
         value = sign * int(text, 10 if text.isdigit() else 16)

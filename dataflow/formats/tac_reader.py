@@ -4,6 +4,7 @@ from attrs import evolve
 
 from dataflow.errors import InputError
 from dataflow.formats.blocks import block_names, check_phis, check_unique, missing_label
+from dataflow.formats.tac_phis import with_phi_sources
 from dataflow.formats.tac_statements import NEXT, Listing, Splitter, Statement
 from dataflow.ir import Block, Function, Instruction, Program
 
@@ -92,53 +93,10 @@ def _function(listing: Listing, file: str) -> Function:
         if not jump.targets if jump else number + 1 == len(groups):
             block = evolve(block, live_out=(*listing.live_out, *(group[-1].live_out or ())))
         blocks.append(block)
-    function = Function(listing.name, tuple(blocks), tuple(listing.params), file=file, line=listing.line)
-    if function.has_phis:
-        function = function.holding(
-            block.holding(_with_sources(i, block, function) for i in block.instructions) for block in blocks
-        )
+    types = tuple(listing.types.get(param, "int") for param in listing.params if listing.types)
+    function = Function(
+        listing.name, tuple(blocks), tuple(listing.params), types, file=file, line=listing.line
+    )
+    function = with_phi_sources(function)
     check_phis(function)
     return function
-
-
-def _with_sources(phi: Instruction, block: Block, function: Function) -> Instruction:
-    """Give `phi(u, v)` its labels, if the places of the definitions leave only one way to do so."""
-    if phi.op != "phi" or NEXT not in phi.targets:
-        return phi
-    predecessors = function.predecessors[block.name]
-    if len(predecessors) == 1 == len(phi.args):
-        return evolve(phi, targets=tuple(predecessors))
-    names = {a for a in phi.args if isinstance(a, str)}
-    latest = [_latest_written(function, source, names, block) for source in predecessors]
-    settled = [next(iter(found)) for found in latest if len(found) == 1]
-    if any(phi.targets) or len(settled) != len(predecessors) or sorted(settled) != sorted(map(str, phi.args)):
-        example = ", ".join(f"{source}: ..." for source in predecessors)
-        message = f"cannot tell which edge each operand of this phi comes from; write phi({example})"
-        raise InputError(message, function.file, phi.line)
-    return evolve(phi, args=tuple(settled), targets=tuple(predecessors))
-
-
-def _latest_written(function: Function, source: str, names: set[str], join: Block) -> set[str]:
-    """Which of the names can be the last one written on the way to the end of `source`.
-
-    Two written in one stretch of code both count: nothing says which of them is meant.
-    """
-    blocks = {block.name: block for block in function.blocks}
-    found: set[str] = set()
-    seen, todo = set(), [source]
-    while todo:
-        if (name := todo.pop()) in seen:
-            continue
-        seen.add(name)
-        if written := {i.dest for i in blocks[name].instructions if i.dest in names}:
-            found |= {dest for dest in written if dest}
-        elif name == join.name:
-            return set()
-        else:
-            todo += function.predecessors[name]
-            if name == function.blocks[0].name:
-                inputs = names - {i.dest for i in function.instructions()}
-                if not inputs:
-                    return set()
-                found |= inputs
-    return found

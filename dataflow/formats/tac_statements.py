@@ -1,6 +1,5 @@
 """Split three-address code into functions, and each into labels and statements."""
 
-import re
 from collections.abc import Callable
 
 from attrs import define, evolve, field
@@ -9,12 +8,11 @@ from dataflow.errors import InputError
 from dataflow.formats.tac_expressions import Expressions
 from dataflow.formats.tac_tokens import END, Tokens, is_name, is_number
 from dataflow.ir import Const, Expr, Instruction, Operand, assign
-from dataflow.ir.spelling import BINARY
+from dataflow.ir.spelling import BINARY, DIRECTIVE
 from dataflow.text import hint, lines
 
 NEXT = ""  # the target of a branch that is not taken, or the source of a phi operand with no label
 _ASSIGNS = ("=", ":=", "<-")
-_DIRECTIVE = re.compile(r"(live[-_]?(in|out(here)?)|booleans):")
 
 
 @define
@@ -32,6 +30,7 @@ class Listing:
     name: str
     line: int = 0
     params: list[str] = field(factory=list)
+    types: dict[str, str] = field(factory=dict)  # of the parameters that declare one
     live_out: list[str] = field(factory=list)
     statements: list[Statement] = field(factory=list)
 
@@ -73,6 +72,8 @@ class Splitter:
         elif not self._directive(tokens):
             labels = _labels(tokens)
             if labels and self._directive(tokens):
+                if not all(map(str.isdigit, labels)):  # more than the number of the line
+                    self.listing.statements.append(Statement(labels, [], tokens.line))
                 return
             code = [] if tokens.ended() else _statement(tokens)
             if not tokens.ended():
@@ -90,6 +91,10 @@ class Splitter:
         if tokens.take("("):
             while not tokens.take(")"):
                 self.listing.params.append(tokens.variable())
+                if tokens.take(":"):
+                    self.listing.types[self.listing.params[-1]] = tokens.peek().lower()
+                    if not tokens.take("int", "bool", "float", "char"):
+                        tokens.expected("int, bool, float or char")
                 tokens.take(",")
         self.brace_due = True
 
@@ -97,7 +102,7 @@ class Splitter:
         if tokens.peek()[:4].lower() not in ("live", "bool"):
             return False
         for length in range(2, 6):
-            if found := _DIRECTIVE.fullmatch("".join(tokens.items[tokens.at : tokens.at + length]).lower()):
+            if found := DIRECTIVE.fullmatch("".join(tokens.items[tokens.at : tokens.at + length]).lower()):
                 tokens.at += length
                 break
         else:
@@ -144,6 +149,8 @@ def _labels(tokens: Tokens) -> list[str]:
 
 def _statement(tokens: Tokens) -> list[Instruction]:
     keyword = tokens.peek().lower()
+    if keyword == "go" and _take_goto(tokens):
+        return _jump(tokens)
     if keyword not in _STATEMENTS or tokens.peek(1) in _ASSIGNS:
         return [_assignment(tokens)]
     tokens.next()
@@ -160,7 +167,7 @@ def _assignment(tokens: Tokens) -> Instruction:
     if tokens.take(*_ASSIGNS):
         if isinstance(place, str) and (special := _special_value(tokens)):
             return evolve(special, dest=place, line=line)
-        value = Expressions(tokens).expression()
+        value = Expressions(tokens, after_arrow=sign == "<-").expression()
     elif isinstance(place, str) and sign in ("++", "--"):
         value = Expr(BINARY[tokens.next()[0]][0], (place, Const(1)))
     elif isinstance(place, str) and sign[-1:] == "=" and sign[:-1] in BINARY and sign not in BINARY:

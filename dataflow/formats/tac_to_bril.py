@@ -8,18 +8,38 @@ from dataflow.errors import UnsupportedError
 from dataflow.formats.bril_text import NAME
 from dataflow.ir import UNDEF, Block, Const, Expr, Function, Instruction, Operand, Program, assign
 from dataflow.ir.operations import COMPARISONS
-from dataflow.text import fresh
+from dataflow.text import fresh, natural
 
 
 def translate(program: Program) -> list[Function]:
     if program.prints_booleans:
         raise UnsupportedError("Bril needs types that this three-address code no longer has", program.file)
-    return [_Translator(function).translate() for function in program]
+    returning = {f.name for f in program if any(i.op == "ret" and i.args for i in f.instructions())}
+    return [_Translator(function, returning).translate() for function in program]
+
+
+def _certain_inputs(function: Function) -> list[str]:
+    """The variables that are never written, or are read first on the way to the first branch."""
+    written = {i.dest for i in function.instructions()}
+    found = {name for i in function.instructions() if i.op != "phi" for name in i.uses} - written
+    blocks = {block.name: block for block in function.blocks}
+    name, so_far = function.blocks[0].name, set()
+    while block := blocks.pop(name, None):
+        for instruction in block.instructions:
+            found.update(set(instruction.uses) - so_far if instruction.op != "phi" else ())
+            so_far.add(instruction.dest)
+        if len(function.successors[name]) == 1:
+            following = function.successors[name][0]
+            copies = blocks[following].copies_from(name) if following in blocks else []
+            found.update(a for _, a in copies if isinstance(a, str) and a not in so_far)
+            name = following
+    return sorted(found - set(function.params), key=natural)
 
 
 class _Translator:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, returning: set[str]) -> None:
         self.function = function
+        self.returning = returning  # the functions that have a result
         self.taken = {*function.variables, *function.successors}
         self.labels = {
             b.name: b.name if NAME.fullmatch(b.name) else self.new("L" + b.name) for b in function.blocks
@@ -54,9 +74,15 @@ class _Translator:
             )
             for name, code in self.blocks
         ]
-        returns = "int" if any(i.op == "ret" and i.args for i in function.instructions()) else None
-        types = ("int",) * len(function.params)
-        return evolve(function, blocks=tuple(blocks), param_types=types, return_type=returns, language="bril")
+        if set(function.param_types) - {"int"}:
+            raise UnsupportedError(
+                "only integer code can be translated to Bril", function.file, function.line
+            )
+        params = (*function.params, *(_certain_inputs(function) if function.name == "main" else ()))
+        returns = "int" if function.name in self.returning else None
+        return Function(
+            function.name, tuple(blocks), params, ("int",) * len(params), returns, "bril", function.file
+        )
 
     def emit(self, instruction: Instruction) -> None:
         self.blocks[-1][1].append(instruction)
@@ -70,7 +96,7 @@ class _Translator:
         op, args, dest = instruction.op, instruction.args, instruction.dest
         if op == "phi":
             self.emit(evolve(instruction, type="int"))
-        elif dest:
+        elif dest or (op == "call" and instruction.callee in self.returning):  # Bril drops no result
             self.integer(args[0] if op in ("id", "const") else instruction.tree, dest)
         elif op == "br" or (op == "jmp" and len(instruction.targets) == 1):
             tests = tuple(map(self.boolean, args))

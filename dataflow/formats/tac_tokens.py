@@ -14,10 +14,11 @@ _PASTED = {
     "∧": "&&", "∨": "||", "¬": "!",
 }  # fmt: skip
 _FOREIGN = rf"[^\x00-\x7f\s{''.join(sign for sign in _PASTED if len(sign) == 1)}]"
+NUMBER = re.compile(r"0[xX][0-9a-fA-F]+|[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _TOKEN = re.compile(
-    rf"""(?:[A-Za-z_$]|{_FOREIGN})(?:[A-Za-z0-9_$']+|\.(?=\w)|{_FOREIGN})*
-    | 0[xX][0-9a-fA-F]+ | [0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?
-    | \#.* | //.* | `(?:[^`\\]|\\.)*` | "(?:[^"\\]|\\.)*"
+    rf"""(?:[A-Za-z_$]|{_FOREIGN})(?:[A-Za-z0-9_$']+|\.(?=\w)|{_FOREIGN})*+
+    | (?:{NUMBER.pattern})\w*
+    | \#.* | //.* | `(?:[^`\\]|\\.)*+`? | "(?:[^"\\]|\\.)*+"?
     | <<= | >>= | [-+*/%&|^:=!<>]= | <- | <> | << | >> | && | \|\| | \*\* | \+\+ | -- | \S""",
     re.VERBOSE,
 )
@@ -81,6 +82,8 @@ class Tokens:
 
     def quoted(self) -> str:
         token = self.next()
+        if len(token) < 2 or token[-1] != token[0]:
+            self.fail(f"{token[:40]} has no closing {token[0]}")
         try:
             return str(json.loads(f'"{token[1:-1]}"', strict=False).encode().decode())
         except ValueError:
@@ -103,6 +106,10 @@ class Tokens:
         """The target of a jump: `L1`, `.L1`, `7` or `(7)`."""
         bracketed = self.take("(")
         self.take(".")
+        if is_number(self.peek()) and not self.peek().isdigit():
+            self.fail(
+                f"{self.peek()[:40]!r} is neither a name nor a label; after a line's number, leave a space"
+            )
         label = self.next() if self.peek().isascii() and self.peek().isdigit() else self.name("a label")
         if bracketed:
             self.need(")")

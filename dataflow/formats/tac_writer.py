@@ -3,20 +3,29 @@
 from collections.abc import Iterator
 
 from dataflow.ir import Function, Instruction, Program
-from dataflow.ir.spelling import label_text, name_text, operand_text
+from dataflow.ir.spelling import callee_text, label_text, name_text, operand_text
 
 
 def write(program: Program) -> str:
     lines = ["booleans: words"] if program.prints_booleans else []
     only = program.functions[0]
-    if len(program) == 1 and only.name == "main":
+    if len(program) == 1 and only.name == "main" and not _needs_types(only):
         lines += [_directive("live-in", only.params)] if only.params else []
         lines += _body(only)
     else:
         for function in program:
-            lines.append(f"func {label_text(function.name)}({', '.join(map(name_text, function.params))}) {{")
+            params = list(map(name_text, function.params))
+            if _needs_types(function):
+                params = [f"{param}: {type}" for param, type in zip(params, function.param_types)]
+            lines.append(f"func {callee_text(function.name)}({', '.join(params)}) {{")
             lines += [*_body(function), "}"]
     return "\n".join(lines) + "\n"
+
+
+def _needs_types(function: Function) -> bool:
+    """Only its type tells how to read an argument such as `2` from the command line."""
+    types = set(function.param_types)
+    return bool(types & {"float", "char"}) and not any(type.startswith("ptr") for type in types)
 
 
 def _directive(word: str, names: tuple[str, ...]) -> str:

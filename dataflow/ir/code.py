@@ -8,7 +8,7 @@ from attrs import evolve, field, frozen
 from dataflow.errors import InputError
 from dataflow.ir import operations
 from dataflow.ir.llvm_names import respelled, value_text
-from dataflow.ir.operands import Address, Const, Expr, Operand, substitute, variables, walk
+from dataflow.ir.operands import UNDEF, Address, Const, Expr, Operand, substitute, variables, walk
 from dataflow.ir.spelling import statement_text
 from dataflow.text import unknown
 
@@ -118,8 +118,8 @@ class Block:
         return self.holding([*self.instructions[:end], *instructions, *self.instructions[end:]])
 
     def copies_from(self, predecessor: str) -> list[tuple[Instruction, Operand]]:
-        """Each phi with the operand that it reads on this edge."""
-        return [(phi, operands[predecessor]) for phi, operands in self._phi_operands]
+        """Each phi with the operand that it reads on this edge. One that is never taken may have none."""
+        return [(phi, operands.get(predecessor, UNDEF)) for phi, operands in self._phi_operands]
 
     @cached_property
     def _phi_operands(self) -> list[tuple[Instruction, dict[str, Operand]]]:

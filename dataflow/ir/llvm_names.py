@@ -6,15 +6,21 @@ from collections.abc import Mapping, Sequence
 from dataflow.ir.operands import Operand
 from dataflow.ir.spelling import operand_text
 
-NAME = r'[-\w$.]+|"[^"]*"'
+STRING = r'"[^"\n]*"'
+NAME = rf"[-\w$.]+|{STRING}"
 # The block of a `blockaddress` may be another function's, and a `%` in a string is no name.
-LOCAL = re.compile(rf'%({NAME})|blockaddress\(@(?:{NAME}), *%(?:{NAME})\)|"[^"]*"')
+_MENTION = re.compile(rf"(%(?:{NAME})|blockaddress\(@(?:{NAME}), *%(?:{NAME})\)|{STRING})")
 _PLAIN = re.compile(r'[0-9]+|[-a-zA-Z$._][-\w$.]*|".*"', re.ASCII)
 
 
 def unquoted(name: str) -> str:
     """`%"x"` is `%x`; but `%"7"` is not `%7`, and keeps its quotes."""
     return name[1:-1] if name[0] == '"' and name[1:-1].strip("0123456789") else name
+
+
+def names_in(text: str) -> list[str]:
+    """The values, blocks and types that the text names with a `%`."""
+    return [unquoted(found[1:]) for found in _MENTION.findall(text) if found[0] == "%"]
 
 
 def value_text(operand: Operand) -> str:
@@ -24,22 +30,26 @@ def value_text(operand: Operand) -> str:
 
 
 def with_values(text: str, spellings: Mapping[str, str]) -> str:
-    """The text with these names spelled anew."""
-    return LOCAL.sub(
-        lambda found: spellings.get(unquoted(found[1]), found[0]) if found[1] else found[0], text
-    )
+    """The text with each key, such as `%7`, spelled anew."""
+    parts = _MENTION.split(text)
+    mentions = parts[1::2]
+    parts[1::2] = map(spellings.get, mentions, mentions)
+    return "".join(parts)
 
 
 def respelled(text: str, old: Sequence[Operand], new: Sequence[Operand]) -> str:
     """The text of an instruction with new operands; empty unless each old name has one replacement."""
     if len(old) != len(new):
         return ""
-    spellings: dict[str, str] = {}
+    chosen: dict[Operand, Operand] = {}
+    spellings = {}
     for before, after in zip(old, new):
-        if isinstance(before, str):
-            spelled = value_text(after)
-            if spellings.setdefault(before, spelled) != spelled:
-                return ""
-        elif before != after:
+        if chosen.setdefault(before, after) != after:
             return ""
-    return text if old == new else with_values(text, spellings)
+        if before != after:
+            if not isinstance(before, str):
+                return ""
+            spellings[f"%{before}"] = value_text(after)
+            if not before.isdigit():
+                spellings[f'%"{before}"'] = spellings[f"%{before}"]
+    return with_values(text, spellings) if spellings else text

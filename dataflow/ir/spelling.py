@@ -17,13 +17,14 @@ BINARY = {sign: (op, level) for level, row in enumerate(_LEVELS, 1) for sign, op
 UNARY = {"-": "neg", "!": "not", "~": "bitnot", "*": "load"}
 _BINARY_SIGNS = {op: (sign, level) for sign, (op, level) in BINARY.items()}
 _UNARY_SIGNS = {op: sign for sign, op in UNARY.items()}
-_PREFIX, _POSTFIX = len(_LEVELS) + 1, len(_LEVELS) + 2
+_ALONE, _PREFIX, _POSTFIX = -1, len(_LEVELS) + 1, len(_LEVELS) + 2
 
 KEYWORDS = frozenset({
     "if", "iffalse", "iftrue", "ifz", "ifnz", "then", "else", "goto", "return", "halt", "read", "print",
     "write", "param", "call", "load", "store", "alloca", "phi", "φ", "ϕ", "func", "label", "nop", "skip",
     "true", "false", "undef", "and", "or", "not", "mod", "minus",
 })  # fmt: skip
+DIRECTIVE = re.compile(r"(live[-_]?(in|out(here)?)|booleans):")
 _ASCII_NAME = re.compile(r"[A-Za-z_$][\w$']*(\.\d[\w$']*)*", re.ASCII)
 
 
@@ -41,16 +42,21 @@ def name_text(name: str) -> str:
     return "`" + json.dumps(name, ensure_ascii=False)[1:-1].replace("`", r"\u0060") + "`"
 
 
+def callee_text(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z_]\w*(\.\w+)+", name, re.ASCII) else name_text(name)
+
+
 def label_text(name: str) -> str:
-    plain = re.fullmatch(r"[0-9]+|[A-Za-z_]\w*(\.\w+)+", name, re.ASCII)
-    return name if plain else name_text(name)
+    if DIRECTIVE.fullmatch(name.lower() + ":"):
+        return f"`{name}`"
+    return name if name.isascii() and name.isdigit() else callee_text(name)
 
 
 def _constant_text(value: int | float | str | Symbol) -> str:
     if isinstance(value, Symbol):
         return value.text
-    if isinstance(value, float) and math.isinf(value):
-        return "1e999" if value > 0 else "-1e999"
+    if isinstance(value, float) and not math.isfinite(value):
+        return "@fdiv(0.0, 0.0)" if math.isnan(value) else "1e999" if value > 0 else "-1e999"
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -89,9 +95,9 @@ def _spelled(operand: Operand) -> tuple[str, int]:
         case Expr("select", (test, yes, no)):
             return f"{operand_text(test, 1)} ? {operand_text(yes)} : {operand_text(no)}", 0
         case Expr("call", (Expr("pending", number),), callee):
-            return f"call {label_text(callee)}" + "".join(f", {operand_text(n)}" for n in number), 0
+            return f"call {callee_text(callee)}" + "".join(f", {operand_text(n)}" for n in number), _ALONE
         case Expr("call", args, callee):
-            return f"{label_text(callee)}({_listed(args)})", _POSTFIX
+            return f"{callee_text(callee)}({_listed(args)})", _POSTFIX
         case _:
             return f"@{operand.op}({_listed(operand.args)})", _POSTFIX
 
@@ -113,7 +119,9 @@ def statement_text(dest: str | None, tree: Expr, targets: tuple[str, ...]) -> st
         case "store", (str() as pointer, value):
             return f"store {operand_text(value)}, {operand_text(pointer)}"
         case "store", (*place, value):
-            return f"{operand_text(Expr('load', tuple(place)))} = {operand_text(value)}"
+            text = f"{operand_text(Expr('load', tuple(place)))} = {operand_text(value)}"
+            # A number at the start of a statement would be its label.
+            return re.sub(r"^\((?=[0-9])|^([0-9][^[]*)", lambda n: f"(+{n[1]})" if n[1] else "(+", text)
         case (("ret" | "print" | "param" | "halt" | "nop"), args):
             return f"{'return' if tree.op == 'ret' else tree.op} {_listed(args)}".rstrip()
         case "phi", args:
@@ -127,5 +135,5 @@ def statement_text(dest: str | None, tree: Expr, targets: tuple[str, ...]) -> st
         case "alloca", ():
             text = "alloca"
         case _:
-            text = operand_text(tree) + (f" goto {', '.join(labels)}" if labels else "")
+            text = operand_text(tree, _ALONE) + (f" goto {', '.join(labels)}" if labels else "")
     return text if dest is None else f"{name_text(dest)} = {text}"

@@ -123,7 +123,7 @@ def with_plain_accesses(function: Function, cells: Container[str], versions: Ver
         code: list[Instruction] = []
 
         def named(value: Operand) -> str:
-            code.append(assign(name := versions.next("t"), value, line=instruction.line))
+            code.append(assign(name := versions.next("tmp"), value, line=instruction.line))
             return name
 
         def hoisted(operand: Operand) -> Operand:
@@ -139,9 +139,9 @@ def with_plain_accesses(function: Function, cells: Container[str], versions: Ver
             copy = evolve(instruction, op="id", args=(named(instruction.tree),))
             return [*code, copy]
         args = tuple(map(hoisted, instruction.args))
-        if instruction.op == "store" and args[0] in cells:
-            if not isinstance(args[1], (str, Const)) or args[1] in in_memory:
-                args = (args[0], named(args[1]))
+        stored = args[1] if instruction.op == "store" and args[0] in cells else None
+        if stored is not None and (not isinstance(stored, (str, Const)) or stored in in_memory):
+            args = (args[0], named(stored))
         return [*code, evolve(instruction, args=args)] if code else [instruction]
 
     return function.holding(

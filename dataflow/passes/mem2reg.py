@@ -29,7 +29,7 @@ class Outcome:
 
 @frozen
 class Round:
-    """One pass over the cells. Promoting a cell that held another's address may free that one for the next."""
+    """One pass over the cells. Promoting one that held another's address may free the other."""
 
     cfg: Cfg
     dominators: Dominators
@@ -98,16 +98,9 @@ class _Promoter:
 
     def promote(self, cell: Cell) -> str:
         """Take a shortcut, or place the cell's phis. Returns which it was."""
-        self.deleted.update(map(id, [cell.alloca, *cell.markers, *[i for _, i in cell.users]]))
-        accesses = []
+        accesses = self.take_accesses(cell)
         defining, using, stored = set(), set(), []
-        for name, access in cell.users:
-            block = self.cfg.number.get(name)
-            if block is None:
-                if access.dest:
-                    self.replacements.add(access.dest, UNDEF)
-                continue
-            accesses.append((block, access))
+        for block, access in accesses:
             if access.op == "store":
                 defining.add(block)
                 stored.append(access.args[1])
@@ -142,6 +135,21 @@ class _Promoter:
         if self.trace:
             self.events.append(self.placement.event(cell.name, defining, using, joins))
         return "renamed along the dominator tree"
+
+    def take_accesses(self, cell: Cell) -> list[tuple[int, Instruction]]:
+        """Delete the cell, and return those of its loads and stores that can run, with their blocks."""
+        number = self.cfg.number
+        accesses = [(number[block], access) for block, access in cell.users if block in number]
+        self.deleted.update(map(id, [cell.alloca, *cell.markers, *[access for _, access in accesses]]))
+        if len(accesses) < len(cell.users):
+            # LLVM deletes the others only in its shortcuts. Otherwise they stay, with no address.
+            self.replacements.add(cell.name, UNDEF)
+            if sum(i.op == "store" for _, i in cell.users) == 1 or len(dict(cell.users)) == 1:
+                for access in (access for block, access in cell.users if block not in number):
+                    self.deleted.add(id(access))
+                    if access.dest:
+                        self.replacements.add(access.dest, UNDEF)
+        return accesses
 
     def rename(self) -> None:
         """Give each load the value on top of its cell's stack."""

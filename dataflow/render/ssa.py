@@ -122,7 +122,7 @@ def _steps_parts(
         "A write needs a phi in each block of its frontier, DF, and that phi is a write too.",
         Table([noun, "written in", "read first in", "phi at", "no phi, as it is dead at"], placement),
         Heading("3. Renaming"),
-        "Down the dominator tree, a write pushes and a read takes the top. Leaving a subtree pops its pushes.",
+        "Down the dominator tree, a write pushes and a read takes the top. Coming back up pops.",
         Table(_RENAMING, _renaming_rows(function, events)),
     ]
     if folding := _folding_rows(function, events):
