@@ -1,0 +1,1 @@
+"""Run allocators under the checker, and judge them against the oracle."""

@@ -1,0 +1,1 @@
+"""Checkers. They share no liveness or interference code with the allocators."""

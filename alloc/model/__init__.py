@@ -1,0 +1,1 @@
+"""The machine model, interference graphs, costs, and what an allocation is."""

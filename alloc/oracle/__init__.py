@@ -1,0 +1,1 @@
+"""Exact answers: reductions, bounds, and the Z3 encodings. See docs/oracle.md."""

@@ -1,0 +1,1 @@
+"""Reports on allocations: tables, pictures and pages."""

@@ -1,0 +1,1 @@
+"""Exercises in register allocation, and their marking."""

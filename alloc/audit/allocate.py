@@ -1,0 +1,122 @@
+"""Run one method, and check what it gives."""
+
+from typing import Any
+
+from alloc.check.assignment import check_graph
+from alloc.check.fault import Fault
+from alloc.check.symbolic import check_rewritten
+from alloc.formats import as_subject
+from alloc.heuristics import HEURISTICS
+from alloc.heuristics.rounds import SPILL_CHOICES, Run
+from alloc.model.allocation import Allocation
+from alloc.model.graph import Graph
+from alloc.model.machine import AllocatorError, check_register_count
+from alloc.model.problem import Problem, ProgramProblem, problem_of
+from alloc.oracle.clock import Deadline, Interrupted
+from alloc.oracle.minimum import Minimum, fewest_registers
+from alloc.oracle.spills import cheapest_spills
+from dataflow.errors import InputError
+from dataflow.text import unknown
+
+METHODS = (*HEURISTICS, "exact")
+TIMEOUT = 60.0
+
+
+def register_count(subject: object, registers: int | None) -> int:
+    """K as given, or else as a graph's file names it."""
+    if registers is None and isinstance(subject, Graph):
+        registers = subject.registers
+    if registers is None:
+        raise InputError("say how many registers there are, with -k (in Python, `registers`)")
+    check_register_count(registers)
+    return registers
+
+
+def faults_of(allocation: Allocation) -> list[Fault]:
+    problem = allocation.problem
+    if isinstance(problem, ProgramProblem) and allocation.function:
+        return check_rewritten(
+            problem.source, allocation.function, allocation.registers, allocation.assignment
+        )[0]
+    return check_graph(allocation.graph, allocation.assignment, allocation.registers)
+
+
+def checked(allocation: Allocation) -> Allocation:
+    if faults := faults_of(allocation):
+        message = (
+            f"a fault in Meetpoint: the checker rejects {allocation.method} on {allocation.name}: {faults[0]}"
+        )
+        raise AllocatorError(message, allocation.problem.file)
+    return allocation
+
+
+def run_method(
+    problem: Problem,
+    registers: int,
+    method: str,
+    deadline: Deadline,
+    spill_choice: str = "cost-over-degree",
+    coalesce: bool = False,
+    trace: bool = False,
+) -> Allocation:
+    for what, word, known in ("method", method, METHODS), ("spill choice", spill_choice, SPILL_CHOICES):
+        if word not in known:
+            raise InputError(unknown(what, word, known))
+    if coalesce and method != "exact":
+        raise InputError("coalesce goes with the method exact; the heuristic that coalesces is irc")
+    problem.require(registers)
+    if method == "exact":
+        return cheapest_spills(problem, registers, deadline, coalesce)
+    run = Run(problem, registers, spill_choice, [] if trace else None)
+    return Allocation(
+        problem, run.until_colored(HEURISTICS[method]), method, registers, trace=run.trace or ()
+    )
+
+
+def allocate(
+    subject: Any,
+    registers: int | None = None,
+    method: str = "briggs",
+    *,
+    cost: str = "loops",
+    spill_choice: str = "cost-over-degree",
+    coalesce: bool = False,
+    timeout: float = TIMEOUT,
+    check: bool = True,
+    trace: bool = False,
+) -> Allocation:
+    """Allocate a function, an interference graph, a networkx graph, or the one in a file.
+
+    >>> import networkx
+    >>> best = allocate(networkx.cycle_graph(5), registers=2, method="exact")
+    >>> best.cost, best.optimal
+    (1, True)
+    """
+    deadline, subject = Deadline(timeout), as_subject(subject)
+    registers = register_count(subject, registers)
+    try:
+        allocation = run_method(
+            problem_of(subject, cost), registers, method, deadline, spill_choice, coalesce, trace
+        )
+    except Interrupted as interrupt:
+        checked(interrupt.best)
+        raise
+    return checked(allocation) if check else allocation
+
+
+def minimum(subject: Any, *, timeout: float = TIMEOUT, check: bool = True) -> Minimum:
+    """The fewest registers that need no spill.
+
+    >>> import networkx
+    >>> minimum(networkx.petersen_graph()).registers
+    3
+    """
+    deadline = Deadline(timeout)
+    try:
+        found = fewest_registers(problem_of(as_subject(subject), "accesses"), deadline)
+    except Interrupted as interrupt:
+        checked(interrupt.best.allocation)
+        raise
+    if check:
+        checked(found.allocation)
+    return found

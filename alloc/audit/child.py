@@ -1,0 +1,109 @@
+"""Make calls in another process, so that a crash or a hang costs one call and no more.
+
+It is a plain subprocess because multiprocessing cannot be used inside a Dask worker.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any, TypeVar
+
+from alloc.model.machine import AllocatorError
+from dataflow.errors import MeetpointError
+
+T = TypeVar("T")
+
+
+def stop(process: "subprocess.Popen[bytes]") -> None:
+    """End a process that has a session of its own, and whatever it started."""
+    with suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+    process.wait()
+    with suppress(OSError):
+        if process.stdin:
+            process.stdin.close()
+
+
+def ending(status: int) -> str:
+    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+
+
+def _receive(stream: IO[bytes], messages: "queue.SimpleQueue[Any]", at_end: Callable[[], object]) -> None:
+    with stream, suppress(Exception):
+        while True:
+            messages.put(pickle.load(stream))
+    at_end()
+
+
+class Child:
+    """Starts on the first call, and again after a failure."""
+
+    def __init__(self) -> None:
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        )
+        answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(
+            target=_receive, args=(process.stdout, answers, lambda: answers.put(None)), daemon=True
+        ).start()
+        self.answers, self._stop = answers, weakref.finalize(self, stop, process)
+        return process
+
+    def close(self) -> None:
+        if self.process:
+            self.process = None
+            self._stop()
+
+    def call(self, function: Callable[..., T], *arguments: object, timeout: float | None = None) -> T:
+        process = self.process = self.process or self._start()
+        assert process.stdin
+        with suppress(OSError):  # if it has died, the answer says so
+            process.stdin.write(pickle.dumps(pickle.dumps((function, arguments))))
+            process.stdin.flush()
+        try:
+            answer: tuple[T, MeetpointError | None] | None = self.answers.get(timeout=timeout)
+        except queue.Empty:
+            self.close()
+            raise AllocatorError(f"it gave no answer within {timeout:g} s") from None
+        if answer is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+            self.close()
+            raise AllocatorError(f"its process {ending(process.returncode)}")
+        if answer[1]:
+            raise answer[1]
+        return answer[0]
+
+
+def serve() -> None:
+    """The child's side. It ends when the parent does, even in the middle of a call."""
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what a plug-in prints must not get among the answers
+    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=(requests, calls, lambda: os._exit(0)), daemon=True).start()
+    answer: tuple[object, MeetpointError | None]
+    while True:
+        try:
+            function, arguments = pickle.loads(calls.get())
+            answer = function(*arguments), None
+        except MeetpointError as error:
+            answer = None, error
+        except MemoryError:
+            answer = None, AllocatorError("it ran out of memory")
+        except (Exception, SystemExit) as error:
+            answer = None, AllocatorError(f"it raised {type(error).__name__}: {error}")
+        sys.stdout.flush()
+        pickle.dump(answer, answers)
+        answers.flush()

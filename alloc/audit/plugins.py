@@ -1,0 +1,167 @@
+"""A user's own allocator: a Python function, or a program that reads a JSON graph and prints an assignment."""
+
+import importlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from attrs import frozen
+
+from alloc.audit.child import Child, ending, stop
+from alloc.formats.assignments import Places, from_mapping, parse_assignment
+from alloc.formats.node_link import to_networkx
+from alloc.model.machine import AllocatorError
+from dataflow import limits
+from dataflow.errors import InputError
+from dataflow.text import hint
+
+_IMPORT_SECONDS = 60.0
+
+
+class Plugin:
+    name: str
+
+    def prepare(self) -> None:
+        """Raise if it cannot even be found."""
+
+    def assign(self, graph: dict[str, Any], timeout: float) -> Places:
+        """Its answer for a graph in node-link form."""
+        raise NotImplementedError
+
+
+@frozen
+class InProcess(Plugin):
+    """`function(networkx_graph, k)`, called here: no time limit, and a debugger can step into it."""
+
+    function: Callable[[Any, int], Any]
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return str(getattr(self.function, "__name__", "allocator"))
+
+    def assign(self, graph: dict[str, Any], timeout: float) -> Places:
+        try:
+            answer = self.function(to_networkx(graph), graph["graph"]["registers"])
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise AllocatorError(f"it raised {type(error).__name__}: {error}") from error
+        return from_mapping(answer)
+
+
+def _find(name: str, folder: str) -> Callable[[Any, int], Any]:
+    module_name, _, function_name = name.rpartition(":")
+    if module_name.endswith(".py"):
+        folder, module_name = os.path.split(os.path.join(folder, module_name.removesuffix(".py")))
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    names = vars(importlib.import_module(module_name))
+    if not callable(names.get(function_name)):
+        raise InputError(f"{module_name} has no function {function_name!r}{hint(function_name, names)}")
+    function: Callable[[Any, int], Any] = names[function_name]
+    return function
+
+
+def _load(name: str, folder: str) -> None:
+    importlib.import_module("networkx")
+    _find(name, folder)
+
+
+def _assign(name: str, folder: str, graph: dict[str, Any]) -> Places:
+    return InProcess(_find(name, folder)).assign(graph, 0)
+
+
+@frozen
+class Module(Plugin):
+    """`module:function` or `path/file.py:function`, imported from `folder` in a process of its own."""
+
+    name: str
+    folder: str
+
+    @cached_property
+    def _child(self) -> Child:
+        return Child()
+
+    def prepare(self) -> None:
+        if ":" not in self.name:
+            raise InputError(f"an allocator is named as module:function, not {self.name!r}")
+        if not self._child.process:  # importing does not count against its time
+            try:
+                self._child.call(_load, self.name, self.folder, timeout=_IMPORT_SECONDS)
+            except AllocatorError as error:
+                raise InputError(f"cannot import {self.name}: {error}") from None
+
+    def assign(self, graph: dict[str, Any], timeout: float) -> Places:
+        self.prepare()
+        return self._child.call(_assign, self.name, self.folder, graph, timeout=timeout)
+
+
+@frozen
+class Command(Plugin):
+    """A command line, split into words as a shell would but run without one."""
+
+    name: str
+
+    def _words(self) -> list[str]:
+        try:
+            words = [self.name] if os.path.isfile(self.name) else shlex.split(self.name)
+        except ValueError as error:
+            raise InputError(f"cannot split the command into words: {error}") from None
+        if not words or not shutil.which(words[0]):
+            raise InputError(
+                f"cannot run {self.name!r}: no such executable program; one in this folder starts with ./"
+            )
+        return words
+
+    def prepare(self) -> None:
+        self._words()
+
+    def assign(self, graph: dict[str, Any], timeout: float) -> Places:
+        # Files, not pipes: a program that never reads, or never stops printing, cannot block us.
+        with (
+            tempfile.TemporaryFile() as given,
+            tempfile.TemporaryFile() as out,
+            tempfile.TemporaryFile() as err,
+        ):
+            given.write(json.dumps(graph).encode())
+            given.seek(0)
+            try:
+                process = subprocess.Popen(
+                    self._words(), stdin=given, stdout=out, stderr=err, start_new_session=True
+                )
+            except OSError as error:
+                raise AllocatorError(f"it cannot be started: {error.strerror}") from None
+            end = time.monotonic() + timeout
+            try:
+                while process.poll() is None:
+                    if time.monotonic() > end:
+                        raise AllocatorError(f"it gave no answer within {timeout:g} s")
+                    limits.enforce(out.tell() + err.tell(), limits.FILE_BYTES, "bytes printed")
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(0.02)
+            finally:
+                stop(process)
+            out.seek(0)
+            err.seek(max(0, err.tell() - 300))
+            printed, complaint = (
+                stream.read(limits.FILE_BYTES).decode("utf-8-sig", "replace") for stream in (out, err)
+            )
+        if process.returncode:
+            last_line = complaint.strip().rpartition("\n")[2]
+            raise AllocatorError(f"it {ending(process.returncode)}" + f": {last_line}" * bool(last_line))
+        return parse_assignment(printed, "its output")
+
+
+def as_plugin(allocator: Plugin | str | Callable[[Any, int], Any]) -> Plugin:
+    if isinstance(allocator, Plugin):
+        return allocator
+    return Module(allocator, os.getcwd()) if isinstance(allocator, str) else InProcess(allocator)

@@ -1,0 +1,131 @@
+"""Check an assignment of names to registers, for a graph or for a function.
+
+An assignment maps each name to a register, or to a slot or None if it is spilled.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TypeAlias
+
+from alloc.check.fault import Fault
+from alloc.check.needed import Needed
+from alloc.model.graph import Graph
+from alloc.model.machine import is_slot, register_operands
+from dataflow.ir import Function
+from dataflow.text import count, hint, natural
+
+Assignment: TypeAlias = Mapping[str, str | None]
+
+
+def in_registers(assignment: Assignment) -> dict[str, str]:
+    return {name: place for name, place in assignment.items() if place is not None and not is_slot(place)}
+
+
+def _coverage(assignment: Assignment, required: Iterable[str], known: Collection[str]) -> Iterator[Fault]:
+    missing = [name for name in required if name not in assignment]
+    for name in missing:
+        yield Fault("missing", f"{name} has no register and is not spilled", (name,))
+    for number, name in enumerate(name for name in assignment if name not in known):
+        mend = hint(name, missing) if number < 10 else ""
+        yield Fault("unknown", f"{name} is assigned, but the input has no such name{mend}", (name,))
+
+
+def too_many(used: Collection[str], registers: int) -> Iterator[Fault]:
+    if len(used) > registers:
+        names = sorted(used, key=natural)
+        listed = ", ".join(names[:40]) + "..." * (len(names) > 40)
+        yield Fault(
+            "registers",
+            f"it uses {count(len(names), 'register')} ({listed}), and K is {registers}",
+            tuple(names),
+        )
+
+
+def check_graph(graph: Graph, assignment: Assignment, registers: int) -> list[Fault]:
+    """A precolored node may be left out."""
+    names = {node: graph.names[node] for node in graph.neighbors}
+    required = [name for node, name in names.items() if node not in graph.precolored]
+    faults = list(_coverage(assignment, required, set(names.values())))
+    given = in_registers(assignment)
+    where = {node: given[name] for node, name in names.items() if name in given}
+    for node, register in graph.precolored.items():
+        if names[node] not in assignment:
+            where[node] = register
+        elif where.get(node) != register:
+            instead = f"in {where[node]}" if node in where else "spilled"
+            message = f"{names[node]} is precolored {register}, but is {instead}"
+            faults.append(Fault("precolored", message, (names[node],)))
+    reserved = {graph.precolored[node] for node in graph.reserved}
+    for node, register in where.items():
+        if register in reserved and node not in graph.precolored:
+            faults.append(
+                Fault("precolored", f"{names[node]} is in {register}, which is reserved", (names[node],))
+            )
+    for a, b in graph.edges():
+        if a in where and where[a] == where.get(b):
+            faults.append(
+                Fault(
+                    "conflict",
+                    f"{names[a]} and {names[b]} interfere, but share {where[a]}",
+                    (names[a], names[b]),
+                )
+            )
+    return [*faults, *too_many(set(where.values()) - reserved, registers)]
+
+
+def sharing(needed: Needed, where: Mapping[str, str]) -> list[Fault]:
+    """The pairs that share a place though one is written while the other is needed."""
+    found: dict[frozenset[str], Fault] = {}
+    for name, others, line in needed.definitions():
+        if (place := where.get(name)) is not None:
+            for other in sorted(other for other in others if where.get(other) == place):
+                pair = frozenset((name, other))
+                if pair not in found or line < found[pair].line:
+                    cause = (
+                        f"{name} is written here while {other} is live"
+                        if line
+                        else "both arrive at the entry"
+                    )
+                    found[pair] = Fault(
+                        "conflict", f"{name} and {other} share {place}, but {cause}", (name, other), line
+                    )
+    return sorted(found.values(), key=lambda fault: fault.line)
+
+
+def check_function(
+    function: Function, assignment: Assignment, registers: int, also_known: Collection[str] = ()
+) -> list[Fault]:
+    needed = Needed(function)
+    runs = function.holding(needed.cfg.blocks)
+    faults = list(_coverage(assignment, runs.variables, {*function.variables, *also_known}))
+    present = set(runs.variables)
+    where = {name: register for name, register in in_registers(assignment).items() if name in present}
+    for name in runs.addressed:
+        if name in where:
+            faults.append(
+                Fault(
+                    "machine",
+                    f"{name} is in {where[name]}, but its address is taken, so it must be spilled",
+                    (name,),
+                )
+            )
+    spilled = present.intersection(assignment) - where.keys()
+    reloads = sorted(_reloads(needed, where, spilled, registers), key=lambda fault: fault.line)
+    return [*faults, *sharing(needed, where), *too_many(set(where.values()), registers), *reloads]
+
+
+def _reloads(needed: Needed, where: Mapping[str, str], spilled: set[str], registers: int) -> Iterator[Fault]:
+    for node in range(len(needed.cfg)):
+        for instruction, crossing in needed.backward(node):
+            demands = []
+            if loads := [name for name in register_operands(instruction) if name in spilled]:
+                demands.append(("reload", loads, crossing.union(instruction.uses)))
+            if instruction.dest is not None and instruction.dest in spilled:
+                demands.append(("compute the spilled", [instruction.dest], crossing - {instruction.copied}))
+            for purpose, names, live in demands:
+                busy = {where[name]: name for name in sorted(live) if name in where}
+                if len(busy) + len(names) > registers:
+                    held = "".join(
+                        f"; {register} holds {busy[register]}" for register in sorted(busy, key=natural)
+                    )
+                    message = f"`{instruction}` has no free register to {purpose} {', '.join(names)}{held}"
+                    yield Fault("reload", message, tuple(names), instruction.line)

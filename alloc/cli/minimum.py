@@ -1,0 +1,59 @@
+"""alloc minimum"""
+
+import click
+from attrs import asdict
+
+from alloc.audit.allocate import minimum as fewest
+from alloc.audit.reasons import Reason, find_reason
+from alloc.audit.records import minimum_record, reason_record
+from alloc.cli import options
+from alloc.formats import read_input
+from alloc.heuristics.dominance import color_in_dominance_order
+from alloc.oracle.clock import Deadline
+from alloc.oracle.minimum import Minimum
+from alloc.render.reports import minimum_parts
+from dataflow.cli import common
+from dataflow.errors import UnsupportedError
+from dataflow.ir import Function
+
+
+@click.command(epilog=common.example("alloc minimum prog.tac", "alloc minimum graph.col --timeout 5"))
+@click.argument("file")
+@click.option("--ssa", is_flag=True, help="On strict SSA, also color in dominance order and show the peak.")
+@options.timeout_option
+@common.function_option
+@options.from_option
+@common.format_option()
+def minimum(
+    file: str, ssa: bool, timeout: float, function_name: str | None, input_format: str | None, format: str
+) -> None:
+    """Find the fewest registers that need no spill."""
+    given = read_input(file, input_format)
+    subjects = given.select(function_name)
+    options.warn_about(subjects, format)
+    if ssa and given.program is None:
+        raise UnsupportedError("--ssa takes a program, not a graph", given.file)
+    colorings = [color_in_dominance_order(s) if ssa and isinstance(s, Function) else None for s in subjects]
+
+    def explain(found: Minimum, deadline: Deadline) -> Reason | None:
+        return (
+            find_reason(found.allocation.problem, found.lower_bound - 1, deadline)
+            if found.lower_bound > 1
+            else None
+        )
+
+    results, interrupted = options.until_interrupted(
+        subjects, timeout, lambda s: fewest(s, timeout=timeout), explain
+    )
+    common.report(
+        format,
+        lambda: [
+            minimum_record(found) | reason_record(reason) | ({"ssa": asdict(coloring)} if coloring else {})
+            for (found, reason), coloring in zip(results, colorings)
+        ],
+        lambda: [
+            part for result, coloring in zip(results, colorings) for part in minimum_parts(*result, coloring)
+        ],
+    )
+    if interrupted:
+        raise SystemExit(common.INTERRUPTED)

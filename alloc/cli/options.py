@@ -1,0 +1,81 @@
+"""What the commands of `alloc` share."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import click
+
+from alloc.audit.allocate import TIMEOUT
+from alloc.audit.plugins import Command, Module, Plugin
+from alloc.audit.reasons import REASON_SECONDS, Reason
+from alloc.formats import FORMATS, Subject
+from alloc.heuristics.rounds import SPILL_CHOICES
+from alloc.model.graph import Graph
+from alloc.model.machine import COST_MODELS
+from alloc.oracle.clock import Deadline, Interrupted
+from dataflow import limits
+from dataflow.cli import common
+
+T = TypeVar("T")
+
+registers_option = click.option(
+    "-k",
+    "--registers",
+    type=click.IntRange(1, limits.REGISTERS),
+    metavar="K",
+    help="How many registers there are. A graph file may say.",
+)
+cost_option = common.choice("--cost", COST_MODELS, "What a spill costs.")
+spill_choice_option = common.choice(
+    "--spill-choice", SPILL_CHOICES, "Which node the coloring methods give up first."
+)
+from_option = common.from_option(FORMATS)
+timeout_option = common.timeout_option(TIMEOUT, "The oracle's time for each function.")
+allocator_option = click.option(
+    "--allocator",
+    "allocators",
+    multiple=True,
+    metavar="MODULE:FUNCTION",
+    help="Your allocator, as function(networkx_graph, k).",
+)
+command_option = click.option(
+    "--command",
+    "commands",
+    multiple=True,
+    metavar="PROGRAM",
+    help="Your allocator, as a program: a JSON graph in, an assignment out.",
+)
+
+
+def plugins(allocators: Iterable[str], commands: Iterable[str]) -> tuple[Plugin, ...]:
+    found = (*(Module(name, os.getcwd()) for name in allocators), *map(Command, commands))
+    for plugin in found:
+        plugin.prepare()
+    return found
+
+
+def until_interrupted(
+    subjects: Iterable[Subject],
+    timeout: float,
+    solve: Callable[[Subject], T],
+    explain: Callable[[T, Deadline], Reason | None],
+) -> tuple[list[tuple[T, Reason | None]], bool]:
+    """Each result with its reason, which gets the time left over; and whether Ctrl-C cut the work short."""
+    results: list[tuple[T, Reason | None]] = []
+    try:
+        for subject in subjects:
+            deadline = Deadline(timeout)
+            results.append((result := solve(subject), None))
+            results[-1] = result, explain(result, deadline.within(REASON_SECONDS))
+    except KeyboardInterrupt as interrupt:
+        common.warn("Interrupted; this is the best so far.")
+        return [*results, *([(interrupt.best, None)] if isinstance(interrupt, Interrupted) else [])], True
+    return results, False
+
+
+def warn_about(subjects: Iterable[Subject], format: str) -> None:
+    """Tables show a reader's warnings; any other format would hide them."""
+    for subject in subjects if format != "table" else ():
+        for note in subject.notes if isinstance(subject, Graph) else ():
+            common.warn(f"{subject.file}: {note}")

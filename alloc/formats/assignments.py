@@ -1,0 +1,111 @@
+"""Somebody's allocation: an assignment of names to registers, or a rewritten program."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from alloc.formats.builder import place_name
+from dataflow import formats as programs
+from dataflow.errors import InputError
+from dataflow.formats.bril_reader import from_data
+from dataflow.ir import Function
+from dataflow.text import PathLike, file_name, first_repeat, lines, parse_json, read_text
+
+Places = dict[str, str | None]
+_CELL = r""""[^"]*"|(?:(?!->)[^\s,;=:|"→])+"""
+_ROW = re.compile(rf"[\s,;|]*+({_CELL})(?:->|=>|[\s,;=:|→])++({_CELL})[\s,;|]*+")
+_HEADINGS = re.compile(
+    r"(physical|machine|assigned|phys|p)?[-_ ]?(reg(ister)?|colou?r|loc(ation)?|assignment|place|allocation|physical)s?"
+)
+
+
+def from_mapping(given: Any, file: str = "") -> Places:
+    if not isinstance(given, Mapping):
+        raise InputError(f"an assignment maps names to registers; this is a {type(given).__name__}", file)
+    for name, value in given.items():
+        if isinstance(value, bool | list | tuple | dict | set) or not str(value).strip():
+            raise InputError(
+                f"{name} must have a register's name or number, or null; not {str(value)[:40]!r}", file
+            )
+    if repeat := first_repeat(map(str, given)):
+        raise InputError(f"{repeat} is assigned twice", file)
+    return {str(name): place_name(value) for name, value in given.items()}
+
+
+def _from_rows(text: str, file: str) -> Places:
+    found: Places = {}
+    for number, line in enumerate(lines(text), 1):
+        line = re.sub(r"(^|\s)(#|//).*", "", line)
+        if not line.strip(" \t,;|-=:") or line.lower().startswith("sep="):
+            continue
+        if not found and _HEADINGS.fullmatch(
+            re.split(r"[\s,;=:|>]", line.lower().strip(' \t,;|"'))[-1].strip('"')
+        ):
+            continue
+        row = _ROW.fullmatch(line)
+        if not row or not row[2].strip('" '):
+            message = (
+                f"expected a name and its register, as in `a r0` or `b spill`, found {line.strip()[:40]!r}"
+            )
+            raise InputError(
+                f"{message}; a comment starts with #, and a rewritten program needs the extension .tac",
+                file,
+                number,
+            )
+        name, place = row[1].strip('"').strip(), place_name(row[2].strip('"'))
+        if found.setdefault(name, place) != place:
+            raise InputError(f"{name} was already assigned {found[name] or 'to memory'}", file, number)
+    return found
+
+
+def parse_assignment(text: str, file: str) -> Places:
+    """One function's assignment, as JSON or as lines."""
+    return (
+        from_mapping(parse_json(text, file), file)
+        if text.lstrip()[:1] in ("{", "[")
+        else _from_rows(text, file)
+    )
+
+
+def read_allocations(
+    path: PathLike, names: Sequence[str], format: str | None = None, only: bool = False
+) -> dict[str, Places | Function]:
+    """For each of the named functions, its assignment or its rewritten form.
+
+    If it is the `only` function of its file, names need not match.
+    """
+    file = file_name(path)
+    format = format or {".tac": "tac", ".bril": "bril"}.get(Path(path).suffix.lower())
+    found: dict[str, Places | Function]
+    if format in ("tac", "bril"):
+        found = {function.name: function for function in programs.read(path, format)}
+    elif (text := read_text(path)).lstrip()[:1] not in ("{", "["):
+        found = {"": _from_rows(text, file)}
+    else:
+        found = _from_json(parse_json(text, file), file)
+    if len(found) == 1 == len(names) and (only or "" in found):
+        return {names[0]: next(iter(found.values()))}
+    if "" in found:
+        raise InputError(
+            f"this is one assignment, but the input has {len(names)} functions; pick one with --function",
+            file,
+        )
+    if absent := [name for name in names if name not in found]:
+        raise InputError(
+            f"it has nothing for {absent[0]}, only for {', '.join(list(found)[:20])}; pick one with --function",
+            file,
+        )
+    return {name: found[name] for name in names}
+
+
+def _from_json(data: Any, file: str) -> dict[str, Places | Function]:
+    if isinstance(data, dict) and isinstance(items := data.get("functions"), list):
+        if not all(isinstance(item, dict) and "assignment" in item for item in items):
+            return {function.name: function for function in from_data(data, file)}
+        return {str(item.get("name", "")): from_mapping(item["assignment"], file) for item in items}
+    if isinstance(data, dict) and isinstance(data.get("assignment"), dict):
+        return {"": from_mapping(data["assignment"], file)}
+    if isinstance(data, dict) and data and all(isinstance(value, dict) for value in data.values()):
+        return {name: from_mapping(value, file) for name, value in data.items()}
+    return {"": from_mapping(data, file)}

@@ -1,0 +1,117 @@
+"""networkx graphs, and their node-link form in JSON.
+
+A node may have a `weight`, a `register` (it is precolored) and `reserved`; the graph may have `moves`.
+"""
+
+import json
+from typing import Any
+
+from alloc.formats.builder import GraphBuilder
+from alloc.model.graph import Graph
+from alloc.model.machine import plain
+from dataflow.errors import InputError
+from dataflow.text import hint
+
+_NODE_KEYS = ("weight", "register", "reserved")
+_MISNAMED = {
+    "cost": "weight",
+    "spill_cost": "weight",
+    "reg": "register",
+    "precolor": "register",
+    "precolored": "register",
+}
+
+
+def from_data(data: dict[str, Any], file: str) -> Graph:
+    about = data | data["graph"] if isinstance(data.get("graph"), dict) else data
+    graph = GraphBuilder(file, about["name"] if isinstance(about.get("name"), str) else None)
+
+    def listed(key: str) -> list[Any]:
+        found = data.get(key, about.get(key, []))
+        if not isinstance(found, list | tuple):
+            graph.fail(f'"{key}" must be a list')
+        return list(found)
+
+    def name(value: Any) -> str:
+        if value is None or value == "" or isinstance(value, dict):
+            graph.fail('every node needs an "id", a name or a number')
+        return str(value)
+
+    def ends(item: Any, what: str) -> tuple[int, int]:
+        pair = (item.get("source"), item.get("target")) if isinstance(item, dict) else item
+        if not isinstance(pair, list | tuple) or len(pair) != 2 or None in pair:
+            graph.fail(
+                f'{what} is a pair of nodes, or an object with "source" and "target"; not {str(item)[:60]}'
+            )
+        for end in map(name, pair):
+            if end not in graph.number:
+                graph.fail(f'{what} names {end!r}, which is not among the "nodes"{hint(end, graph.number)}')
+        return graph.number[name(pair[0])], graph.number[name(pair[1])]
+
+    ignored: dict[str, None] = {}
+    for item in listed("nodes"):
+        item = item if isinstance(item, dict) else {"id": item}
+        node = graph.add_node(name(item.get("id")))
+        if item.get("weight") is not None:
+            graph.weigh(node, item["weight"])
+        if item.get("register") is not None:
+            graph.precolor(node, item["register"], bool(item.get("reserved")))
+        ignored |= dict.fromkeys(str(key) for key in item if key not in _NODE_KEYS)
+    for key in ignored:
+        if mend := hint(_MISNAMED.get(key.lower(), key), _NODE_KEYS):
+            graph.notes.append(f"Warning: the node key {key!r} is ignored{mend}")
+    if "edges" not in data and "links" not in data:
+        graph.fail('a graph needs a list of "edges", even an empty one')
+    for item in listed("edges") + listed("links"):
+        graph.add_edge(*ends(item, "an edge"))
+    graph.moves = [ends(item, "a move") for item in listed("moves")]
+    registers = about.get("registers")
+    return graph.graph(registers if type(registers) is int else None)
+
+
+def from_networkx(graph: Any) -> Graph:
+    """Nodes are known by `str(node)`."""
+    import networkx
+
+    if not isinstance(graph, networkx.Graph):
+        raise InputError(f"expected a function, a graph or a path, not a {type(graph).__name__}")
+    nodes = [attributes | {"id": str(node)} for node, attributes in graph.nodes(data=True)]
+    return from_data({"graph": graph.graph, "nodes": nodes, "edges": list(graph.edges())}, "")
+
+
+def to_data(graph: Graph, registers: int | None = None) -> dict[str, Any]:
+    """Temporaries come first, so that even a first-fit allocator gives them a register."""
+    names = graph.distinct_names
+    nodes: list[dict[str, Any]] = []
+    for node in sorted(graph.neighbors, key=lambda node: node in graph.weights):
+        if node in graph.precolored:
+            nodes.append(
+                {"id": names[node], "register": graph.precolored[node]}
+                | ({"reserved": True} if node in graph.reserved else {})
+            )
+        else:
+            nodes.append(
+                {"id": names[node], "weight": plain(graph.weight(node))}
+                | ({} if node in graph.weights else {"temporary": True})
+            )
+    registers = registers or graph.registers
+    return {
+        "directed": False,
+        "multigraph": False,
+        "graph": {"name": graph.name} | ({"registers": registers} if registers else {}),
+        "nodes": nodes,
+        "edges": [{"source": names[a], "target": names[b]} for a, b in graph.edges()],
+        "moves": [[names[a], names[b]] for a, b in graph.moves],
+    }
+
+
+def to_networkx(data: dict[str, Any]) -> Any:
+    import networkx
+
+    graph = networkx.node_link_graph(data, edges="edges")
+    graph.graph["moves"] = [tuple(move) for move in data["moves"]]
+    return graph
+
+
+def write(graph: Graph) -> str:
+    return json.dumps(to_data(graph), indent=1) + "\n"

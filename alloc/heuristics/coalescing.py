@@ -1,0 +1,198 @@
+"""Iterated register coalescing (George and Appel 1996), with the names of Appel's book."""
+
+import heapq
+from itertools import chain
+
+from alloc.heuristics.rounds import Attempt, Candidates, Run
+from alloc.model.graph import lowest_free
+
+
+class IteratedCoalescing:
+    """`adjacent` holds the graph that remains; a node's set is left as it was when the node went."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.k, self.graph = run, run.registers, run.graph()
+        self.precolored = run.problem.fixed
+        self.adjacent = {node: set(near) for node, near in self.graph.neighbors.items()}
+        self.degree = {node: len(near) for node, near in self.adjacent.items() if node not in self.precolored}
+        self.costs = {node: run.problem.weights[node] for node in self.degree if node in run.problem.weights}
+        self.candidates = Candidates(run, self.degree, self.costs)
+        self.alias: dict[int, int] = {}
+        self.select_stack: list[int] = []
+
+        self.node_moves: dict[int, set[int]] = {
+            node: set() for node in self.adjacent
+        }  # those still hoped for
+        for move, ends in enumerate(self.graph.moves):
+            for node in ends:
+                self.node_moves[node].add(move)
+        self.worklist_moves = list(range(len(self.graph.moves)))
+        self.active_moves: set[int] = set()
+        self.simplify_worklist: list[int] = []
+        self.freeze_worklist: list[int] = []
+        for node in self.degree:
+            self.classify(node)
+
+    def color(self) -> Attempt:
+        while self.degree:
+            if (node := self.next_low(self.simplify_worklist, move_related=False)) is not None:
+                self.run.note("simplify", [node], "degree {} < {}, and in no move", self.degree[node], self.k)
+                self.push(node)
+            elif self.worklist_moves:
+                self.coalesce(heapq.heappop(self.worklist_moves))
+            elif (node := self.next_low(self.freeze_worklist, move_related=True)) is not None:
+                self.run.note("freeze", [node], "nothing simplifies or coalesces, so give up its moves")
+                self.freeze_moves(node)
+            else:
+                node = self.candidates.take(self.degree)
+                self.freeze_moves(node)
+                self.push(node)
+        return self.assign_colors()
+
+    def classify(self, node: int) -> None:
+        """Put a node on the worklist where it now belongs. Entries that are out of date get skipped."""
+        if node not in self.degree:
+            return
+        if self.degree[node] >= self.k:
+            self.candidates.add(node)
+        else:
+            heapq.heappush(self.freeze_worklist if self.node_moves[node] else self.simplify_worklist, node)
+
+    def next_low(self, worklist: list[int], move_related: bool) -> int | None:
+        while worklist:
+            node = heapq.heappop(worklist)
+            if not self.significant(node) and bool(self.node_moves[node]) == move_related:
+                return node
+        return None
+
+    def significant(self, node: int) -> bool:
+        return self.degree.get(node, self.k) >= self.k
+
+    def push(self, node: int) -> None:
+        self.select_stack.append(node)
+        del self.degree[node]
+        for neighbor in self.adjacent[node]:
+            self.adjacent[neighbor].remove(node)
+            self.decrement_degree(neighbor)
+
+    def decrement_degree(self, node: int) -> None:
+        if node in self.degree:
+            self.degree[node] -= 1
+            if self.degree[node] == self.k - 1:
+                self.classify(node)
+                for near in (node, *self.adjacent[node]):
+                    self.enable_moves(near)
+
+    def enable_moves(self, node: int) -> None:
+        for move in self.node_moves[node] & self.active_moves:
+            self.active_moves.remove(move)
+            heapq.heappush(self.worklist_moves, move)
+
+    def get_alias(self, node: int) -> int:
+        path = []
+        while node in self.alias:
+            path.append(node)
+            node = self.alias[node]
+        self.alias.update(dict.fromkeys(path, node))
+        return node
+
+    def retire(self, move: int) -> None:
+        self.active_moves.discard(move)
+        for node in map(self.get_alias, self.graph.moves[move]):
+            self.node_moves[node].discard(move)
+            if not self.node_moves[node]:
+                self.classify(node)
+
+    def coalesce(self, move: int) -> None:
+        # A precolored node absorbs the other; failing that, a variable absorbs a temporary.
+        u, v = sorted(
+            map(self.get_alias, self.graph.moves[move]), key=lambda n: (n not in self.precolored, n)
+        )
+        if move not in self.node_moves[u]:
+            return
+        if u == v:
+            self.retire(move)
+        elif v in self.precolored or self.interferes(u, v):
+            self.run.note("constrained", [u, v], "its ends interfere, so the move stays")
+            self.retire(move)
+        elif self.george(u, v) if u in self.precolored else self.briggs(u, v):
+            reason = (
+                "George: its neighbors are harmless"
+                if u in self.precolored
+                else "Briggs: fewer than {} significant neighbors"
+            )
+            self.run.note("coalesce", [u, v], reason, self.k)
+            self.combine(u, v)
+            self.retire(move)
+        else:
+            self.active_moves.add(move)
+
+    def interferes(self, u: int, v: int) -> bool:
+        """Two nodes may be precolored alike, so a precolored `u` stands for its register."""
+        if u in self.precolored:
+            return self.precolored[u] in map(self.precolored.get, self.adjacent[v])
+        return u in self.adjacent[v]
+
+    def george(self, u: int, v: int) -> bool:
+        return all(
+            not self.significant(t) or t in self.precolored or t in self.adjacent[u] for t in self.adjacent[v]
+        )
+
+    def briggs(self, u: int, v: int) -> bool:
+        significant = set()
+        for node in chain(self.adjacent[u], self.adjacent[v]):
+            if self.significant(node):
+                significant.add(node)
+                if len(significant) == self.k:
+                    return False
+        return True
+
+    def combine(self, u: int, v: int) -> None:
+        self.alias[v] = u
+        del self.degree[v]
+        self.enable_moves(v)
+        self.node_moves[u] |= self.node_moves[v]
+        if u in self.costs:
+            self.costs[u] += self.costs.get(v, 0)
+        for t in sorted(self.adjacent[v]):
+            self.adjacent[t].remove(v)
+            if u in self.adjacent[t]:
+                self.decrement_degree(t)
+            else:
+                self.adjacent[t].add(u)
+                self.adjacent[u].add(t)
+        if u in self.degree:
+            self.degree[u] = len(self.adjacent[u])
+            self.classify(u)
+
+    def freeze_moves(self, node: int) -> None:
+        for move in sorted(self.node_moves[node]):
+            self.retire(move)
+
+    def assign_colors(self) -> Attempt:
+        run, colors, uncolored = self.run, dict(self.precolored), []
+
+        def select(node: int, taken: set[int | None], reason: str) -> None:
+            if (color := lowest_free(taken)) < self.k:
+                colors[node] = color
+                run.note("select", [node], reason, len(taken - {None}), self.k, color=color)
+            else:
+                uncolored.append(node)
+                run.note("spill", [node], "neighbors hold all {} registers", self.k)
+
+        for node in reversed(self.select_stack):
+            select(
+                node,
+                {colors.get(self.get_alias(w)) for w in self.adjacent[node]},
+                "neighbors hold {} of {} registers",
+            )
+        orphans = []
+        for node in sorted(self.alias):
+            if (partner := self.get_alias(node)) in colors:
+                colors[node] = colors[partner]
+                run.note("select", [node], "coalesced with {}", self.graph.names[partner], color=colors[node])
+            elif not run.problem.restarts:
+                orphans.append(node)
+        for node in orphans:  # a bare graph gets no second round, so each tries on its own
+            select(node, set(map(colors.get, self.graph.neighbors[node])), "its partner was spilled")
+        return colors, uncolored

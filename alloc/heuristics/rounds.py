@@ -1,0 +1,111 @@
+"""What the heuristics share: try, spill, and start over; and the choice of what to spill."""
+
+import heapq
+from collections.abc import Callable, Container, Iterable, Mapping
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from attrs import define, field
+
+from alloc.model.allocation import Coloring, Event
+from alloc.model.graph import Graph
+from alloc.model.intervals import Interval, variable_intervals
+from alloc.model.machine import AllocatorError, Cost, plain
+from alloc.model.problem import Problem, ProgramProblem
+
+Attempt: TypeAlias = tuple[dict[int, int], list[int]]  # the colors, and the nodes that got none
+
+# The node with the lowest key goes first. No key falls as the degree does, which `Candidates` relies on.
+SPILL_CHOICES: dict[str, Callable[[Problem, int, Cost, int], Any]] = {
+    "cost-over-degree": lambda problem, node, cost, degree: cost / max(degree, 1),
+    "most-conflicts": lambda problem, node, cost, degree: -degree,
+    "fewest-accesses": lambda problem, node, cost, degree: problem.accesses(node),
+    "outside-loops": lambda problem, node, cost, degree: (problem.loop_depth(node), cost / max(degree, 1)),
+}
+
+
+@define
+class Run:
+    """One allocator at work on one problem."""
+
+    problem: Problem
+    registers: int
+    spill_choice: str = "cost-over-degree"
+    trace: list[Event] | None = None
+    spilled: set[int] = field(factory=set)
+
+    def graph(self) -> Graph:
+        return self.problem.graph(self.spilled)
+
+    @cached_property
+    def intervals(self) -> list[Interval]:
+        return variable_intervals(self.problem.code) if isinstance(self.problem, ProgramProblem) else []
+
+    def note(
+        self, kind: str, nodes: Iterable[int], reason: str, *values: object, color: int | None = None
+    ) -> None:
+        """Record a step. The reason is a format for the values."""
+        if self.trace is not None:
+            self.trace.append(Event(kind, tuple(nodes), reason.format(*values), color))
+
+    def name_of(self, node: int) -> str:
+        """For the trace alone: a temporary's name takes time to make."""
+        return "" if self.trace is None else self.problem.names[node]
+
+    def until_colored(self, attempt: Callable[["Run"], Attempt]) -> Coloring:
+        """Each round spills a variable that no later round can spill again, so this stops."""
+        problem = self.problem
+        self.spilled |= problem.in_memory
+        while True:
+            self.note(
+                "build", sorted(self.spilled), "with the spill code" if self.spilled else "from liveness"
+            )
+            colors, uncolored = attempt(self)
+            spills = [node for node in uncolored if node in problem.weights]
+            if uncolored and not spills:
+                message = f"this method finds no way to fit the operands into K = {self.registers}; try --method exact"
+                raise AllocatorError(message, problem.file, problem.widest_line)
+            self.spilled.update(spills)
+            if not spills or not problem.restarts:
+                return Coloring(frozenset(self.spilled), colors)
+            self.note(
+                "restart", sorted(spills), "load before each use, store after each definition, start over"
+            )
+
+
+class Candidates:
+    """The spillable nodes, best first. Keys are brought up to date only when they reach the front."""
+
+    def __init__(self, run: Run, degree: Mapping[int, int], costs: Mapping[int, Cost]) -> None:
+        self.run, self.degree, self.costs = run, degree, costs
+        self.heap: list[tuple[Any, int]] = []
+
+    def _entry(self, node: int) -> tuple[Any, int]:
+        if node not in self.costs:  # a temporary, as a last resort
+            return (1, 0), node
+        return (
+            0,
+            SPILL_CHOICES[self.run.spill_choice](self.run.problem, node, self.costs[node], self.degree[node]),
+        ), node
+
+    def add(self, node: int) -> None:
+        heapq.heappush(self.heap, self._entry(node))
+
+    def take(self, among: Container[int]) -> int:
+        while True:
+            entry = heapq.heappop(self.heap)
+            if (node := entry[1]) in among:
+                if entry == self._entry(node):
+                    cost = plain(self.costs[node]) if node in self.costs else "infinite"
+                    reason = "no degree is below {}; first by {} (cost {}, degree {})"
+                    self.run.note(
+                        "candidate",
+                        [node],
+                        reason,
+                        self.run.registers,
+                        self.run.spill_choice,
+                        cost,
+                        self.degree[node],
+                    )
+                    return node
+                self.add(node)

@@ -1,0 +1,41 @@
+"""Time limits."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a search. `best` is what the search would have returned at a timeout."""
+
+    def __init__(self, best: Any) -> None:
+        super().__init__()
+        self.best = best
+
+
+class OutOfTime(Exception):
+    """The deadline has passed. It never leaves the oracle."""
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self.end = time.monotonic() + seconds
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self.end - time.monotonic())
+
+    def check(self) -> None:
+        if time.monotonic() >= self.end:
+            raise OutOfTime
+
+    def watching(self, items: Iterable[T]) -> Iterator[T]:
+        for number, item in enumerate(items):
+            if number % 256 == 255:
+                self.check()
+            yield item
+
+    def within(self, seconds: float) -> "Deadline":
+        return Deadline(min(seconds, self.remaining))

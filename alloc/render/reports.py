@@ -1,0 +1,132 @@
+"""One function's allocation, minimum or verdict, for people."""
+
+from collections.abc import Mapping
+
+from alloc.audit.hunt import Counterexample
+from alloc.audit.reasons import Reason
+from alloc.audit.verify import Verdict
+from alloc.heuristics.dominance import DominanceColoring
+from alloc.model.allocation import Allocation
+from alloc.model.graph import Graph
+from alloc.model.machine import plain
+from alloc.oracle.minimum import Minimum
+from dataflow.formats import unparse
+from dataflow.ir import Program
+from dataflow.render.document import Code, Heading, Part, Table
+from dataflow.text import count, natural
+
+_LISTED_EDGES = 30
+_LISTED_ERRORS = 200
+
+
+def assignment_table(assignment: Mapping[str, str]) -> Table:
+    holders: dict[str, list[str]] = {}
+    for name, place in assignment.items():
+        holders.setdefault(place, []).append(name)
+    return Table(
+        ("place", "holds"), [(place, ", ".join(holders[place])) for place in sorted(holders, key=natural)]
+    )
+
+
+def standing(allocation: Allocation) -> str:
+    """The cost, with exactly as much as is proved about it."""
+    text = f"cost {allocation.cost} ({allocation.problem.cost_model})"
+    if allocation.bound is None:
+        return text
+    return (
+        f"{text}, proved optimal"
+        if allocation.optimal
+        else f"{text}, the best found; the lower bound is {allocation.lower_bound}"
+    )
+
+
+def reason_text(reason: Reason) -> str:
+    names, start = ", ".join(reason.nodes), f"K = {reason.registers} is too few to avoid a spill"
+    if reason.line is not None:
+        return f"{start}: {names} are live together at line {reason.line}."
+    if reason.kind == "clique":
+        text = f"{start}: {names} all interfere with one another"
+    else:
+        text = (
+            f"{start}: the subgraph on {names} cannot be colored"
+            + ", though it can without any one of them" * reason.minimal
+        )
+    if reason.edge_lines and len(reason.edges) <= _LISTED_EDGES:
+        places = (
+            f"{a}-{b} {f'at line {line}' if line else 'at the entry'}"
+            for (a, b), line in zip(reason.edges, reason.edge_lines)
+        )
+        text += f" ({'; '.join(places)})"
+    return text + "."
+
+
+def allocation_parts(allocation: Allocation, reason: Reason | None = None, code: bool = False) -> list[Part]:
+    parts: list[Part] = [
+        Heading(f"{allocation.name}: {allocation.method} with {count(allocation.registers, 'register')}"),
+        assignment_table(allocation.assignment),
+        f"Spilled {', '.join(allocation.spilled) or 'nothing'}: {standing(allocation)}.",
+    ]
+    if allocation.moves or allocation.graph.moves:
+        proof = {None: "", True: ", proved fewest at this cost", False: ", not proved fewest"}[
+            allocation.moves_optimal
+        ]
+        parts.append(
+            f"Moves that remain: {', '.join(f'{a} = {b}' for a, b in allocation.moves) or 'none'}{proof}."
+        )
+    parts += [*([reason_text(reason)] if reason else []), *allocation.problem.notes]
+    return [*parts, Code(str(allocation.function))] if code and allocation.function else parts
+
+
+def minimum_parts(found: Minimum, reason: Reason | None, ssa: DominanceColoring | None) -> list[Part]:
+    proof = (
+        "proved to be the fewest"
+        if found.optimal
+        else f"the fewest found; the lower bound is {found.lower_bound}"
+    )
+    parts: list[Part] = [
+        Heading(f"{found.allocation.name}: {count(found.registers, 'register')}, {proof}"),
+        assignment_table(found.assignment),
+    ]
+    parts += [*([reason_text(reason)] if reason else []), *found.allocation.problem.notes]
+    if ssa:
+        parts.append(
+            f"On the SSA form, coloring in dominance order takes {count(ssa.registers, 'register')}; "
+            f"the peak number of live values is {ssa.peak}."
+        )
+        parts.append(assignment_table(ssa.assignment))
+    return parts
+
+
+def verdict_parts(verdict: Verdict, reason: Reason | None) -> list[Part]:
+    title = f"{verdict.name}: {'valid' if verdict.valid else 'INVALID'} with {count(verdict.registers, 'register')}"
+    parts: list[Part] = [Heading(title), *verdict.errors[:_LISTED_ERRORS]]
+    if len(verdict.faults) > _LISTED_ERRORS:
+        parts.append(f"... and {len(verdict.faults) - _LISTED_ERRORS} more; --format json lists them all.")
+    if (best := verdict.optimum) and (gaps := verdict.gap_range):
+        gap = verdict.gap if best.optimal else f"between {plain(gaps[0])} and {plain(gaps[1])}"
+        parts.append(f"Yours: cost {verdict.cost}. The oracle's: {standing(best)}. Gap: {gap}.")
+        if gaps[0] > 0:
+            parts += [
+                f"A better allocation spills {', '.join(best.spilled) or 'nothing'}:",
+                assignment_table(best.assignment),
+            ]
+    elif verdict.valid:
+        parts.append(f"Yours: cost {verdict.cost}.")
+    return [*parts, *([reason_text(reason)] if reason else []), *verdict.notes]
+
+
+def counterexample_parts(found: Counterexample) -> list[Part]:
+    subject, theirs, best = found.subject, found.comparison.outcomes[found.method], found.comparison.optimum
+    shrunk = "nothing more can be removed" if found.minimal else "time ran out while shrinking it"
+    parts: list[Part] = [Heading(f"{found.method} loses with K = {found.comparison.registers}; {shrunk}")]
+    if isinstance(subject, Graph):
+        edges = " ".join(f"{subject.names[a]}-{subject.names[b]}" for a, b in subject.edges())
+        parts.append(f"{count(len(subject.names), 'node')}, with the edges: {edges or 'none'}")
+    else:
+        parts.append(Code(unparse(Program((subject,)))))
+    parts += [f"{found.method}: {error}" for error in theirs.errors[:10]]
+    for allocation in filter(None, (theirs.allocation, best)):
+        parts.append(
+            f"{allocation.method} spills {', '.join(allocation.spilled) or 'nothing'}: {standing(allocation)}."
+        )
+    return parts
