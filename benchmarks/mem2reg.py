@@ -1,4 +1,4 @@
-"""Time `dataflow mem2reg` beside `opt -passes=mem2reg`, both as whole processes. Needs clang, llvm and libstb-dev."""
+"""Time `dataflow mem2reg` beside `opt -passes=mem2reg`, both as whole processes."""
 
 import shutil
 import subprocess

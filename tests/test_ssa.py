@@ -6,7 +6,7 @@ import tomllib
 
 import networkx as nx
 import pytest
-from conftest import CASES
+from conftest import CASES, command, report
 
 import dataflow
 from dataflow.cfg import Cfg
@@ -151,3 +151,22 @@ def test_a_chain_of_50000_blocks_goes_in_and_out():
     built = construct_ssa(program["main"])
     assert built.phis == 1
     assert printed(program, dataflow.from_ssa(built.function)) == ["100000"]
+
+
+def test_steps_follow_the_book():
+    (found,) = report("dataflow", "ssa", CASES / "cooper-torczon.tac", "--steps")
+    steps = found["steps"]
+    frontiers = {row["name"]: " ".join(row["frontier"]) for row in steps["dominators"] if row["frontier"]}
+    assert frontiers == {"B1": "B1", "B2": "B3", "B3": "B1", "B5": "B3", "B6": "B7", "B7": "B3", "B8": "B7"}
+    (c,) = (row for row in steps["placement"] if row["name"] == "c")
+    assert ([phi["block"] for phi in c["phis"]], c["declined"]) == (["B3", "B7"], ["B1"])
+    assert sum(row["becomes"].endswith("phi(...)") for row in steps["renaming"]) == found["phis"] == 7
+
+
+def test_the_commands_write_what_they_would_print(tmp_path):
+    printed = command("dataflow", "ssa", CASES / "cytron.tac").stdout
+    command("dataflow", "ssa", CASES / "cytron.tac", "-o", tmp_path / "ssa.tac")
+    assert printed == "pruned SSA of main: 10 phis placed\n" + (tmp_path / "ssa.tac").read_text()
+    assert report("dataflow", "ssa", tmp_path / "ssa.tac", "--verify")[0]["valid"]
+    assert report("dataflow", "unssa", tmp_path / "ssa.tac", "-o", tmp_path / "plain.tac")[0]["phis"] == 10
+    assert not report("dataflow", "ssa", tmp_path / "plain.tac", "--verify", status=1)[0]["valid"]

@@ -15,9 +15,8 @@ from dataflow.passes.ssa_verify import verify_ssa
 from dataflow.passes.unssa import from_ssa
 from dataflow.render import ssa as render
 from dataflow.render.document import Code, Heading, Part
-from dataflow.render.dominators import dominators_data, dominators_dot, dominators_parts, unreachable_note
+from dataflow.render.dominators import dominators_data, dominators_dot, dominators_parts, unreachable_notes
 from dataflow.render.dot import to_svg
-from dataflow.text import count
 
 
 def _deliver(program: Program, functions: Sequence[Function], output: str | None) -> None:
@@ -95,11 +94,8 @@ def ssa(
         format,
         lambda: [render.construction_data(each, steps) for each in built],
         lambda: [
-            *(
-                p
-                for f, each in zip(functions, built)
-                for p in (*render.construction_parts(each, steps), *unreachable_note(f))
-            ),
+            *(part for each in built for part in render.construction_parts(each, steps)),
+            *unreachable_notes(functions),
             *_listing(program, results, output),
         ],
     )
@@ -107,15 +103,7 @@ def ssa(
 
 def _verify(functions: Sequence[Function], format: str) -> None:
     found = {function.name: verify_ssa(function) for function in functions}
-    common.report(
-        format,
-        lambda: [{"name": name, "valid": not errors, "errors": errors} for name, errors in found.items()],
-        lambda: [
-            part
-            for name, errors in found.items()
-            for part in (Heading(f"{name} is {'not ' if errors else ''}in strict SSA form"), *errors)
-        ],
-    )
+    common.report(format, lambda: render.verdict_data(found), lambda: render.verdict_parts(found))
     if any(found.values()):
         raise click.exceptions.Exit(common.WRONG)
 
@@ -132,17 +120,13 @@ def unssa(
     """Replace each phi by copies on its edges."""
     program, functions = common.read_functions(file, input_format, function_name)
     results = [from_ssa(function) for function in functions]
-    phis = [sum(len(block.phis) for block in function.blocks) for function in functions]
     _deliver(program, results, output)
     common.report(
         format,
-        lambda: [{"name": function.name, "phis": n} for function, n in zip(functions, phis)],
+        lambda: [render.removal_data(function) for function in functions],
         lambda: [
-            *(
-                p
-                for f, n in zip(functions, phis)
-                for p in (Heading(f"{f.name}: {count(n, 'phi')} removed"), *unreachable_note(f))
-            ),
+            *map(render.removal_heading, functions),
+            *unreachable_notes(functions),
             *_listing(program, results, output),
         ],
     )
@@ -175,6 +159,9 @@ def mem2reg(
         lambda: [render.promotion_data(promotion, steps) for promotion in promotions],
         lambda: [
             *(part for promotion in promotions for part in render.promotion_parts(promotion)),
+            *unreachable_notes(
+                f for f, new in zip(functions, results) if f.language != "llvm" and new is not f
+            ),
             *_listing(program, results, output),
         ],
     )

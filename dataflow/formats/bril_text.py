@@ -7,7 +7,7 @@ from attrs import evolve
 
 from dataflow import limits
 from dataflow.errors import InputError
-from dataflow.formats.bril_reader import from_data
+from dataflow.formats.bril_reader import SHAPES, from_data
 from dataflow.ir import Program
 from dataflow.text import lines
 
@@ -107,7 +107,7 @@ class _Parser:
             item["value"] = self.literal()
         while not self.take(";"):
             sigil = self.token[:1] if self.token[:1] in ("@", ".") else ""
-            if self.token in (":", "=", "}", ""):
+            if self.token in (":", "=", "}", "") or (self.token in SHAPES and self.line > item["pos"]["row"]):
                 raise InputError("this instruction has no `;` at its end", self.file, item["pos"]["row"])
             key = {"@": "funcs", ".": "labels", "": "args"}[sigil]
             item.setdefault(key, []).append(self.name("a variable, a label or `;`", sigil))

@@ -51,7 +51,9 @@ def operation(text: str, types: Container[str]) -> Operation:
     if plain := _PLAIN_STORE.fullmatch(text):
         return Operation("store", (plain[3], plain[2]), (), "", plain[1])
     head = _OPCODE.match(text)
-    if not head or head[1] in _FOREIGN or ("=" in text and "=" in re.sub(STRING, "", text)):
+    if not head or head[1] in _FOREIGN or text.count('"') % 2:
+        raise ValueError(text)
+    if "=" in text and "=" in re.sub(STRING, "", text):  # two instructions on one line
         raise ValueError(text)
     op, rest = head[1], text[head.end() :]
     if op in ("load", "store", "alloca", "phi") or op in _ARITHMETIC:

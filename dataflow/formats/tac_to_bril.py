@@ -23,7 +23,8 @@ def _certain_inputs(function: Function) -> list[str]:
     written = {i.dest for i in function.instructions()}
     found = {name for i in function.instructions() if i.op != "phi" for name in i.uses} - written
     blocks = {block.name: block for block in function.blocks}
-    name, so_far = function.blocks[0].name, set()
+    name = function.blocks[0].name
+    so_far: set[str | None] = set()
     while block := blocks.pop(name, None):
         for instruction in block.instructions:
             found.update(set(instruction.uses) - so_far if instruction.op != "phi" else ())

@@ -61,7 +61,7 @@ def _with_own_entry(function: Function) -> Function:
     first = function.blocks[0]
     if not function.predecessors[first.name]:
         return function
-    name = fresh("entry", {*function.successors, *(i.label for i in function.instructions())})
+    name = fresh("entry", {*function.successors, *(i.label for i in function.instructions() if i.label)})
     return function.holding([Block(name, line=first.line), *function.blocks])
 
 

@@ -41,13 +41,13 @@ def dominators_parts(function: Function) -> list[Part]:
     return [
         Heading(f"dominators of {function.name}"),
         dominator_table(cfg, Dominators(cfg)),
-        *unreachable_note(function),
+        *unreachable_notes([function]),
     ]
 
 
-def unreachable_note(function: Function) -> list[Part]:
-    names = ", ".join(block.name for block in Cfg.of(function).unreachable)
-    return [f"Unreachable in {function.name}, and left out: {names}."] if names else []
+def unreachable_notes(functions: Iterable[Function]) -> list[Part]:
+    dead = {f.name: ", ".join(block.name for block in Cfg.of(f).unreachable) for f in functions}
+    return [f"Unreachable in {name}, and left out: {blocks}." for name, blocks in dead.items() if blocks]
 
 
 def dominators_dot(functions: Iterable[Function]) -> str:

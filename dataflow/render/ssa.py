@@ -1,6 +1,6 @@
 """Dominators, SSA construction and mem2reg, as JSON and as tables. The steps come from their trace events."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from dataflow.cfg import Cfg, Dominators
@@ -31,6 +31,26 @@ def construction_parts(built: Construction, steps: bool = False) -> list[Part]:
     if steps:
         parts += _steps_parts(function, built.cfg, built.dominators, built.trace, "variable")
     return parts
+
+
+def verdict_data(problems: Mapping[str, list[str]]) -> list[dict[str, Any]]:
+    return [{"name": name, "valid": not errors, "errors": errors} for name, errors in problems.items()]
+
+
+def verdict_parts(problems: Mapping[str, list[str]]) -> list[Part]:
+    parts: list[Part] = []
+    for name, errors in problems.items():
+        parts += [Heading(f"{name} is {'not ' if errors else ''}in strict SSA form"), *errors]
+    return parts
+
+
+def removal_data(function: Function) -> dict[str, Any]:
+    """What `unssa` reports, from the function as it was."""
+    return {"name": function.name, "phis": sum(len(block.phis) for block in function.blocks)}
+
+
+def removal_heading(function: Function) -> Heading:
+    return Heading(f"{function.name}: {count(removal_data(function)['phis'], 'phi')} removed")
 
 
 def promotion_data(promotion: Promotion, steps: bool = False) -> dict[str, Any]:
