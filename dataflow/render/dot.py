@@ -4,7 +4,10 @@ Name nodes `n0`, `n1`... and keep users' text to labels, through `quoted` or `ma
 """
 
 import html
+import os
 from collections.abc import Iterable
+from functools import cache
+from typing import Any
 
 from dataflow.text import printable
 
@@ -45,9 +48,23 @@ def cluster(number: int, label: str, statements: Iterable[str]) -> str:
     return f"subgraph cluster{number} {{\n" + "".join(f"    {line};\n" for line in inside) + "  }"
 
 
-def to_svg(dot: str, layout: str = "dot") -> str:
-    """One `<svg>` element, fit for a file or for the inside of a page."""
+@cache
+def _graphviz() -> Any:
+    """The wheel's fontconfig complains once, on descriptor 2, of a newer system's settings. Hide that."""
     import pygraphviz
 
-    svg: str = pygraphviz.AGraph(string=dot).draw(format="svg", prog=layout).decode()
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            pygraphviz.AGraph(string="graph { a }").draw(format="svg", prog="dot")
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    return pygraphviz
+
+
+def to_svg(dot: str, layout: str = "dot") -> str:
+    """One `<svg>` element, fit for a file or for the inside of a page."""
+    svg: str = _graphviz().AGraph(string=dot).draw(format="svg", prog=layout).decode()
     return svg[svg.index("<svg") :]

@@ -32,10 +32,12 @@ def meet_terms(system: System, node: int) -> list[str]:
     return terms
 
 
-def meet_equation(system: System, node: int) -> str:
-    return f"{system.sides[0]}[{system.names[node]}] = " + f" {meet_sign(system)} ".join(
-        meet_terms(system, node)
-    )
+def meet_equation(system: System, node: int, narrowing: bool = False) -> str:
+    fact = f"{system.sides[0]}[{system.names[node]}]"
+    met = f" {meet_sign(system)} ".join(meet_terms(system, node))
+    if (narrowing or system.equations.widen) and node in system.loop_heads:
+        met = f"{'narrow' if narrowing else 'widen'}({fact}, {met})"
+    return f"{fact} = {met}"
 
 
 def transfer_equation(system: System, node: int, bits: bool = False) -> str:

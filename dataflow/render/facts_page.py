@@ -94,17 +94,16 @@ class _Slides:
             content = {f"{side}{n}": self._cell(n, side, old, new) for side, (old, new) in sides}
             frames.append(Frame(self._caption(change), settled | content, marks=self._marks(n)))
             settled = {f"{side}{n}": self._cell(n, side, new, new) for side, (_, new) in sides}
-        hint = ["Click a fact to see why it holds; show the absent ones to ask why not."] * bool(
-            system.separable
-        )
+        hint = ["Click any fact, present or absent, to see why."] * bool(system.separable)
         frames.append(Frame([f"Done: {ending(run)[0].lower()}{ending(run)[1:]}", *hint], settled))
         view = {
             "system": system,
+            "bits": self.bits,
+            "dense": not system.sets or system.sets.universe.size > 12,
             "graph": Markup(dot.to_svg(outline_dot(system.flow.cfg))),
             "notes": [
                 *(bits_legend(system) if self.bits else []),
                 *run.result.notes(),
-                *overlap_note(system),
             ],
         }
         return Deck(system.function.name, view, frames, self._asides())
@@ -139,8 +138,8 @@ class _Slides:
         )
         met, out = (system.text(fact, self.bits) for fact in (visit.incoming, visit.outgoing))
         return [
-            f"{pass_name(self.run, change)}, {system.unit} {system.names[visit.node]}: {outcome}.{waiting}",
-            f"{equations.meet_equation(system, visit.node)} = {met}",
+            f"{pass_name(self.run, change)}, {system.place(system.nodes[visit.node])}: {outcome}.{waiting}",
+            f"{equations.meet_equation(system, visit.node, visit.narrowing)} = {met}",
             f"{equations.transfer_equation(system, visit.node, self.bits)} = {out}",
         ]
 

@@ -90,7 +90,7 @@ def paths_parts(paths: Paths) -> list[Part]:
         *parts,
         f"They differ at {count(len(paths.differences), 'point')}, first at {first.side}[{first.name}]:",
         Table(["path", "what it gives"], listed),
-        "The fixpoint meets as soon as paths join. That loses facts here: the analysis is not distributive.",
+        "The fixpoint meets as soon as paths join. That matters here: the analysis is not distributive.",
     ]
 
 

@@ -25,7 +25,7 @@ SAMPLES = {
 
 
 def flow_edges(cfg: Cfg, prefix: str = "") -> list[str]:
-    """The edges, with the entry and the exit. A back edge takes no part in placing the blocks."""
+    """The edges, with the entry and the exit. A back edge is laid out in reverse, so it runs up."""
     rank = {node: n for n, node in enumerate(reversed(cfg.postorder))}
     ends = [("entry", "entry", "n0"), *(("exit", f"n{node}", "exit") for node in cfg.exits)]
     lines = [
@@ -37,17 +37,18 @@ def flow_edges(cfg: Cfg, prefix: str = "") -> list[str]:
         for target in targets:
             back = rank[target] < rank[source]
             a, b = (target, source) if back else (source, target)
-            lines.append(
-                f'{prefix}n{a} -> {prefix}n{b} [class="n{source}-n{target}"{", dir=back, weight=0" * back}]'
-            )
+            lines.append(f'{prefix}n{a} -> {prefix}n{b} [class="n{source}-n{target}"{", dir=back" * back}]')
     return lines
 
 
 def outline_dot(cfg: Cfg) -> str:
     """The blocks by name alone, for a page that shows the code beside them."""
-    style = ["graph [ranksep=0.25, nodesep=0.35]", "node [shape=box, style=rounded, height=0.36, width=0.7]"]
+    style = [
+        "graph [ranksep=0.3, nodesep=0.3, ratio=1.75]",
+        "node [shape=box, style=rounded, fontsize=20, height=0.45, width=0.6, margin=0.07]",
+    ]
     nodes = [f'n{n} [label={dot.quoted(name)}, class="n{n}"]' for n, name in enumerate(cfg.names)]
-    return dot.graph([*style, "edge [arrowsize=0.7]", *nodes, *flow_edges(cfg)])
+    return dot.graph([*style, "edge [arrowsize=0.8, penwidth=1.3]", *nodes, *flow_edges(cfg)])
 
 
 def facts_dot(results: Iterable[Result[Any]], per: str = "block", bits: bool = False) -> str:
@@ -64,7 +65,7 @@ def facts_dot(results: Iterable[Result[Any]], per: str = "block", bits: bool = F
 
 def _box(system: System, result: Result[Any], block: int, per: str, bits: bool) -> str:
     def row(lines: Sequence[str], fill: str = "white", ink: str = "black") -> str:
-        text = "".join(f'{dot.markup(line)}<br align="left"/>' for line in lines)
+        text = "".join(f'{dot.markup(line)} <br align="left"/>' for line in lines)
         return f'<tr><td align="left" bgcolor="{fill}"><font color="{ink}">{text}</font></td></tr>'
 
     def facts(side: str, fact: Any) -> str:
@@ -113,8 +114,8 @@ def lattice_dot(spec: Spec) -> str:
     number = {name: n for n, name in enumerate(dict.fromkeys(name for pair in pairs for name in pair))}
     return dot.graph(
         [
-            f"label={dot.quoted(spec.name, 'start at the top; the meet goes down')}",
-            "node [shape=plain]",
+            f"graph [label={dot.quoted(spec.name)}, labelloc=t, fontsize=18]",
+            "node [shape=box, style=rounded, height=0.35, width=0.4]",
             *(f"n{n} [label={dot.quoted(name.strip())}]" for name, n in number.items()),
             *(f"n{number[upper]} -- n{number[lower]}" for upper, lower in pairs),
         ],

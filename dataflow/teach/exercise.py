@@ -10,6 +10,7 @@ from dataflow.errors import ConvergenceError, InputError
 from dataflow.formats import parse
 from dataflow.ir import Function
 from dataflow.spec.load import load_spec
+from dataflow.spec.set_terms import SetSpec
 from dataflow.spec.solve import AnyAnalysis, bind
 from dataflow.teach.display import Displayed
 from dataflow.teach.sheet import write_sheet
@@ -40,6 +41,8 @@ class Exercise(Displayed):
             f"Find IN and OUT of every {system.unit} for {system.analysis.name}. "
             f"In {order_name(run.order, system.analysis.forward)} it takes {count(run.passes, 'pass')}, "
             f"counting the last, in which no {system.sides[1]} changes."
+            + " That includes the passes that narrow."
+            * bool(system.equations.narrow)
         )
 
     @property
@@ -74,9 +77,10 @@ def exercise(
         )
     if isinstance(analysis, (str, os.PathLike)):
         analysis = load_spec(analysis)
+    parameters = isinstance(analysis, SetSpec) and any(t.op == "params" for t in analysis.boundary.walk())
     rng, seen = random.Random(seed), set()
     for _ in range(TRIES):
-        program = _program(rng, blocks)
+        program = _program(rng, blocks, parameters)
         system = System(bind(analysis, parse(program)["main"]), per)
         try:
             run = Steps(system, order)
@@ -94,7 +98,7 @@ def exercise(
     )
 
 
-def _program(rng: random.Random, blocks: int) -> str:
+def _program(rng: random.Random, blocks: int, parameters: bool) -> str:
     """Every block is reached and reaches the end. Expressions repeat, so that some are available."""
     names = "abcdefgh"[: 4 + blocks // 6]
     expressions = [f" {rng.choice('+-*')} ".join(sorted(rng.sample(names, 2))) for _ in range(len(names))]
@@ -107,10 +111,10 @@ def _program(rng: random.Random, blocks: int) -> str:
         value = rng.choice(names.replace(dest, "")) if kind < 0.75 else rng.randint(0, 9)
         return f"  {next(labels)}: {dest} = {value}"
 
-    lines, jumped_to = [f"live-in: {' '.join(names)}"], set()
+    lines, jumped_to = ["live-in: a b"] if parameters else [], set()
     for block in range(1, blocks + 1):
         lines += [f"B{block}:", *(statement() for _ in range(rng.randint(1, 2)))]
-        ahead, behind = range(block + 2, blocks + 1), range(2, block + 1)
+        ahead, behind = range(block + 2, min(block + 4, blocks) + 1), range(max(block - 4, 2), block + 1)
         if block == blocks:
             lines.append(f"  return {rng.choice(names)}")
         elif ahead and block + 1 in jumped_to and rng.random() < 0.5:

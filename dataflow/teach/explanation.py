@@ -8,7 +8,7 @@ from attrs import field, frozen
 from dataflow.engine.flow import Statement
 from dataflow.teach.display import Displayed
 from dataflow.teach.system import Node, System
-from dataflow.teach.wording import Wording, place_name
+from dataflow.teach.wording import Wording
 
 
 @frozen
@@ -48,9 +48,8 @@ class Explanation(Displayed):
     @property
     def claim(self) -> str:
         side = "before" if self.side == "IN" else "after"
-        return (
-            f"{self.fact} is {'' if self.holds else 'not '}{self.words.state} {side} {place_name(self.point)}"
-        )
+        state = self.words.state if self.holds else f"not {self.words.state}"
+        return f"{self.fact} is {state} {side} {self.system.place(self.point)}"
 
     @property
     def reason(self) -> str:
@@ -86,7 +85,7 @@ class Explanation(Displayed):
 
     def event(self, cause: Cause) -> tuple[str, str]:
         """What happens to the fact and where, as in `it is read`, `at line 3`."""
-        words, place = self.words, place_name(cause.node)
+        words, place = self.words, self.system.place(cause.node)
         if cause.kind == "boundary":
             if words.forward:
                 return "it holds" if cause.generates else "it is absent", "at the entry"

@@ -97,12 +97,12 @@ def meet_over_paths(analysis: AnyAnalysis, function: Function, *, per: str = "bl
 
 def _count_paths(system: System) -> None:
     function = system.function
+    if system.loop_heads:
+        block = system.flow.cfg.blocks[system.nodes[min(system.loop_heads)].block]
+        cause = f"{function.name} has a loop through {block.name}, so its paths cannot all be listed"
+        raise UnsupportedError(cause, function.file, block.line)
     paths: dict[int, int] = {}
     for node in system.flow_order:
-        if any(source not in paths for source in system.sources[node]):
-            block = system.flow.cfg.blocks[system.nodes[node].block]
-            cause = f"{function.name} has a loop through {block.name}, so its paths cannot all be listed"
-            raise UnsupportedError(cause, function.file, block.line)
         paths[node] = (node in system.starts) + sum(paths[source] for source in system.sources[node])
         limits.enforce(paths[node], limits.PATHS, f"paths in {function.name}", function.file)
     limits.enforce(sum(paths.values()), 64 * limits.PATHS, "steps along all paths", function.file)

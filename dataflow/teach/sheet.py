@@ -25,6 +25,7 @@ _NAMED = re.compile(
 )
 _UNNAMED = re.compile(rf"{_START}{SIDE}\s*(?::?=|:|(?=[{{∅]))", re.IGNORECASE)
 _BLANK = re.compile(r"[\s_?.…]*")
+_NAME_COLUMNS = ("block", "statement", "node", "name", "label")
 _NOT_ASKED = ("entry", "exit", "start", "end")  # the books' empty blocks
 
 
@@ -64,7 +65,7 @@ def read_sheet(text: str, file: str, system: System, is_answer: Callable[[str], 
         if not unclosed:
             reader.line = number
         line, unclosed = unclosed + line, ""
-        if len(line) > 20_000:
+        if len(line) > 5000:
             reader.fail("this line is too long to be an answer")
         if line.count("{") > line.count("}") and (_NAMED.search(line) or _UNNAMED.search(line)):
             unclosed = line + " "
@@ -87,7 +88,10 @@ class _Reader:
         self.answers: dict[tuple[int, str], list[Answer]] = {}
         self.skipped: list[int] = []
         self.line, self.seen = 0, False
+        self.kept = False  # the last answer was not blank
+        self.name_column = 0
         self.heading: str | None = None
+        self.unfinished: tuple[str, str, str] | None = None  # an answer that may go on in the next line
         self.table: tuple[str, list[str]] | None = None  # its delimiter, and the side of each column
 
     def fail(self, cause: str) -> NoReturn:
@@ -97,7 +101,11 @@ class _Reader:
         text = re.sub(r"^\s*(?:[-*•]|\d+[.)](?=\s+\w+\s?[\[(]))\s+", "", line).strip()
         before, equals, after = text.partition("=")
         point = split_point(before.strip()) if equals else None
+        unfinished, self.unfinished = self.unfinished, None
         if self._header(line):
+            return
+        if unfinished and self.is_answer(text) and self.nodes.find(text) is None:
+            self._add(*unfinished[:2], f"{unfinished[2]} {text}", continues=True)
             return
         if heads := [head for head in _NAMED.finditer(text) if self._names_a_point(head)]:
             self._entries(text, heads, lambda head: head["square"] or head["round"] or head["bare"])
@@ -137,7 +145,7 @@ class _Reader:
     def _entries(self, text: str, heads: list[re.Match[str]], name: Callable[[re.Match[str]], str]) -> None:
         values = [text[a.end() : b.start()] for a, b in pairwise(heads)] + [text[heads[-1].end() :]]
         for head, value in zip(heads, values):
-            self._add(name(head), side_of(head["side"]), value.strip().rstrip(",;| \t"))
+            self._add(name(head), side_of(head["side"]), value.strip(" \t;|"))
 
     def _header(self, line: str) -> bool:
         for delimiter in "|", "\t", ";", ",", "  ", " ":
@@ -147,7 +155,10 @@ class _Reader:
             sides = [side_of(cell["side"]) if cell else "" for cell in cells]
             prose = delimiter == " " and sides.count("") > 1
             if sides.count("IN") == sides.count("OUT") == 1 and not prose and not re.search("[={∅]", line):
-                self.table = delimiter, ["", *sides] if sides[0] else sides
+                titles = [title.casefold() for title in self._cells(line, delimiter)]
+                named = [n for n, title in enumerate(titles) if title in _NAME_COLUMNS]
+                self.table = delimiter, ["", *sides] if sides[0] and not named else sides
+                self.name_column = named[0] if named and sides[0] else 0
                 return True
         return False
 
@@ -172,7 +183,7 @@ class _Reader:
         cells = self._cells(line, delimiter)
         if delimiter == "  " and len(cells) < len(sides):
             cells = max(cells, self._cells(line, " "), key=lambda found: len(found) == len(sides))
-        name = cells[0].rstrip(":")
+        name = cells[min(self.name_column, len(cells) - 1)].rstrip(":")
         if len(cells) < 2 or (self.nodes.find(name) is None and len(cells) != len(sides)):
             return False
         if any(cells[len(sides) :]) or (len(cells) < len(sides) and delimiter.startswith(" ")):
@@ -184,7 +195,7 @@ class _Reader:
                 self._add(name, side, cell)
         return True
 
-    def _add(self, name: str, side: str, text: str) -> None:
+    def _add(self, name: str, side: str, text: str, continues: bool = False) -> None:
         self.seen, system = True, self.system
         node = self.nodes.find(name := name.strip())
         if node is None:
@@ -196,8 +207,13 @@ class _Reader:
             if name in (cfg.names if other == "block" else [s.name for s in system.flow.statements]):
                 self.fail(f"the answers are wanted per {system.per}; for {name}, grade with --per {other}")
             self.fail(unknown(system.unit, name, system.names))
-        inside = unwrapped(text)
+        text = text.strip()
+        self.unfinished = (name, side, text) if not self.table and text[-1:] in ("", ",") else None
+        if continues and self.kept:
+            self.answers[node, side].pop()
+        inside = unwrapped(text := text.rstrip(", "))
         if (inside.count("{") or inside.count("}")) and not self.is_answer(text):
             self.fail(f"cannot tell what {side}[{name}] is; give one set, with both of its braces or neither")
-        if not _BLANK.fullmatch(text) or self.is_answer(text):
-            self.answers.setdefault((node, side), []).append(Answer(text.strip(), self.line))
+        self.kept = not _BLANK.fullmatch(text) or self.is_answer(text)
+        if self.kept:
+            self.answers.setdefault((node, side), []).append(Answer(text, self.line))

@@ -33,7 +33,7 @@ def sheet_files(paths: Iterable[PathLike], skip: Iterable[PathLike] = ()) -> lis
     def unlisted(error: OSError) -> None:
         found.append(error.filename)  # to be reported as a sheet that cannot be read
 
-    for path in map(os.fspath, paths):
+    for path in [os.fspath(path) for path in paths]:
         if not os.path.isdir(path):
             found.append(path)
             continue

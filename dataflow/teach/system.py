@@ -61,6 +61,19 @@ class System:
     def unit(self) -> str:
         return "block" if self.per == "block" else "statement"
 
+    def place(self, node: Node) -> str:
+        """A node's name in a sentence. A number, or a label on a block and a statement, says which it is."""
+        block = self.flow.cfg.number.get(node.name)
+        shared = block is not None and len(self.inside[block]) > 1 and self.inside[block][0].name == node.name
+        kind = "statement " if node.statement else "block "
+        return kind * (shared or node.name.isdigit()) + node.name
+
+    @cached_property
+    def loop_heads(self) -> set[int]:
+        """The nodes that an edge leads back to."""
+        rank = {node: n for n, node in enumerate(self.flow_order)}
+        return {node for node in rank if any(rank[source] >= rank[node] for source in self.sources[node])}
+
     @cached_property
     def inside(self) -> list[list[Node]]:
         """The statements of each block. A block with none stands for itself."""

@@ -148,7 +148,7 @@ def why(
     """Explain a fact at `IN[B2]`, `after 4`, `before line 7`...; a bare block or statement means before it.
 
     >>> import dataflow
-    >>> function = dataflow.parse("A: x = 1; B: y = 2; C: return x")["main"]
+    >>> function = dataflow.parse("x = 1; A: y = 2; B: z = 3; C: return x")["main"]
     >>> print(why("liveness", function, "x", "after A"))
     x is live after A: it is read at C, with no write between. Path: B, C.
     """

@@ -3,7 +3,6 @@
 from attrs import frozen
 
 from dataflow.spec.set_terms import SetSpec
-from dataflow.teach.system import Node
 
 _MEMBERS = {"copies": "copy"}
 # By formula: what happens to a fact, and that event as a noun.
@@ -12,7 +11,7 @@ _GENERATED = {
     "defs": ("it is written", "write"),
     "definition": ("it is made", "execution of it"),
     "computed": ("it is computed", "computation of it"),
-    "computed-expressions_using(defs)": ("it is computed", "lasting computation of it"),
+    "computed-expressions_using(defs)": ("it is computed", "computation of it"),
     "copy": ("it is made", "execution of it"),
     "block": ("it is passed through", "visit to it"),
 }
@@ -35,11 +34,6 @@ _STATES = {
 def order_name(order: str, forward: bool) -> str:
     rpo = "reverse postorder" if forward else "postorder (rpo, reversed for a backward analysis)"
     return rpo if order == "rpo" else f"{order.replace('-', ' ')} order"
-
-
-def place_name(node: Node) -> str:
-    """A bare number would not say whether it is a line, a statement or a block."""
-    return f"{'statement' if node.statement else 'block'} {node.name}" if node.name.isdigit() else node.name
 
 
 @frozen

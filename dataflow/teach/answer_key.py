@@ -1,0 +1,125 @@
+"""What a sheet's cells say, what they should say, and which equations they break."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, reduce
+from itertools import groupby
+from typing import Any, TypeAlias
+
+from dataflow.bits import mask
+from dataflow.engine.solver import Visit
+from dataflow.teach.steps import Steps
+from dataflow.teach.system import System
+from dataflow.teach.typed import EMPTY, Facts, Names, unwrapped
+
+Cell: TypeAlias = tuple[int, str]  # a node, and IN, OUT, GEN or KILL
+Items: TypeAlias = dict[str, str]  # a set's members, with no values; or each variable's value
+Table: TypeAlias = Mapping[Cell, Items]
+
+_PAIR = re.compile(r"(?<![^\s,;])([^\s,;:=]+?)\s*(?::|=|->|→|↦)\s*(\[[^\[\]]*\]|[^\s,;]+)")
+_DRAGON_WORDS = {"nac": "any", "undef": "unset"}
+
+
+class AnswerKey:
+    def __init__(self, system: System) -> None:
+        self.system, self.run = system, Steps(system)
+        self.facts = Facts(system.sets.universe) if system.sets else None
+        self.variables = Names((name, n) for n, name in enumerate(system.function.variables))
+        self.asked = [(node, side) for node in range(len(system.nodes)) for side in ("IN", "OUT")]
+        self.table = self._after(self.run.trace)
+        for node, (gen, kill) in enumerate(system.gen_kill):
+            self.table[node, "GEN"] = self.items(gen)
+            self.table[node, "KILL"] = self._less_gen(node, self.items(kill))
+
+    def name(self, cell: Cell) -> str:
+        return f"{cell[1]}[{self.system.names[cell[0]]}]"
+
+    def items(self, fact: Any) -> Items:
+        shown = self.system.show(fact)
+        return (
+            shown
+            if isinstance(shown, dict)
+            else dict.fromkeys([shown] if isinstance(shown, str) else shown, "")
+        )
+
+    def _less_gen(self, node: int, kill: Items) -> Items:
+        """Books differ on whether KILL holds what GEN puts back, so that part is not marked."""
+        return {name: "" for name in kill if name not in self.table[node, "GEN"]}
+
+    def read(self, text: str, cell: Cell | None = None) -> Items:
+        if self.facts:
+            bits, strays = self.facts.read_set(text)
+            items = self.items(bits) | dict.fromkeys(strays, "")
+            return self._less_gen(cell[0], items) if cell and cell[1] == "KILL" else items
+        text, items = unwrapped(text).replace("−", "-"), {}
+        for name, value in _PAIR.findall(text):
+            if (number := self.variables.find(name)) is not None:
+                name = self.system.function.variables[number]
+            value = "".join(value.split()).replace(",", ", ")
+            items[f"{name} again" if name in items else name] = _DRAGON_WORDS.get(value.lower(), value)
+        rest = "" if text.casefold() in EMPTY else _PAIR.sub("", text)
+        items |= {word.strip(): "" for word in re.split("[,;]", rest) if word.strip()}
+        return {name: value for name, value in items.items() if value != "unset"}
+
+    def is_answer(self, text: str) -> bool:
+        """Whether the text names facts, and nothing else."""
+        if text.strip() in ("∅", "{}"):
+            return True
+        if self.facts:
+            bits, strays = self.facts.read_set(text)
+            return bits != 0 and not strays
+        items = self.read(text)
+        return bool(items) and all(v and self.variables.find(k) is not None for k, v in items.items())
+
+    def _after(self, visits: Iterable[Visit[Any]]) -> dict[Cell, Items]:
+        last = {visit.node: (visit.incoming, visit.outgoing) for visit in visits}
+        return {(n, side): self.items(f) for n in last for side, f in zip(self.system.sides, last[n])}
+
+    @cached_property
+    def _runs(self) -> list[Steps]:
+        return sorted(filter(None, self.run.compare().values()), key=lambda run: run.order != "text")
+
+    def nearest(self, given: Table) -> Table:
+        """With widening, or a transfer function that is not monotone, each order has its own right answer."""
+        others = () if self.system.separable else (self._after(run.trace) for run in self._runs)
+        return next((table for table in others if table == given), self.table)
+
+    @cached_property
+    def unfinished(self) -> list[tuple[str, int, Table]]:
+        """The table after each pass, in each order that has passes."""
+        return [
+            (run.order, number, self._after(visits))
+            for run in self._runs
+            if run.order != "worklist"
+            for number, visits in groupby(run.trace, lambda visit: visit.sweep)
+        ]
+
+    def broken(self, given: Table) -> list[tuple[Cell, str]] | None:
+        """The equations that fail on the student's own sets; None if these are not sets of known facts."""
+        if not self.facts or any(name not in self.facts.exact for items in given.values() for name in items):
+            return None
+        own = {cell: mask(self.facts.exact[name] for name in items) for cell, items in given.items()}
+        return [
+            (cell, f"from {' and '.join(sources)} it comes to {self.system.text(fact)}")
+            for cell, fact, sources in self._due(own)
+            if cell in given and given[cell] != self.items(fact)
+        ]
+
+    def _due(self, own: Mapping[Cell, int]) -> Iterator[tuple[Cell, int, list[str]]]:
+        """In the direction of flow, what each cell should be if the cells that it depends on are right."""
+        system, equations, (into, out_of) = self.system, self.system.equations, self.system.sides
+        for node in system.flow_order:
+            sources = system.sources[node]
+            if all((source, out_of) in own for source in sources):
+                arriving = {
+                    f"your {self.name((s, out_of))}": system.carry(s, node, own[s, out_of]) for s in sources
+                }
+                if node in system.starts:
+                    arriving["the boundary value"] = equations.boundary(node)
+                yield (node, into), reduce(equations.lattice.meet, arriving.values()), list(arriving)
+            if (node, into) in own:
+                yield (
+                    (node, out_of),
+                    equations.transfer(node, own[node, into]),
+                    [f"your {self.name((node, into))}"],
+                )
