@@ -131,6 +131,8 @@ def said(spec, source, fact, at):
         ("liveness", "A: x = 1; return x", "x", "after A",
          "x is not live after block A: on every path from here, the function ends after block A, "
          "with no read between."),
+        ("dominators", "dragon-9.13.tac", "B2", "B4",
+         "B2 is in dominators before B4: on every path to here, it is passed through at line 9."),
         ("liveness", "phi-swap.tac", "a1", "OUT[H]",
          "a1 is live after block H: it is read by the phi at line 6 (coming from H). Path: line 6."),
         ("liveness", "live-out: x\nB: x = 1", "x", "out(B)",

@@ -104,8 +104,8 @@ def _program(rng: random.Random, blocks: int, parameters: bool) -> str:
     expressions = [f" {rng.choice('+-*')} ".join(sorted(rng.sample(names, 2))) for _ in range(len(names))]
     labels = (f"d{n}" for n in counting(1))
 
-    def statement() -> str:
-        dest, kind = rng.choice(names), rng.random()
+    def statement(dest: str) -> str:
+        kind = rng.random()
         if kind < 0.55:
             return f"  {next(labels)}: {dest} = {rng.choice(expressions)}"
         value = rng.choice(names.replace(dest, "")) if kind < 0.75 else rng.randint(0, 9)
@@ -113,7 +113,7 @@ def _program(rng: random.Random, blocks: int, parameters: bool) -> str:
 
     lines, jumped_to = ["live-in: a b"] if parameters else [], set()
     for block in range(1, blocks + 1):
-        lines += [f"B{block}:", *(statement() for _ in range(rng.randint(1, 2)))]
+        lines += [f"B{block}:", *map(statement, rng.sample(names, rng.randint(1, 2)))]
         ahead, behind = range(block + 2, min(block + 4, blocks) + 1), range(max(block - 4, 2), block + 1)
         if block == blocks:
             lines.append(f"  return {rng.choice(names)}")

@@ -54,21 +54,19 @@ class Explanation(Displayed):
     @property
     def reason(self) -> str:
         words = self.words
-        absent = words.killing if self.holds else words.generation
+        absent = words.killing if self.holds else words.generation  # empty if the spec kills nothing
         if not self.causes:
-            return f"no path from here has an end, and there is no {absent} on any" + (
-                ", so it holds vacuously" if self.holds else ""
-            )
+            nothing = f", and there is no {absent} on any" * bool(absent)
+            return f"no path from here has an end{nothing}" + ", so it holds vacuously" * self.holds
         places: dict[str, list[str]] = {}
         for what, where in map(self.event, self.causes):
             places.setdefault(what, []).append(where)
         events = ", or ".join(f"{what} {' or '.join(where)}" for what, where in places.items())
+        between = f", with no {absent} between" * bool(absent)
         if not self.witnessed:
-            return (
-                f"on every path {'to' if words.forward else 'from'} here, {events}, with no {absent} between"
-            )
-        between = any(statement is not self.causes[0].node.statement for statement in self.path)
-        return "on one path " * (not self.holds) + events + f", with no {absent} between" * between
+            return f"on every path {'to' if words.forward else 'from'} here, {events}{between}"
+        far = any(statement is not self.causes[0].node.statement for statement in self.path)
+        return "on one path " * (not self.holds) + events + between * far
 
     @property
     def details(self) -> list[str]:

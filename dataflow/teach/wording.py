@@ -16,6 +16,7 @@ _GENERATED = {
     "block": ("it is passed through", "visit to it"),
 }
 _KILLED = {
+    "{}": ("", ""),
     "uses": ("it is read", "read"),
     "defs": ("it is written", "write"),
     "definitions_of(defs)": ("its variable is overwritten", "write of its variable"),
