@@ -169,8 +169,7 @@ def test_an_exercise_needs_the_passes_that_it_claims(passes):
 
 @pytest.mark.parametrize("spec", dataflow.builtin_specs())
 def test_every_spec_has_an_exercise_whose_answers_are_correct(spec):
-    passes = 2 if spec == "dominators" else 4 if spec == "intervals" else 3
-    made = dataflow.exercise(spec, 2, passes=passes)
+    made = dataflow.exercise(spec, 2, passes=3 if spec == "intervals" else 2)  # one more to narrow
     assert dataflow.grade(spec, made.function, made.answers).correct
     assert dataflow.grade(spec, made.function, made.sheet).right == 0
 
@@ -189,7 +188,7 @@ def test_the_folder_of_an_exercise(tmp_path):
 
 def test_an_impossible_exercise_says_what_is_possible(monkeypatch):
     monkeypatch.setattr("dataflow.teach.exercise.TRIES", 50)
-    assert "they took 2 to" in command("dataflow", "exercise", "liveness", "--passes", 40, status=2).stderr
+    assert "they took 2, 3" in command("dataflow", "exercise", "liveness", "--passes", 40, status=2).stderr
 
 
 def mangled(rng):

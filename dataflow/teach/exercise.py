@@ -91,7 +91,7 @@ def exercise(
         if run.passes == passes:
             return Exercise(seed, program, run)
         seen.add(run.passes)
-    found = f"they took {min(seen)} to {max(seen)}" if seen else "none had facts worth asking for"
+    found = f"they took {', '.join(map(str, sorted(seen)))}" if seen else "none had facts worth asking for"
     raise InputError(
         f"none of {TRIES:,} programs of {blocks} blocks takes {passes} passes in {order} order ({found}); "
         "try other passes, blocks or order"
