@@ -169,7 +169,7 @@ def test_an_exercise_needs_the_passes_that_it_claims(passes):
 
 @pytest.mark.parametrize("spec", dataflow.builtin_specs())
 def test_every_spec_has_an_exercise_whose_answers_are_correct(spec):
-    made = dataflow.exercise(spec, 2, passes=3 if spec == "intervals" else 2)  # one more to narrow
+    made = dataflow.exercise(spec, 2, order="rpo", passes=3 if spec == "intervals" else 2)  # one to narrow
     assert dataflow.grade(spec, made.function, made.answers).correct
     assert dataflow.grade(spec, made.function, made.sheet).right == 0
 
