@@ -54,7 +54,12 @@ def powerset(universe: Iterable[Hashable] | None = None) -> Lattice[frozenset[An
 
 def flat() -> Lattice[Any]:
     """`UNSET`, any single value, or `ANY` where two values meet."""
-    return Lattice(UNSET, lambda a, b: b if a is UNSET else a if b is UNSET or a == b else ANY)
+
+    def meet(a: Any, b: Any) -> Any:
+        same = type(a) is type(b) and a == b  # 1, 1.0 and true are three values
+        return b if a is UNSET else a if b is UNSET or same else ANY
+
+    return Lattice(UNSET, meet)
 
 
 def mapping(values: Lattice[T]) -> Lattice[Mapping[Any, T]]:

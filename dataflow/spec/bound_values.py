@@ -7,15 +7,19 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, TypeAlias
 
+from attrs import evolve
+
 from dataflow.engine.analysis import Bound
 from dataflow.engine.flow import SPARE, Flow
 from dataflow.engine.lattices import ANY, UNSET, Lattice, Shown, mapping
+from dataflow.engine.solver import Equations
 from dataflow.ir import Const, Expr, Instruction, Operand
 from dataflow.ir.operands import walk
 from dataflow.ir.operations import SHORT_CIRCUIT, may_trap
 from dataflow.spec.branches import Branch, restated
 from dataflow.spec.domains import Finite, Value
 from dataflow.spec.kinds import Kind, Kinds
+from dataflow.spec.loop_writes import loops_by_head
 from dataflow.spec.value_spec import ValueSpec
 from dataflow.text import natural
 
@@ -43,8 +47,7 @@ class BoundValues(Bound[Fact]):
         )
         self.max_changes = 1000 + len(self.tracked) * (len(spec.meanings) + 4)
         self._branch = cache(lambda node: Branch(flow.segments[node], function.addressed))
-        self._written = cache(self._written_in_loop)
-        self._rank = {node: n for n, node in enumerate(reversed(flow.cfg.postorder))}
+        self._loops = loops_by_head(flow) if "widen" in spec.accelerate else {}
         self._sort_key = cache(natural)
         self.refine = self._refine if self.refines else None
         self.widen = self._widen if "widen" in spec.accelerate else None
@@ -112,18 +115,19 @@ class BoundValues(Bound[Fact]):
                 refined |= {name: value for name in branch.holders(operand) if name in self.tracked}
         return refined
 
-    def _written_in_loop(self, head: int) -> set[str | None]:
-        cfg, loop, todo = self.flow.cfg, {head}, [head]
-        while todo:
-            for node in cfg.predecessors[todo.pop()]:
-                if node not in loop and self._rank[node] > self._rank[head]:
-                    loop.add(node)
-                    todo.append(node)
-        return {i.dest for node in loop for i in (*cfg.blocks[node].phis, *self.flow.segments[node])}
+    def equations(self) -> Equations[Fact]:
+        return evolve(super().equations(), edge=self._arriving) if self._loops else super().equations()
+
+    def _arriving(self, source: int, target: int, fact: Fact) -> Fact:
+        """A back edge says nothing new of what its loop never writes, and would only block narrowing."""
+        fact, loop = self.along(source, target, fact), self._loops.get(target)
+        if loop and loop.natural and source in loop.blocks:
+            return {name: value for name, value in fact.items() if name in loop.written}
+        return fact
 
     def _widen(self, head: int, old: Fact, new: Fact) -> Fact:
         """Only what the loop writes is widened, so an inner loop keeps the bounds of an outer counter."""
-        widen, written = self.spec.accelerate["widen"], self._written(head)
+        widen, written = self.spec.accelerate["widen"], self._loops[head].written
         widened = {name: widen(old[name], new[name]) for name in new if name in old and name in written}
         return _without_unset({**self.lattice.meet(old, new), **widened})
 
@@ -153,9 +157,7 @@ class BoundValues(Bound[Fact]):
             )
             if self.flow.function.language == "tac":
                 notes.append("Inputs and the results of loads and calls are taken to be integers.")
-        if self.widen and any(
-            self._rank[s] <= n for node, n in self._rank.items() for s in self.flow.cfg.successors[node]
-        ):
+        if self._loops:
             notes.append(f"Loop heads are widened{', then narrowed' if self.narrow else ''}.")
         if self.kinds.llvm:
             notes.append("In LLVM IR only i64 arithmetic is followed, and branches refine nothing.")

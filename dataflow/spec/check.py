@@ -43,7 +43,7 @@ def _notes(spec: Spec, check: Check) -> Iterator[str]:
         yield "Not monotone: the solver may never settle, or its answer may depend on the order of visits."
     if check.verdict_on("sound") == "refuted":
         yield "Not sound: a run can contradict the facts."
-    if check.verdict_on("distributive") == "refuted":
+    if check.verdict_on("distributive") == "refuted" and check.verdict != "refuted":
         yield (
             "Not distributive, which is no error: merging facts where paths join can lose precision,"
             " so the fixpoint may say less than the meet over all paths."

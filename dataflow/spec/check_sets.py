@@ -11,6 +11,7 @@ instructions, Z3 picks the facts, and the real transfer function has the last wo
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, reduce
+from itertools import product
 from typing import Any, TypeAlias
 
 from dataflow.bits import members
@@ -177,8 +178,10 @@ def _refute(spec: SetSpec, law: str, prover: Prover) -> Counterexample | None:
         _, model = prover.search(encoding.violation(law))
         if model is not None:
             facts = [model.eval(fact, model_completion=True).as_long() for fact in encoding.facts]
-            if found := _replay(sets, sample, law, facts):
-                return found
+            plainest = product([0, *(1 << bit for bit in sets.universe.order)], repeat=2)
+            for pair in (*plainest, facts):
+                if found := _replay(sets, sample, law, pair):
+                    return found
     return None
 
 

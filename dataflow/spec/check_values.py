@@ -7,6 +7,7 @@ from typing import Any
 from dataflow.engine.lattices import ANY
 from dataflow.spec.domains import Finite, Value
 from dataflow.spec.findings import Counterexample, Finding, Prover, Verdict
+from dataflow.spec.set_terms import Term
 from dataflow.spec.value_laws import (
     Distributive,
     Law,
@@ -23,6 +24,7 @@ from dataflow.spec.z3_values import encoding_of
 
 _SMALL = 9  # a counterexample with numbers up to this is easier to read
 _ENTRIES = 12  # of a finite rule's table, the most wrong ones to list
+_DEGREE = 3  # on polynomials of high degree, Z3 overruns its timeout
 
 
 def check_values(spec: ValueSpec, prover: Prover) -> Iterator[Finding]:
@@ -44,6 +46,11 @@ def check_values(spec: ValueSpec, prover: Prover) -> Iterator[Finding]:
         yield (finding := judge.decide(Distributive(part)))
         if finding.verdict == "refuted":  # one is enough to know
             break
+
+
+def _degree(term: Term) -> int:
+    degrees = [_degree(a) for a in term.args] or [term.op == "word"]
+    return sum(degrees) if term.op in ("*", "fold") else max(degrees)
 
 
 class _Question:
@@ -114,6 +121,8 @@ class _Judge:
         return [Bits, Integers] if op in BITWISE or (op == "mul" and remainders) else [Integers, Bits]
 
     def decide(self, law: Law) -> Finding:
+        if any(_degree(term) > _DEGREE for term in (*self.spec.meanings.values(), *law.part.terms)):
+            return Finding(law.name, law.subject, "unknown", detail="it multiplies too many unknowns for Z3")
         if not self.prover.expired and self._holds_for_any_operation(law):
             return Finding(law.name, law.subject, "proved")
         finite, rule = isinstance(self.spec.domain, Finite), isinstance(law, SoundRule)
@@ -121,7 +130,10 @@ class _Judge:
         for share, kind in product((0.05, 0.3), self._encodings(law)):
             if self.prover.expired:
                 break
-            question = _Question(law, self.prover, kind)
+            try:
+                question = _Question(law, self.prover, kind)
+            except OverflowError:
+                continue
             verdict, values, found = question.ask(share)
             if verdict == "proved":
                 return Finding(law.name, law.subject, verdict)

@@ -25,7 +25,7 @@ class Source:
 
     @classmethod
     def parse(cls, name: str, file: str, text: str) -> "Source":
-        text = "\n".join(lines(text))
+        text = "\n".join(lines(text)).replace("\xa0", " ")  # web pages indent with no-break spaces
         if any(line.count(".") > 1000 for line in lines(text)):  # tomllib is quadratic in a dotted key
             raise SpecError("it is nested too deeply", file)
         try:
@@ -96,6 +96,10 @@ class Source:
             mend = "; union is `|`, intersection `&` and difference `-`" * any(
                 sign in text for sign in "∪∩\\∖"
             )
+            if re.search(r"\bdef\b", text):  # Python's parser takes these two for keywords
+                mend += "; did you mean 'defs'?"
+            elif re.search(r"(^|[-|&(])\s*in\b", text):
+                mend += "; did you mean 'incoming'?"
             self.fail(
                 key,
                 f"cannot read the formula: {cause}{mend}",

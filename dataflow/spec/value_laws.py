@@ -18,6 +18,7 @@ from dataflow.ir.spelling import operand_text
 from dataflow.spec.bound_values import REACHED, BoundValues, Fact
 from dataflow.spec.domains import Value
 from dataflow.spec.findings import Counterexample, Replay
+from dataflow.spec.set_terms import Term
 from dataflow.spec.value_compiler import OPERATIONS, arity
 from dataflow.spec.value_spec import ValueSpec
 from dataflow.spec.z3_values import Encoding, Numbered, Symbolic
@@ -27,7 +28,10 @@ _EXACT: dict[str, Callable[..., int]] = {op: vars(operator)[op] for op in ("add"
 
 @frozen
 class Part:
-    """The rule for `op`; or, with an `outcome`, what is assumed on that edge of a branch on `op`."""
+    """The rule for `op`; or, with an `outcome`, what is assumed on that edge of a branch on `op`.
+
+    `op` may also be `widen`, `narrow` or `order`.
+    """
 
     spec: ValueSpec
     op: str
@@ -36,6 +40,12 @@ class Part:
     @property
     def key(self) -> str:
         return f"rules.{self.op}" if self.outcome is None else f"assume.{self.op}.{str(self.outcome).lower()}"
+
+    @property
+    def terms(self) -> Sequence[Term]:
+        if self.outcome is not None:
+            return self.spec.assumptions[self.op, self.outcome]
+        return [table[self.op] for table in (self.spec.rules, self.spec.accelerators) if self.op in table]
 
     @property
     def operands(self) -> tuple[str, ...]:

@@ -129,6 +129,8 @@ class Linear(Integers):
 class Bits(Integers):
     """Signed bit vectors, each as wide as it takes never to overflow."""
 
+    WIDEST = 300
+
     def number(self, n: int) -> Any:
         return self.z3.BitVecVal(n, n.bit_length() + 1, self.context)
 
@@ -143,6 +145,8 @@ class Bits(Integers):
 
     def apply(self, sign: str, a: Any, b: Any) -> Any:
         width = a.size() + b.size() if sign == "*" else max(a.size(), b.size()) + (sign in ("+", "-", "//"))
+        if width > self.WIDEST:
+            raise OverflowError("the circuit would not fit in memory")
         divisor = b.as_long() if sign == "%" else 0
         a, b = self._sized(a, width), self._sized(b, width)
         if divisor.bit_count() == 1:  # a mask spares Z3 a division circuit
