@@ -19,6 +19,10 @@ from alloc.model.graph import Graph
 from alloc.model.machine import AllocatorError, TooFewRegistersError
 from alloc.oracle.clock import Interrupted
 from alloc.oracle.minimum import Minimum
+from alloc.render.report import report
+from alloc.teach.exercise import Exercise, exercise
+from alloc.teach.grade import Grade, grade, grade_files
+from alloc.teach.steps import Step, Steps, steps
 
 __all__ = [
     "METHODS",
@@ -26,20 +30,29 @@ __all__ = [
     "AllocatorError",
     "Comparison",
     "Counterexample",
+    "Exercise",
     "Fault",
+    "Grade",
     "Graph",
     "Interrupted",
     "Minimum",
     "Outcome",
     "Reason",
+    "Step",
+    "Steps",
     "TooFewRegistersError",
     "Verdict",
     "allocate",
     "compare",
+    "exercise",
     "explain",
+    "grade",
+    "grade_files",
     "hunt",
     "minimum",
     "read",
+    "report",
+    "steps",
     "testing",
     "verify",
 ]

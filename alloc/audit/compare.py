@@ -60,9 +60,9 @@ class Comparison:
         return gap_range(allocation.exact_cost, self.optimum) if allocation and self.optimum else None
 
     def _repr_html_(self) -> str:
-        from alloc.render.notebook import comparison_html
+        from alloc.render.notebook import notebook_html
 
-        return comparison_html(self)
+        return notebook_html(self)
 
 
 def compare(

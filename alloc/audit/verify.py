@@ -75,6 +75,11 @@ class Verdict:
         )
         return surely if surely == possibly else None
 
+    def _repr_html_(self) -> str:
+        from alloc.render.notebook import notebook_html
+
+        return notebook_html(self)
+
 
 def verify(
     subject: Any,

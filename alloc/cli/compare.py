@@ -6,21 +6,27 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 import click
+from attrs import asdict
 
 from alloc.audit.allocate import METHODS, register_count
 from alloc.audit.batch import Settings, compare_all, gather
 from alloc.audit.compare import COMPARE_TIMEOUT
-from alloc.audit.records import Record
+from alloc.audit.compare import compare as compare_one
+from alloc.audit.records import Record, comparison_record
 from alloc.cli import options
+from alloc.formats import Subject
 from alloc.render.comparison import comparison_parts, totals
 from dataflow.cli import common
+from dataflow.errors import MeetpointError
 
 T = TypeVar("T")
 
 
 @click.command(
     epilog=common.example(
-        "alloc compare prog.bril -k 4", "alloc compare src/ -k 8 --jobs 4 --resume results.jsonl"
+        "alloc compare prog.bril -k 4",
+        "alloc compare prog.tac -k 3 --format html > lecture.html",
+        "alloc compare src/ -k 8 --jobs 4 --resume results.jsonl",
     )
 )
 @click.argument("files", nargs=-1, required=True)
@@ -50,7 +56,7 @@ T = TypeVar("T")
 )
 @common.function_option
 @options.from_option
-@common.format_option(*common.TABLES, "jsonl")
+@common.format_option(*common.TABLES, "jsonl", "html")
 def compare(
     files: tuple[str, ...],
     registers: int | None,
@@ -74,6 +80,12 @@ def compare(
     settings = Settings(
         registers, methods or METHODS, options.plugins(allocators, commands), cost, spill_choice, timeout
     )
+    if format == "html":
+        if jobs > 1 or scheduler or resume:
+            raise click.UsageError(
+                "a page is made in one process; leave out --jobs, --scheduler and --resume"
+            )
+        raise SystemExit(_write_page(items, settings))
     finished: dict[int, Record] = {}
     status = 0
     try:
@@ -94,6 +106,24 @@ def compare(
             lambda: comparison_parts(records),
         )
     raise SystemExit(status or max(map(_status, records)))
+
+
+def _write_page(items: Iterable[Subject | Record], settings: Settings) -> int:
+    """A page needs the traces, which the records of a batch leave out."""
+    from alloc.render.allocation_page import comparison_page
+
+    comparisons, failures = [], []
+    for item in items:
+        if isinstance(item, dict):
+            failures.append(item)
+            continue
+        try:
+            comparisons.append(compare_one(item, **asdict(settings, recurse=False), trace=True))
+        except MeetpointError as error:
+            failures.append({"file": item.file, "name": item.name, "error": str(error), "bad_input": True})
+    if comparisons:
+        common.write(comparison_page(comparisons, [f["error"] for f in failures]))
+    return max(map(_status, [*failures, *map(comparison_record, comparisons)]))
 
 
 def _status(record: Record) -> int:

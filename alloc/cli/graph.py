@@ -3,29 +3,65 @@
 import click
 
 from alloc.cli import options
-from alloc.formats import GRAPH_WRITERS, read_input
+from alloc.formats import GRAPH_WRITERS, Subject, read_input
 from alloc.model.problem import GraphProblem, problem_of
+from alloc.render.intervals import intervals_data
+from alloc.render.report import PICTURES, Drawing, drawn
+from alloc.teach.listing import Listing
 from dataflow.cli import common
 from dataflow.errors import InputError
 
 
-@click.command(epilog=common.example("alloc graph prog.tac --format json > graph.json"))
+def one_subject(file: str, input_format: str | None, name: str | None) -> Subject:
+    given = read_input(file, input_format)
+    subject, *others = given.select(name)
+    if others:
+        names = ", ".join(s.name for s in given.subjects[:20])
+        raise InputError(f"there are several functions; choose one with --function: {names}", given.file)
+    return subject
+
+
+@click.command(
+    epilog=common.example(
+        "alloc graph prog.tac --format json > graph.json",
+        "alloc graph prog.tac --format svg > graph.svg",
+        "alloc graph prog.tac --picture intervals",
+    )
+)
 @click.argument("file")
+@common.choice("--picture", PICTURES, "The interference graph, or the live intervals beside the code.")
 @options.cost_option
 @common.function_option
 @options.from_option
-@common.format_option(*GRAPH_WRITERS)
-def graph(file: str, cost: str, function_name: str | None, input_format: str | None, format: str) -> None:
-    """Print the interference graph of one function, with spill costs as weights."""
-    given = read_input(file, input_format)
-    subject, *others = given.select(function_name)
-    if others:
-        names = ", ".join(s.name for s in given.subjects[:20])
-        raise InputError(f"a graph file holds one function; pick it with --function: {names}", given.file)
-    options.warn_about([subject], format)
+@click.option(
+    "--format",
+    type=click.Choice(
+        list(dict.fromkeys([*GRAPH_WRITERS, *common.TABLES, *common.PICTURES])), case_sensitive=False
+    ),
+    help="The form of the report.  [default: dimacs; for intervals, table]",
+)
+def graph(
+    file: str,
+    picture: str,
+    cost: str,
+    function_name: str | None,
+    input_format: str | None,
+    format: str | None,
+) -> None:
+    """Print the interference graph of one function, with spill costs as weights, or its live intervals."""
+    format = format or ("dimacs" if picture == "graph" else "table")
+    if (picture, format) == ("intervals", "dimacs"):
+        raise click.UsageError("intervals are no graph, so not --format dimacs")
+    subject = one_subject(file, input_format, function_name)
+    options.warn_about([subject], "dimacs")  # no report here holds the reader's warnings
     problem = problem_of(subject, cost)
-    common.write(
-        GRAPH_WRITERS[format](
-            problem.graph_with_costs if isinstance(problem, GraphProblem) else problem.graph()
+    drawing = Drawing(picture, problem)
+    if format in common.PICTURES:
+        common.write(drawn([drawing], format))
+    elif picture == "graph" and format in GRAPH_WRITERS:
+        weighted = problem.graph_with_costs if isinstance(problem, GraphProblem) else problem.graph()
+        common.write(GRAPH_WRITERS[format](weighted))
+    else:
+        common.report(
+            format, lambda: [{"name": problem.name} | intervals_data(Listing(problem))], drawing.parts
         )
-    )

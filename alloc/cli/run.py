@@ -4,18 +4,31 @@ import click
 
 from alloc.audit.allocate import METHODS, allocate
 from alloc.audit.reasons import Reason, find_reason
-from alloc.audit.records import allocation_record, reason_record
+from alloc.audit.records import Record, allocation_record, reason_record
 from alloc.cli import options
 from alloc.formats import Input, Subject, read_input
 from alloc.model.allocation import Allocation
 from alloc.oracle.clock import Deadline
+from alloc.render.intervals import intervals_data
+from alloc.render.report import PICTURES, Drawing, drawn, page_of
 from alloc.render.reports import allocation_parts
+from alloc.render.steps import steps_data, steps_parts
+from alloc.teach.listing import Listing
+from alloc.teach.steps import Steps
 from dataflow import formats
 from dataflow.cli import common
 from dataflow.errors import UnsupportedError
+from dataflow.render.document import Part
 
 
-@click.command(epilog=common.example("alloc run prog.tac -k 3 --method exact -o allocated.tac"))
+@click.command(
+    epilog=common.example(
+        "alloc run prog.tac -k 3 --method exact -o allocated.tac",
+        "alloc run prog.tac -k 3 --method irc --steps",
+        "alloc run prog.tac -k 3 --picture intervals --format svg > intervals.svg",
+        "alloc run prog.tac -k 3 --format html > lecture.html",
+    )
+)
 @click.argument("file")
 @options.registers_option
 @common.choice("--method", METHODS, "The allocator; exact is the oracle.")
@@ -25,11 +38,17 @@ from dataflow.errors import UnsupportedError
 @click.option(
     "--check/--no-check", default=True, show_default=True, help="Put the result through the checker."
 )
+@common.steps_option
+@click.option(
+    "--picture",
+    type=click.Choice(PICTURES),
+    help="What dot and svg draw (by default the graph); a table gains it.",
+)
 @options.timeout_option
 @common.output_option
 @common.function_option
 @options.from_option
-@common.format_option()
+@common.format_option(*common.TABLES, *common.PICTURES, "html")
 def run(
     file: str,
     registers: int | None,
@@ -38,6 +57,8 @@ def run(
     spill_choice: str,
     coalesce: bool,
     check: bool,
+    steps: bool,
+    picture: str | None,
     timeout: float,
     output: str | None,
     function_name: str | None,
@@ -45,6 +66,10 @@ def run(
     format: str,
 ) -> None:
     """Allocate the registers of a program or an interference graph."""
+    if steps and format in common.PICTURES:
+        raise click.UsageError(f"--steps gives tables or html, so not --format {format}")
+    if picture and format == "html":
+        raise click.UsageError("the page draws what the method works on, so it takes no --picture")
     given = read_input(file, input_format)
     subjects = given.select(function_name)
     options.warn_about(subjects, format)
@@ -61,6 +86,7 @@ def run(
             coalesce=coalesce,
             timeout=timeout,
             check=check,
+            trace=steps or format == "html",
         )
 
     def explain(allocation: Allocation, deadline: Deadline) -> Reason | None:
@@ -71,15 +97,32 @@ def run(
     results, interrupted = options.until_interrupted(subjects, timeout, solve, explain)
     if output and given.program and len(results) == len(subjects):
         formats.write(given.program.replacing(a.function for a, _ in results if a.function), output)
-    common.report(
-        format,
-        lambda: [allocation_record(allocation) | reason_record(reason) for allocation, reason in results],
-        lambda: [
-            part
-            for allocation, reason in results
-            for part in allocation_parts(allocation, reason, code=not output)
-        ],
-    )
+
+    def data(allocation: Allocation, reason: Reason | None) -> Record:
+        return (
+            allocation_record(allocation)
+            | reason_record(reason)
+            | (steps_data(Steps(allocation)) if steps else {})
+            | (intervals_data(Listing(allocation.problem)) if picture == "intervals" else {})
+        )
+
+    def parts(allocation: Allocation, reason: Reason | None) -> list[Part]:
+        return [
+            *(Drawing(picture, allocation.problem, allocation).parts() if picture else []),
+            *(steps_parts(Steps(allocation)) if steps else []),
+            *allocation_parts(allocation, reason, code=not output),
+        ]
+
+    if format in common.TABLES:
+        common.report(
+            format,
+            lambda: [data(*result) for result in results],
+            lambda: [p for r in results for p in parts(*r)],
+        )
+    elif format == "html" and results:
+        common.write(page_of([allocation for allocation, _ in results], 0 if interrupted else timeout))
+    elif results:
+        common.write(drawn([Drawing(picture or "graph", a.problem, a) for a, _ in results], format))
     if interrupted:
         raise SystemExit(common.INTERRUPTED)
 

@@ -122,6 +122,6 @@ class Allocation:
         return self.problem.source if isinstance(self.problem, GraphProblem) else self.problem.graph()
 
     def _repr_html_(self) -> str:
-        from alloc.render.notebook import allocation_html
+        from alloc.render.notebook import notebook_html
 
-        return allocation_html(self)
+        return notebook_html(self)

@@ -29,6 +29,11 @@ class Minimum:
     def assignment(self) -> dict[str, str]:
         return self.allocation.assignment
 
+    def _repr_html_(self) -> str:
+        from alloc.render.notebook import notebook_html
+
+        return notebook_html(self)
+
 
 def fewest_registers(problem: Problem, deadline: Deadline) -> Minimum:
     neighbors, fixed = problem.graph().neighbors, problem.fixed

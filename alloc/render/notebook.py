@@ -1,16 +1,29 @@
 """How results display themselves in Jupyter."""
 
 from alloc.audit.compare import Comparison
-from alloc.audit.records import comparison_record
+from alloc.audit.verify import Verdict
 from alloc.model.allocation import Allocation
-from alloc.render.comparison import comparison_parts
-from alloc.render.reports import allocation_parts
+from alloc.oracle.minimum import Minimum
+from alloc.render.allocation_page import is_small, summary_parts
+from alloc.render.report import Drawing, parts_of
+from alloc.teach.steps import Steps
 from dataflow.render.document import to_html
 
 
-def allocation_html(allocation: Allocation) -> str:
-    return to_html(allocation_parts(allocation))
-
-
-def comparison_html(comparison: Comparison) -> str:
-    return to_html(comparison_parts([comparison_record(comparison)]))
+def notebook_html(value: object) -> str:
+    """The tables and the colored graphs; of a large allocation, a summary."""
+    shown: list[Allocation] = []
+    match value:
+        case Allocation():
+            shown = [value]
+        case Steps() | Minimum():
+            shown = [value.allocation]
+        case Comparison():
+            shown = [outcome.allocation for outcome in value.outcomes.values() if outcome.allocation]
+        case Verdict() if value.optimum and value.gap != 0:
+            shown = [value.optimum]
+    if isinstance(value, Allocation | Steps) and not is_small(shown[0]):
+        return to_html(summary_parts(shown))
+    graphs = [Drawing("graph", each.problem, each).svg() for each in shown if is_small(each)]
+    row = f'\n<div style="display: flex; flex-wrap: wrap; gap: 1em">{"".join(graphs)}</div>'
+    return to_html(parts_of(value) or []) + row * bool(graphs)

@@ -1,0 +1,104 @@
+"""alloc exercise, alloc grade"""
+
+import click
+
+from alloc.cli import options
+from alloc.cli.graph import one_subject
+from alloc.render import lessons
+from alloc.teach.exercise import MAX_REGISTERS, MAX_VARIABLES, PROPERTIES
+from alloc.teach.exercise import exercise as make
+from alloc.teach.grade import grade_files
+from dataflow.cli import common
+from dataflow.render.document import to_markdown
+from dataflow.teach.sheets import hand_out
+
+
+@click.command(epilog=common.example("alloc exercise optimism --seed 7 -k 3 -o homework"))
+@click.argument("property", type=click.Choice(list(PROPERTIES)), default="no-spill", metavar="[PROPERTY]")
+@click.option("--seed", default=1, show_default=True, help="The same seed gives the same exercise.")
+@click.option(
+    "-k",
+    "--registers",
+    type=click.IntRange(2, MAX_REGISTERS),
+    default=3,
+    show_default=True,
+    metavar="K",
+    help="How many registers there are.",
+)
+@click.option("--variables", type=click.IntRange(3, MAX_VARIABLES), help="Its size.  [default: K + 3]")
+@options.cost_option
+@click.option("--solution", is_flag=True, help="Print the worked solution in place of the blank sheet.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FOLDER",
+    help="Write program.tac, sheet.txt, answers.txt and solution.md there.",
+)
+@common.format_option()
+def exercise(
+    property: str,
+    seed: int,
+    registers: int,
+    variables: int | None,
+    cost: str,
+    solution: bool,
+    output: str | None,
+    format: str,
+) -> None:
+    """Make a program, a blank answer sheet and a worked solution.
+
+    \b
+    PROPERTY is one of:
+      no-spill     K registers are just enough (the default)
+      spill        something must spill
+      optimism     Chaitin's allocator spills, and Briggs's does not
+      coalescing   coalescing removes the moves that coloring leaves
+      linear-scan  linear scan spills, and coloring does not
+      not-optimal  Briggs's allocator costs more than the optimum
+    """
+    made = make(property, seed, registers=registers, variables=variables, cost=cost)
+    if output:
+        files = {"program.tac": made.program, "sheet.txt": made.sheet, "answers.txt": made.answers}
+        hand_out(output, files | {"solution.md": to_markdown(lessons.solution_parts(made))})
+    common.report(
+        format,
+        lambda: [lessons.exercise_data(made) | (lessons.solution_data(made) if solution else {})],
+        lambda: lessons.solution_parts(made) if solution else lessons.exercise_parts(made, sheet=not output),
+    )
+
+
+@click.command(epilog=common.example("alloc grade homework/program.tac handed-in/ -k 3"))
+@click.argument("file")
+@click.argument("sheets", nargs=-1, required=True, metavar="SHEET_OR_FOLDER...")
+@options.registers_option
+@options.cost_option
+@options.timeout_option
+@common.function_option
+@options.from_option
+@common.format_option()
+def grade(
+    file: str,
+    sheets: tuple[str, ...],
+    registers: int | None,
+    cost: str,
+    timeout: float,
+    function_name: str | None,
+    input_format: str | None,
+    format: str,
+) -> None:
+    """Mark answer sheets against the program or graph in FILE. Any valid coloring is accepted.
+
+    Exits 1 if a sheet is not correct, and 2 if one cannot be read; the rest are marked all the same.
+    """
+    subject = one_subject(file, input_format, function_name)
+    grades = grade_files(subject, sheets, registers, cost=cost, timeout=timeout)
+    common.report(
+        format,
+        lambda: [{"name": subject.name, "sheets": list(map(lessons.grade_data, grades))}],
+        lambda: lessons.grades_parts(grades),
+    )
+    unreadable = [each for each in grades if each.verdict == "unreadable"]
+    for each in unreadable:
+        common.warn(each.feedback[0])
+    if not all(each.correct for each in grades):
+        raise click.exceptions.Exit(common.BAD_INPUT if unreadable else common.WRONG)

@@ -1,0 +1,82 @@
+"""Exercises and grades, as tables and as JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from attrs import asdict
+
+from alloc.audit.reasons import find_reason
+from alloc.audit.records import allocation_record
+from alloc.render.intervals import intervals_parts
+from alloc.render.reports import assignment_table, reason_text, standing
+from alloc.render.steps import steps_data, steps_parts
+from alloc.teach.exercise import Exercise
+from alloc.teach.grade import Grade
+from alloc.teach.listing import Listing
+from dataflow.render.document import Code, Heading, Part, Table
+
+
+def exercise_parts(exercise: Exercise, sheet: bool = True) -> list[Part]:
+    parts: list[Part] = [Heading(f"Exercise {exercise.seed}"), exercise.task, Code(exercise.program)]
+    return [*parts, *([Code(exercise.sheet)] if sheet else [])]
+
+
+def solution_parts(exercise: Exercise) -> list[Part]:
+    best = exercise.best
+    parts = [
+        *exercise_parts(exercise, sheet=False),
+        *intervals_parts(Listing(best.problem), {}, best.registers),
+    ]
+    for method, run in exercise.solution.items():
+        spilled = ", ".join(run.allocation.spilled) or "nothing"
+        parts += [*steps_parts(run), f"So {method} spills {spilled}: {standing(run.allocation)}."]
+    reason = find_reason(best.problem, best.registers, None)
+    return [
+        *parts,
+        Heading("An answer"),
+        assignment_table(best.assignment),
+        f"Spilled {', '.join(best.spilled) or 'nothing'}: {standing(best)}.",
+        *([reason_text(reason)] if reason else []),
+        "Any other valid allocation of this cost is just as right.",
+    ]
+
+
+def exercise_data(exercise: Exercise) -> dict[str, Any]:
+    return {
+        "name": exercise.function.name,
+        "property": exercise.wanted,
+        "seed": exercise.seed,
+        "registers": exercise.registers,
+        "cost_model": exercise.best.problem.cost_model,
+        "task": exercise.task,
+        "program": exercise.program,
+        "sheet": exercise.sheet,
+    }
+
+
+def solution_data(exercise: Exercise) -> dict[str, Any]:
+    methods = {
+        name: allocation_record(run.allocation) | steps_data(run) for name, run in exercise.solution.items()
+    }
+    return {"answers": exercise.answers, "methods": methods, "optimum": allocation_record(exercise.best)}
+
+
+def grades_parts(grades: Sequence[Grade]) -> list[Part]:
+    def score(grade: Grade) -> str:
+        return "" if grade.verdict == "unreadable" else f"{grade.right} of {grade.asked}"
+
+    parts: list[Part] = []
+    if len(grades) > 1:
+        rows = [[g.file, g.verdict, score(g), str(g.cost) if g.valid else ""] for g in grades]
+        parts.append(Table(["sheet", "verdict", "right", "cost"], rows))
+    for grade in grades:
+        if grade.feedback or len(grades) == 1:
+            result = (
+                f", valid at cost {grade.cost}" if grade.valid else score(grade) and f", {score(grade)} right"
+            )
+            parts += [Heading(f"{grade.file or 'the sheet'}: {grade.verdict}{result}"), *grade.feedback]
+    return parts
+
+
+def grade_data(grade: Grade) -> dict[str, Any]:
+    return {"correct": grade.correct, "valid": grade.valid} | asdict(grade)

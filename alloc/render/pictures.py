@@ -1,0 +1,114 @@
+"""The interference graph, drawn: a register is a color and a name, a move is dashed, a spill is boxed in red."""
+
+from collections.abc import Mapping
+
+from alloc.model.allocation import Allocation
+from alloc.model.graph import Graph
+from alloc.model.machine import is_slot, plain
+from alloc.model.problem import Problem
+from dataflow.errors import LimitError
+from dataflow.render import dot
+from dataflow.render.document import Table
+
+# Light enough for dark text on any page, and the first few stay apart under color blindness (Okabe and Ito).
+COLORS = (
+    "#8ecbf2", "#f7c463", "#79d6b4", "#e9a9cd", "#f4ec84", "#b9aef0",
+    "#f0a67e", "#c3dd8c", "#8fe0e6", "#d8c0a4", "#a9bfd9", "#d9d9d9",
+)  # fmt: skip
+INK, SPILL = "#1a1f29", "#b3232b"
+LAYOUT_NODES, LAYOUT_EDGES = 300, 5000
+_CURVED_EDGES = 250  # routing edges round the nodes is slow
+
+
+def fills(problem: Problem, registers: int) -> dict[str, str]:
+    """The color of each register."""
+    return {name: COLORS[n % len(COLORS)] for n, name in enumerate(problem.register_names(registers))}
+
+
+def move_pairs(graph: Graph) -> list[tuple[int, int]]:
+    return sorted({(min(move), max(move)) for move in graph.moves})
+
+
+def graph_dot(
+    graph: Graph,
+    places: Mapping[int, str] = {},
+    colors: Mapping[str, str] = {},
+    title: str = "",
+    key: str = "",
+) -> str:
+    """`places` gives registers, and slots or `spill`. A page finds a node by its class, `key` and a number."""
+    edges, places = list(graph.edges()), {**graph.precolored, **places}
+    widest = max(map(len, [*colors, *graph.precolored.values(), "spill"]))
+    statements = [
+        "layout=neato",
+        "overlap=scale" if len(edges) > _CURVED_EDGES else "overlap=vpsc",
+        f"splines={str(len(edges) <= _CURVED_EDGES).lower()}",
+        'sep="+11"; esep="+5"; pack=14; outputorder=edgesfirst',
+        "node [fixedsize=true, height=0.62, style=filled, fillcolor=white, fontsize=15]",
+        'edge [len=1.25, color="#5c6677"]',
+        *([f"label={dot.quoted(title)}", "labelloc=t"] if title else []),
+    ]
+    for node, name in graph.distinct_names.items():
+        place = places.get(node)
+        looks = [f"width={max(0.13 * len(name) + 0.22, 0.125 * widest + 0.1):.2f}"]
+        if place == "spill" or (place and is_slot(place)):
+            place = "spill"
+            looks.append(f'shape=box, color="{SPILL}", fontcolor="{SPILL}", penwidth=2' * (not key))
+        elif place:
+            looks.append(f'fillcolor="{colors.get(place, COLORS[-1])}"')
+        looks += ["penwidth=3"] * (node in graph.precolored) + [f'class="{key}n{node}"'] * bool(key)
+        label = dot.quoted(name, place or " ") if place or key else dot.quoted(name)
+        statements.append(f"n{node} [label={label}, {', '.join(filter(None, looks))}]")
+    for a, b in edges:
+        statements.append(f"n{a} -- n{b}" + f' [class="{key}e{a}-{b}"]' * bool(key))
+    for a, b in move_pairs(graph):
+        statements.append(
+            f"n{a} -- n{b} [style=dashed, penwidth=1.6" + f', class="{key}m{a}-{b}"' * bool(key) + "]"
+        )
+    return dot.graph(statements, "graph")
+
+
+def allocation_dot(allocation: Allocation, title: str = "") -> str:
+    """The graph before any spill, with where each variable ended up."""
+    colors = fills(allocation.problem, allocation.registers)
+    return graph_dot(allocation.graph, allocation.locations, colors, title)
+
+
+def size_of(graph: Graph) -> tuple[int, int]:
+    return len(graph.neighbors), sum(map(len, graph.neighbors.values())) // 2 + len(graph.moves)
+
+
+def check_layout(graph: Graph) -> None:
+    nodes, edges = size_of(graph)
+    if nodes > LAYOUT_NODES or edges > LAYOUT_EDGES:
+        raise LimitError(
+            f"{graph.name} has {nodes:,} nodes and {edges:,} edges, too many to draw (the limits are "
+            f"{LAYOUT_NODES} and {LAYOUT_EDGES:,}); lay out --format dot yourself",
+            graph.file,
+        )
+
+
+def graph_svg(source: str) -> str:
+    return dot.to_svg(source, "neato")
+
+
+def graph_table(graph: Graph, problem: Problem) -> Table:
+    names = graph.distinct_names
+    partners: dict[int, list[str]] = {}
+    for a, b in move_pairs(graph):
+        partners.setdefault(a, []).append(names[b])
+        partners.setdefault(b, []).append(names[a])
+    rows = [
+        (
+            names[node],
+            str(plain(problem.weights[node]))
+            if node in problem.weights
+            else graph.precolored.get(node, "never"),
+            str(len(near)),
+            " ".join(names[other] for other in sorted(near)),
+            " ".join(partners.get(node, ())),
+        )
+        for node, near in graph.neighbors.items()
+    ]
+    columns = ("node", "spill cost", "degree", "neighbors", "moves")[: 5 if partners else 4]
+    return Table(columns, [row[: len(columns)] for row in rows])

@@ -1,0 +1,195 @@
+"""Homework from a seed: a small program with a wanted property, a blank sheet and the worked solution."""
+
+import random
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+from attrs import evolve, field, frozen
+
+from alloc.audit.allocate import TIMEOUT, checked, run_method
+from alloc.model.allocation import Allocation
+from alloc.model.machine import is_slot
+from alloc.model.problem import Problem, problem_of
+from alloc.oracle.clock import Deadline
+from alloc.teach.display import Displayed
+from alloc.teach.sheet import write_sheet
+from alloc.teach.steps import Steps
+from dataflow.errors import InputError
+from dataflow.formats import parse
+from dataflow.ir import Function
+from dataflow.text import unknown
+
+TRIES = 4000
+_SIGNS = "+-*"
+MAX_REGISTERS, MAX_VARIABLES = 6, 12
+Results: TypeAlias = Callable[[str], Allocation]  # by method
+
+
+class Property(NamedTuple):
+    """`holds` asks for the heuristics first, so that the oracle runs only on the programs that they let by."""
+
+    holds: Callable[[Results], bool]
+    methods: tuple[str, ...]  # those that the solution works through
+    task: str
+
+
+def _fills_every_register(of: Results) -> bool:
+    briggs = of("briggs")
+    if briggs.spilled or len(set(briggs.assignment.values())) < briggs.registers:
+        return False
+    return briggs.registers == 2 or _solve(briggs.problem, briggs.registers - 1, "exact").bound != 0
+
+
+PROPERTIES = {
+    "no-spill": Property(_fills_every_register, ("briggs",), "Color its interference graph. Nothing need spill."),
+    "spill": Property(
+        lambda of: 0 < len(of("briggs").spilled) <= 2 and of("briggs").cost == of("exact").cost,
+        ("briggs",),
+        "Something must spill. Find the cheapest spills, and leave room for their reloads.",
+    ),
+    "optimism": Property(
+        lambda of: bool(of("chaitin").spilled) and not of("briggs").spilled,
+        ("chaitin", "briggs"),
+        "Show that Chaitin's allocator spills, and that optimistic coloring does not.",
+    ),
+    "coalescing": Property(
+        lambda of: not of("briggs").spilled and bool(of("briggs").moves) and not of("irc").spilled
+        and not of("irc").moves,
+        ("irc",),
+        "Coalesce conservatively. Nothing need spill, and every move can go.",
+    ),
+    "linear-scan": Property(
+        lambda of: bool(of("linear-scan").spilled) and not of("briggs").spilled,
+        ("linear-scan", "briggs"),
+        "Show that linear scan spills, and that coloring does not.",
+    ),
+    "not-optimal": Property(
+        lambda of: 0 < len(of("briggs").spilled) <= 3 and of("briggs").cost > of("exact").cost,
+        ("briggs",),
+        "Run optimistic coloring, spilling the least cost over degree first. Then find a cheaper allocation.",
+    ),
+}  # fmt: skip
+_COSTS = {
+    "loops": "1 for each instruction that reads the variable and 1 for each that writes it, times 10 in a loop",
+    "accesses": "1 for each instruction that reads the variable and 1 for each that writes it",
+    "variables": "1",
+}
+
+
+@frozen
+class Exercise(Displayed):
+    """`solution` holds the heuristics' steps, and `best` an allocation that is proved to be the cheapest."""
+
+    seed: int
+    wanted: str  # the name of the property
+    program: str
+    function: Function = field(repr=False)
+    solution: Mapping[str, Steps] = field(repr=False)
+    best: Allocation = field(repr=False)
+
+    @property
+    def registers(self) -> int:
+        return self.best.registers
+
+    @property
+    def task(self) -> str:
+        costs = f" A spill costs {_COSTS[self.best.problem.cost_model]}." * bool(self.best.spilled)
+        return f"Allocate this program with K = {self.registers}. {PROPERTIES[self.wanted].task}{costs}"
+
+    @property
+    def sheet(self) -> str:
+        return write_sheet(self.registers, dict.fromkeys(sorted(self.best.assignment), ""))
+
+    @property
+    def answers(self) -> str:
+        """The sheet, filled in with one of the right answers."""
+        places = sorted(self.best.assignment.items())
+        return write_sheet(self.registers, {name: "spill" if is_slot(at) else at for name, at in places})
+
+
+def exercise(
+    property: str = "no-spill",
+    seed: int = 1,
+    *,
+    registers: int = 3,
+    variables: int | None = None,
+    cost: str = "loops",
+) -> Exercise:
+    """A program that has one of the `PROPERTIES`. It has `registers + 3` variables, unless you say.
+
+    >>> made = exercise("not-optimal", seed=7)
+    >>> made.solution["briggs"].allocation.cost > made.best.cost, made.best.optimal
+    (True, True)
+    """
+    if property not in PROPERTIES:
+        raise InputError(unknown("property", property, PROPERTIES))
+    variables = registers + 3 if variables is None else variables
+    if not 2 <= registers <= MAX_REGISTERS or not registers < variables <= MAX_VARIABLES:
+        raise InputError(
+            f"an exercise has 2 to {MAX_REGISTERS} registers, and more variables than that, up to {MAX_VARIABLES}"
+        )
+    rng, wanted = random.Random(f"{property} {seed}"), PROPERTIES[property]
+    for _ in range(TRIES):
+        program = _program(rng, variables, registers, copies=property == "coalescing")
+        if program is None:
+            continue
+        function = parse(program)["main"]
+        problem = problem_of(function, cost)
+        of = cache(lambda method, problem=problem: _solve(problem, registers, method))
+        if wanted.holds(of) and of("exact").optimal:
+            solution = {method: Steps(checked(of(method))) for method in wanted.methods}
+            # Where a heuristic reaches the optimum, the answers are those that the solution arrives at.
+            last, best = of(wanted.methods[-1]), checked(of("exact"))
+            if last.cost == best.cost:
+                best = evolve(last, bound=best.bound)
+            return Exercise(seed, property, program, function, solution, best)
+    raise InputError(
+        f"none of {TRIES:,} programs of {variables} variables has the property {property} with K = {registers}; "
+        "try another seed, or more variables"
+    )
+
+
+def _solve(problem: Problem, registers: int, method: str) -> Allocation:
+    return run_method(problem, registers, method, Deadline(TIMEOUT), trace=True)
+
+
+def _program(rng: random.Random, variables: int, registers: int, copies: bool) -> str | None:
+    """Straight code, or a loop, with about K values live. Every value is written before it is read, and is read.
+
+    It is written from the end to the start, so that what is live is known. None if a variable went unused.
+    """
+    names = list("abcdefghijkl"[:variables])
+    length = variables + rng.randint(0, 3)
+    results = rng.sample(names, 2)
+    live, backward = set(results), [f"print {', '.join(results)}"]
+    used, crowd = set(live), registers + rng.randint(0, 1)
+    loop_end, loop_start = sorted(rng.sample(range(length + 1), 2)) if rng.random() < 0.5 else (-1, -1)
+    for step in range(length + 1):
+        if step == loop_end:
+            backward.append(f"if {rng.choice(sorted(live))} < {rng.randint(10, 99)} goto L")
+        if step == loop_start:
+            backward.append("L:")
+        if step == length:
+            break
+        live.remove(dest := rng.choice(sorted(live)))
+        operands: list[str] = []
+        for _ in range(1 if rng.random() < 0.3 else 2):
+            fresh = [name for name in names if name not in used]
+            dead = fresh if fresh and rng.random() < 0.7 else [name for name in names if name not in live]
+            known = sorted(live.difference(operands))
+            operands.append(rng.choice(dead if dead and (len(live) < crowd or not known) else known))
+            live.add(operands[-1])
+            used.add(operands[-1])
+        if len(operands) == 1 and not (copies and operands != [dest]):
+            operands.append(str(rng.randint(2, 9)))
+        backward.append(f"{dest} = {f' {rng.choice(_SIGNS)} '.join(operands)}")
+    if len(used) < variables:
+        return None
+    lines = [*(f"read {name}" for name in rng.sample(sorted(live), len(live))), *reversed(backward)]
+    # Students expect a, b, c in the order in which they appear.
+    order = dict(zip(dict.fromkeys(re.findall(r"\b[a-l]\b", "\n".join(lines))), names))
+    indent = "  " * (loop_end >= 0)
+    text = "".join(f"{indent * (line != 'L:')}{line}\n" for line in lines)
+    return re.sub(r"\b[a-l]\b", lambda name: order[name[0]], text)

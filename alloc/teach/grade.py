@@ -1,0 +1,163 @@
+"""Mark answer sheets with the checker and the oracle, so that any valid coloring is as good as ours."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from attrs import frozen
+
+from alloc.audit.allocate import TIMEOUT, checked, register_count, run_method
+from alloc.audit.verify import assignment_cost, check_assignment
+from alloc.check.assignment import in_registers
+from alloc.check.fault import Fault
+from alloc.formats import as_subject
+from alloc.formats.assignments import Places
+from alloc.model.allocation import Allocation
+from alloc.model.machine import plain
+from alloc.model.problem import problem_of
+from alloc.oracle.clock import Deadline
+from alloc.teach.display import Displayed
+from alloc.teach.sheet import Sheet, read_sheet
+from dataflow.errors import InputError, MeetpointError
+from dataflow.ir import Function
+from dataflow.teach.sheets import mark_sheets
+from dataflow.teach.why import why
+from dataflow.text import PathLike, count
+
+Verdict: TypeAlias = Literal["correct", "incomplete", "slip", "not-best", "unreadable"]
+_LISTED = 30
+_RELOADS = (
+    "A spilled variable still needs a register for a moment, wherever an instruction reads or writes it. "
+    "Spill something that is live there but not used there."
+)
+
+
+@frozen
+class Grade(Displayed):
+    """`right` of the `asked` variables have a place and are in no fault. A valid answer has a `cost`."""
+
+    file: str
+    verdict: Verdict
+    right: int
+    asked: int
+    feedback: Sequence[str]
+    mistakes: Sequence[Fault] = ()
+    blank: Sequence[str] = ()
+    cost: int | float | None = None
+    gap: int | float | None = None  # above the optimum, if that is proved
+
+    @property
+    def correct(self) -> bool:
+        return self.verdict == "correct"
+
+    @property
+    def valid(self) -> bool:
+        return self.verdict in ("correct", "not-best")
+
+
+class Grader:
+    def __init__(self, subject: Any, registers: int | None, cost: str, timeout: float) -> None:
+        self.subject, self.timeout = as_subject(subject), timeout
+        self.registers = register_count(self.subject, registers)
+        self.problem = problem = problem_of(self.subject, cost)
+        problem.require(self.registers)
+        self.names = [problem.names[variable] for variable in problem.variables]
+        if isinstance(self.subject, Function):
+            self.names = list(dict.fromkeys([*self.names, *self.subject.variables]))
+        self.asked = [fault.names[0] for fault in self._faults({}) if fault.kind == "missing"]
+
+    def _faults(self, assignment: Places) -> list[Fault]:
+        return check_assignment(self.subject, self.problem, assignment, self.registers)
+
+    @cached_property
+    def best(self) -> Allocation:
+        return checked(run_method(self.problem, self.registers, "exact", Deadline(self.timeout)))
+
+    def grade(self, text: str, file: str = "") -> Grade:
+        sheet = read_sheet(text, file, self.names)
+        faults = self._faults(sheet.assignment)
+        blank = [fault.names[0] for fault in faults if fault.kind == "missing"]
+        mistakes = [fault for fault in faults if fault.kind != "missing"]
+        verdict: Verdict = "slip" if mistakes else "incomplete" if blank else "correct"
+        feedback = self._explain(mistakes, sheet) if mistakes else []
+        cost = gap = None
+        if blank:
+            feedback.append(f"Left blank: {_listed(blank)}. A blank is no answer; to spill, write spill.")
+        if not faults:
+            spent, best = assignment_cost(self.problem, sheet.assignment), self.best
+            cost, gap = plain(spent), plain(spent - best.exact_cost) if best.optimal else None
+            if spent > best.exact_cost:
+                verdict = "not-best"
+                better = (
+                    f"spilling {_listed(best.spilled)} costs {best.cost}"
+                    if best.spilled
+                    else "nothing need spill"
+                )
+                feedback.append(f"This allocation is valid, but its spills cost {cost}, and {better}.")
+            elif spent > (best.bound or 0):
+                feedback.append(
+                    f"The oracle found none cheaper, but in its time proved only a bound of {best.lower_bound}."
+                )
+        if sheet.skipped:
+            feedback.append(f"Read as remarks: {_listed([f'line {line}' for line in sheet.skipped])}.")
+        wrong = {*blank, *(name for fault in mistakes for name in self._culprits(fault, sheet))}
+        right = sum(name not in wrong for name in self.asked)
+        return Grade(file, verdict, right, len(self.asked), feedback, mistakes, blank, cost, gap)
+
+    def _culprits(self, fault: Fault, sheet: Sheet) -> Sequence[str]:
+        """With too many registers, those are at fault that hold the least used."""
+        if fault.kind != "registers":
+            return fault.names
+        where = in_registers(sheet.assignment)
+        surplus = {register for register, _ in Counter(where.values()).most_common()[self.registers :]}
+        return [name for name, register in where.items() if register in surplus]
+
+    def _explain(self, mistakes: Sequence[Fault], sheet: Sheet) -> list[str]:
+        first = mistakes[0]
+        lines = sorted({sheet.lines[name] for name in self._culprits(first, sheet) if name in sheet.lines})
+        where = f" ({'lines' if lines[1:] else 'line'} {_listed(list(map(str, lines)))} of the sheet)"
+        inside = f"at line {first.line} of the program, " if first.line else ""
+        sentence = f"The first fault{where * bool(lines)}: {inside}{first.message}"
+        feedback = [sentence + "." * (not sentence.endswith("?"))]
+        if first.kind == "reload":
+            feedback.append(_RELOADS)
+        elif first.kind == "conflict" and first.line and isinstance(self.subject, Function):
+            with suppress(MeetpointError):  # a line may hold several statements, and then names no one point
+                answer = why("liveness", self.subject, first.names[1], f"after line {first.line}")
+                feedback += [str(answer)] * answer.holds
+        return [*feedback, *([f"{count(len(mistakes), 'fault')} in all."] if mistakes[1:] else [])]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_LISTED]) + f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
+
+
+def grade(
+    subject: Any, sheet: str, registers: int | None = None, *, cost: str = "loops", timeout: float = TIMEOUT
+) -> Grade:
+    """Mark the text of one sheet. One that cannot be read raises `InputError`.
+
+    >>> import networkx
+    >>> grade(networkx.path_graph("abc"), "a = red, b = blue, c = red", registers=2).verdict
+    'correct'
+    """
+    return Grader(subject, registers, cost, timeout).grade(sheet)
+
+
+def grade_files(
+    subject: Any,
+    paths: Iterable[PathLike],
+    registers: int | None = None,
+    *,
+    cost: str = "loops",
+    timeout: float = TIMEOUT,
+) -> list[Grade]:
+    """Mark files and folders of sheets. One that cannot be read gets the verdict `unreadable`."""
+    grader = Grader(subject, registers, cost, timeout)
+
+    def unreadable(error: InputError) -> Grade:
+        return Grade(error.file, "unreadable", 0, len(grader.asked), [str(error)])
+
+    return mark_sheets(paths, grader.grade, unreadable, skip=[grader.subject.file])

@@ -1,0 +1,133 @@
+"""A function row by row, with its spill code, what is live after each row, and its live intervals."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from attrs import frozen
+
+from alloc.model.interference import Site
+from alloc.model.intervals import temporary_intervals, variable_intervals
+from alloc.model.problem import Problem, ProgramProblem
+from dataflow.bits import members
+from dataflow.errors import UnsupportedError
+from dataflow.ir.spelling import name_text
+
+
+@frozen
+class Row:
+    """`kind` is `entry`, `instruction`, `load`, `store` or `exit`. The numbers are nodes of the graph."""
+
+    kind: str
+    block: str  # on the first row of a block
+    line: int
+    text: str
+    reads: tuple[int, ...]
+    writes: tuple[int, ...]
+    before: frozenset[int]
+    after: frozenset[int]
+
+    @property
+    def pressure(self) -> int:
+        """How many values are live after it. A result needs a register even if nothing reads it."""
+        return len(self.after.union(self.writes))
+
+
+class Span(NamedTuple):
+    """A live interval in half rows: row n reads in its half 2n, and writes in its half 2n + 1."""
+
+    start: int
+    end: int
+
+
+class Listing:
+    """The variables in `spilled` give way to temporaries, named as in `Problem.graph(spilled)`."""
+
+    def __init__(self, problem: Problem, spilled: Collection[int] = ()) -> None:
+        if not isinstance(problem, ProgramProblem):
+            raise UnsupportedError("a bare graph has no code to draw intervals beside", problem.file)
+        self.problem, self.code = problem, problem.code
+        self.spilled = problem.in_memory.union(spilled)
+        self.graph = problem.graph(self.spilled)
+        self.rows: list[Row] = []
+        self._half = {1: 1}  # of each position that an interval may start or end at
+        self._fill()
+
+    def _fill(self) -> None:
+        code, rows, position = self.code, self.rows, 2
+
+        def kept(variables: Iterable[int]) -> frozenset[int]:
+            return frozenset(variables) - self.spilled
+
+        if arriving := code.arriving:
+            text = "live-in: " + " ".join(name_text(code.variables[v]) for v in arriving)
+            writes = tuple(sorted(kept(arriving)))
+            rows.append(Row("entry", "", 0, text, (), writes, frozenset(), kept(members(code.live_in[0]))))
+        for block, sites, live_out in zip(code.cfg.blocks, code.sites, code.live_out):
+            live = [kept(members(live_out))]
+            for site in reversed(sites):
+                live.append((live[-1] - {site.dest}).union(site.uses) - self.spilled)
+            live.reverse()
+            if not sites:
+                rows.append(Row("instruction", block.name, 0, "", (), (), live[0], live[0]))
+            for n, site in enumerate(sites):
+                self._half.setdefault(position, 2 * len(rows))
+                self._expand(site, "" if n else block.name, live[n], live[n + 1], position)
+                position += 2
+            if block.live_out:
+                text = "live-out: " + " ".join(map(name_text, block.live_out))
+                reads = tuple(sorted(live[-1].intersection(code.number[name] for name in block.live_out)))
+                rows.append(Row("exit", "", 0, text, reads, (), live[-1], live[-1]))
+        self._half.setdefault(position, 2 * len(rows))
+
+    def _expand(
+        self, site: Site, block: str, before: frozenset[int], after: frozenset[int], position: int
+    ) -> None:
+        names, variables, line = self.graph.distinct_names, self.code.variables, site.instruction.line
+        loads = {v: t for t, v in enumerate(site.loaded, site.first_temporary) if v in self.spilled}
+        stores = {site.dest: site.stored} if site.dest in self.spilled else {}
+        for variable, temporary in loads.items():
+            text = f"{names[temporary]} = load {name_text(variables[variable])}"
+            self.rows.append(Row("load", block, line, text, (), (temporary,), before, before | {temporary}))
+            block, before = "", before | {temporary}
+        reads = tuple(loads.get(v, v) for v in site.uses if v in loads or v not in self.spilled)
+        writes = () if site.dest is None else (stores.get(site.dest, site.dest),)
+        holding = after.union(stores.values())
+        self._half[position + 1] = 2 * len(self.rows) + 1
+        text = self._text(site, loads, bool(stores))
+        self.rows.append(Row("instruction", block, line, text, reads, writes, before, holding))
+        for variable, temporary in stores.items():
+            text = f"store {names[temporary]}, {name_text(variables[variable])}"
+            self.rows.append(Row("store", "", line, text, (temporary,), (), holding, after))
+
+    def _text(self, site: Site, loads: dict[int, int], stored: bool) -> str:
+        old, names = site.instruction, self.graph.distinct_names
+        if not loads and not stored:
+            return str(old)
+        loaded = {self.code.variables[variable]: names[temporary] for variable, temporary in loads.items()}
+        new = old.reading(lambda name: loaded.get(name, name))
+        text = str(new.with_operands(names[site.stored], new.args) if stored else new)
+        for temporary in [*loaded.values(), *([names[site.stored]] if stored else [])]:
+            text = text.replace(name_text(temporary), temporary)  # it is never read back, so drop the quotes
+        return text
+
+    @cached_property
+    def spans(self) -> dict[int, Span]:
+        """The intervals of linear scan, by node. One spans any stretch where its variable is not live."""
+        found = {
+            node: Span(self._half[start], self._half[end])
+            for start, end, node in variable_intervals(self.code)
+            if node not in self.spilled
+        }
+        temporaries = {interval.node for interval in temporary_intervals(self.code, self.spilled)}
+        written = {node: n for n, row in enumerate(self.rows) for node in row.writes if node in temporaries}
+        read = {node: n for n, row in enumerate(self.rows) for node in row.reads if node in temporaries}
+        return found | {node: Span(2 * n + 1, 2 * read[node] + 1) for node, n in written.items()}
+
+    def is_live(self, node: int, half: int) -> bool:
+        row = self.rows[half // 2]
+        return node in row.after or node in row.writes if half % 2 else node in row.before
+
+    @property
+    def peak(self) -> int:
+        return max((max(row.pressure, len(row.before)) for row in self.rows), default=0)

@@ -1,0 +1,133 @@
+"""Answer sheets: write one, and read one as students fill it in.
+
+An answer is a row of an assignment (`a = r0`, `b spill`), several such to a line, or a place and what it
+holds (`r0: a, b`). A sheet may also be an assignment in JSON.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from attrs import frozen
+
+from alloc.formats.assignments import Places, parse_assignment
+from alloc.formats.builder import place_name
+from dataflow.errors import InputError
+from dataflow.teach.typed import EMPTY, Names
+from dataflow.text import lines, printable
+
+_WORD = re.compile(r""""[^"]*"|(?:(?!->)[^\s,;=:|"→←↦{}()\[\]])+""")
+_ARROW = re.compile(r":=|=>|->|<-|[=:→←↦]")
+_BLANK = re.compile(r"[_?.…\-–—]+")
+_COLORS = ("red", "green", "blue", "yellow", "orange", "purple", "black", "white", "gray")
+_PLACE = re.compile(r"[rs][0-9]+|spill")
+
+
+@frozen
+class Sheet:
+    assignment: Places  # blank answers are left out
+    lines: dict[str, int]
+    skipped: list[int]  # the lines among the answers that hold none
+
+
+def write_sheet(registers: int, places: Mapping[str, str]) -> str:
+    head = [
+        f"# Give each variable one of the registers r0 to r{registers - 1}, or write spill.",
+        "# Spill as cheaply as you can. A blank is no answer.",
+        "Name:",
+        "",
+    ]
+    return printable("\n".join([*head, *(f"{name} = {at}".rstrip() for name, at in places.items())]) + "\n")
+
+
+def read_sheet(text: str, file: str, variables: Sequence[str]) -> Sheet:
+    if re.match(r'\s*\{\s*"', text):
+        return Sheet(parse_assignment(text, file), {}, [])
+    reader, sheet, seen = _Reader(variables), Sheet({}, {}, []), False
+    for number, line in enumerate(lines(text), 1):
+        line = re.split(r"(?:^|\s)(?:#|//)", line, maxsplit=1)[0]
+        try:
+            answers = list(reader.answers(line))
+        except InputError as error:
+            raise InputError(error.message, file, number) from None
+        if seen and not answers and reader.is_remark(line):
+            sheet.skipped.append(number)
+        seen = seen or bool(answers)
+        for name, word in answers:
+            if word is None or _BLANK.fullmatch(word):
+                continue
+            if sheet.assignment.setdefault(name, place_name(word)) != place_name(word):
+                cause = f"{name} has another answer at line {sheet.lines[name]}; keep the final one"
+                raise InputError(cause, file, number)
+            sheet.lines.setdefault(name, number)
+    if not seen:
+        example = variables[0] if variables else "a"
+        raise InputError(f"no answers here; write one a line, as in `{example} = r0`", file)
+    return sheet
+
+
+class _Reader:
+    def __init__(self, variables: Sequence[str]) -> None:
+        self.variables = variables
+        self.names = Names((name, n) for n, name in enumerate(variables))
+
+    def variable(self, word: str) -> str | None:
+        number = self.names.find(word)
+        return None if number is None else self.variables[number]
+
+    def is_remark(self, line: str) -> bool:
+        words = self._words(line)
+        if words and _is_place(words[0]):  # `spilled: none` is a whole answer
+            words = [word for word in words[1:] if word.lower() not in EMPTY]
+        return any(not _BLANK.fullmatch(word) for word in words)
+
+    def _words(self, line: str) -> list[str]:
+        line = re.sub(r"^\s*(?:[-*•]|\d+[.)](?=\s+\S+\s*[=:→-]))\s+", "", line).replace("<-", "=")
+        words = [word.strip('"`*').strip() for word in _WORD.findall(line.replace("=>", "="))]
+        return [word for word in words if word]
+
+    def answers(self, line: str) -> Iterator[tuple[str, str | None]]:
+        """Each name with the word for its place. A line with none is a remark."""
+        words = self._words(line)
+        if not words:
+            return
+        names = list(map(self.variable, words))
+        # In `A sheet by me` and `I think so`, the capital is no variable.
+        prose = (
+            words[0] not in self.names.exact and not _ARROW.search(line) and not any(map(_is_place, words))
+        )
+        if prose or (words[0].lower() == "name" and words[0] not in self.names.exact):
+            return
+        if not names[0]:
+            yield from self._by_place(words, names)
+        elif len(words) == 1:
+            yield names[0], None
+        elif len(words) % 2 == 0 and all(names[::2]) and all(self._may_be_place(w) for w in words[1::2]):
+            yield from zip(map(str, names[::2]), words[1::2])
+        elif all(names[:-1]) and not names[-1] and len(_ARROW.findall(line)) == 1:
+            yield from ((str(name), words[-1]) for name in names[:-1])  # a, b = r0
+        else:
+            found = line.strip()[:40]
+            raise InputError(
+                f"expected one place for {names[0]}, such as r0 or spill, found {found!r}; a remark starts with #"
+            )
+
+    def _may_be_place(self, word: str) -> bool:
+        """`a = b` names no register; but the nodes of a graph may be numbers, as colors are."""
+        return word not in self.names.exact or _is_place(word)
+
+    def _by_place(self, words: list[str], names: list[str | None]) -> Iterator[tuple[str, str | None]]:
+        """`r0: a, b`, perhaps followed by `r1: c`; or else a name that the program lacks."""
+        if _is_place(words[0]) and any(names):
+            place = words[0]
+            for word, name in zip(words[1:], names[1:]):
+                if not name and _is_place(word) and word.lower() not in EMPTY:
+                    place = word
+                elif name or word.lower() not in EMPTY:
+                    yield name or word, place
+        elif len(words) == 2 and not names[1] and _PLACE.fullmatch(words[1].lower()):
+            yield words[0], words[1]
+
+
+def _is_place(word: str) -> bool:
+    """Whether the word is surely one. After a variable, any word may name a register."""
+    return bool(_PLACE.fullmatch(place_name(word) or "spill")) or word.lower() in _COLORS

@@ -1,0 +1,123 @@
+"""An allocator's trace, replayed: each event with its names, and the stack or active list that it leaves."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from attrs import frozen
+
+from alloc.audit.allocate import allocate
+from alloc.model.allocation import Allocation, Event
+from alloc.model.graph import Graph
+from alloc.model.intervals import graph_intervals, temporary_intervals, variable_intervals
+from alloc.model.problem import ProgramProblem
+from alloc.teach.display import Displayed
+
+KEPT = 64  # of the stack, at each step: all of it at every step would be quadratic
+
+
+@frozen
+class Step:
+    """`held` is the stack from the bottom, or the active list by increasing end, less all but its last `KEPT`."""
+
+    round: int
+    kind: str
+    nodes: tuple[int, ...]
+    names: tuple[str, ...]
+    register: str | None
+    reason: str
+    held: tuple[int, ...]
+    depth: int
+
+
+@frozen
+class Round:
+    """One attempt to color, on the graph that is left once `spilled` are spilled."""
+
+    number: int
+    spilled: frozenset[int]
+    graph: Graph
+    steps: Sequence[Step]
+
+    def name(self, node: int) -> str:
+        return self.graph.distinct_names[node]
+
+    @cached_property
+    def registers(self) -> dict[int, str]:
+        """What each node was given, even if linear scan took it away again."""
+        return {step.nodes[0]: step.register for step in self.steps if step.register}
+
+
+@frozen(slots=False)
+class Steps(Displayed):
+    """The steps of an allocation that was made with `trace=True`. The oracle takes none."""
+
+    allocation: Allocation
+
+    @property
+    def scans(self) -> bool:
+        """Whether there is an active list, in place of a stack."""
+        return self.allocation.method == "linear-scan"
+
+    def __iter__(self) -> Iterator[Step]:
+        return (step for round in self.rounds for step in round.steps)
+
+    @cached_property
+    def rounds(self) -> list[Round]:
+        trace = self.allocation.trace
+        starts = [n for n, event in enumerate(trace) if event.kind == "build"]
+        spans = zip(starts, [*starts[1:], len(trace)])
+        return [self._round(number, trace[start:end]) for number, (start, end) in enumerate(spans, 1)]
+
+    def _round(self, number: int, events: Sequence[Event]) -> Round:
+        problem, spilled = self.allocation.problem, frozenset(events[0].nodes)
+        graph, registers = problem.graph(spilled), problem.register_names(self.allocation.registers)
+        ends = self._ends(graph, spilled) if self.scans else {}
+        pushes = ("simplify",) if self.allocation.method == "chaitin" else ("simplify", "candidate")
+        held: list[int] = []
+        steps = []
+        for event in events:
+            kind, nodes, reason = event.kind, event.nodes, event.reason
+            if kind == "restart":
+                held = []
+            elif self.scans and kind == "select":
+                held = sorted([*held, *nodes], key=ends.__getitem__)
+            elif self.scans and kind in ("expire", "spill"):
+                held = [node for node in held if node not in nodes]
+            elif kind in pushes:
+                held += nodes
+            elif kind in ("select", "spill") and held[-1:] == list(nodes):
+                held.pop()
+            if kind == "spill" and nodes[0] not in problem.weights:
+                reason += "; but a temporary cannot be spilled, so it waits for the next round"
+            if kind == "build" and not isinstance(problem, ProgramProblem):
+                reason = "the graph is given"
+            names = tuple(graph.distinct_names.get(node) or problem.names[node] for node in nodes)
+            register = None if event.color is None else registers[event.color]
+            steps.append(Step(number, kind, nodes, names, register, reason, tuple(held[-KEPT:]), len(held)))
+        return Round(number, spilled, graph, steps)
+
+    def _ends(self, graph: Graph, spilled: frozenset[int]) -> dict[int, int]:
+        problem = self.allocation.problem
+        if isinstance(problem, ProgramProblem):
+            intervals = [*variable_intervals(problem.code), *temporary_intervals(problem.code, spilled)]
+        else:
+            intervals = graph_intervals(graph)
+        return {interval.node: interval.end for interval in intervals}
+
+
+def steps(
+    subject: Any,
+    registers: int | None = None,
+    method: str = "briggs",
+    *,
+    cost: str = "loops",
+    spill_choice: str = "cost-over-degree",
+) -> Steps:
+    """Allocate, step by step.
+
+    >>> import networkx
+    >>> [step.kind for step in steps(networkx.path_graph(2), registers=2)]
+    ['build', 'simplify', 'simplify', 'select', 'select']
+    """
+    return Steps(allocate(subject, registers, method, cost=cost, spill_choice=spill_choice, trace=True))
