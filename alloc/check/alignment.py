@@ -5,6 +5,7 @@ same order on every path. Labels do not matter. The result is a flow graph of pi
 """
 
 from collections.abc import Sequence
+from itertools import chain, islice, product
 from typing import NamedTuple, TypeAlias
 
 from attrs import define, field
@@ -19,6 +20,7 @@ Reads: TypeAlias = list[
     tuple[Value, Value]
 ]  # each variable of the original, and the place that it is read from
 _COMMUTATIVE = frozenset({"add", "mul", "eq", "ne", "bitand", "bitor", "xor", "fadd", "fmul", "feq", "ceq"})
+_READINGS = 64  # enough for six swaps in one statement
 
 
 class Copies(NamedTuple):
@@ -145,21 +147,8 @@ class Alignment:
                 message = f"`live-out:` must name a place for each of the original's: {', '.join(live_out) or 'none'}"
                 raise Mismatch(Fault("mismatch", message, line=b.line))
             mine, theirs = mine + live_out, theirs + places
-        readings = []
-        if (a.op, a.callee, len(a.targets), a.dest is None) == (
-            b.op,
-            b.callee,
-            len(b.targets),
-            b.dest is None,
-        ):
-            for operands in (
-                (theirs, theirs[::-1]) if a.op in _COMMUTATIVE and len(b.uses) == 2 else (theirs,)
-            ):
-                reads: Reads = []
-                if self._match(mine, operands, reads) and (
-                    operands is theirs or all(isinstance(x, str) for x in theirs)
-                ):
-                    readings.append(reads)
+        alike = (len(a.targets), a.dest is None) == (len(b.targets), b.dest is None)
+        readings = self._readings(Expr(a.op, mine, a.callee), Expr(b.op, theirs, b.callee)) if alike else []
         if not readings:
             message = (
                 f"`{b}` stands where the original has `{a}` (line {a.line}); only copies and jumps may differ"
@@ -167,22 +156,20 @@ class Alignment:
             raise Mismatch(Fault("mismatch", message, line=b.line))
         return Step(a, b, readings)
 
-    def _match(self, mine: Sequence[Operand], theirs: Sequence[Operand], reads: Reads) -> bool:
-        for x, y in zip(mine, theirs):
-            if isinstance(x, Const) and isinstance(y, Const):
-                alike = x == y
-            elif isinstance(x, str | Const) and isinstance(y, str | Const):
-                reads.append((x, y))
-                alike = True
-            elif isinstance(x, Address) and isinstance(y, Address):
-                alike = self.homes.setdefault(x.variable, y.variable) == y.variable
-            else:
-                alike = (
-                    isinstance(x, Expr)
-                    and isinstance(y, Expr)
-                    and (x.op, x.callee) == (y.op, y.callee)
-                    and self._match(x.args, y.args, reads)
-                )
-            if not alike:
-                return False
-        return len(mine) == len(theirs)
+    def _readings(self, x: Operand, y: Operand) -> list[Reads]:
+        """The ways in which `y` can be `x` with places for variables; none if their shapes differ."""
+        if isinstance(x, Const) and isinstance(y, Const):
+            return [[]] if x == y else []
+        if isinstance(x, str | Const) and isinstance(y, str | Const):
+            return [[(x, y)]]
+        if isinstance(x, Address) and isinstance(y, Address):
+            return [[]] if self.homes.setdefault(x.variable, y.variable) == y.variable else []
+        if not isinstance(x, Expr) or not isinstance(y, Expr):
+            return []
+        found: list[Reads] = []
+        if (x.op, x.callee, len(x.args)) == (y.op, y.callee, len(y.args)):
+            swaps = x.op in _COMMUTATIVE and all(isinstance(a, str | Const) for a in (*x.args, *y.args))
+            for operands in (y.args, y.args[::-1]) if swaps else (y.args,):
+                ways = islice(product(*map(self._readings, x.args, operands)), _READINGS)
+                found += [list(chain.from_iterable(way)) for way in ways]
+        return found

@@ -44,11 +44,12 @@ def check_rewritten(
     graph = FlowGraph([piece.successors for piece in alignment.pieces])
     arriving = dict(zip(original.params, rewritten.params))
     inputs = sorted(needed.inputs.union(alignment.homes).difference(arriving), key=natural)
-    for name, place in (
-        {n: arrivals[n] for n in inputs} if arrivals else arrival_places(alignment, graph, inputs)
-    ).items():
-        if place not in arriving.values():
-            arriving[name] = place
+    arrivals = arrivals or arrival_places(alignment, graph, arriving, inputs)
+    taken = set(arriving.values())
+    for name in inputs:
+        if name in arrivals and arrivals[name] not in taken:
+            arriving[name] = arrivals[name]
+            taken.add(arrivals[name])
     entry = frozenset((place, name) for name, place in arriving.items())
     return [*faults, *_wrong_read(alignment, graph, needed, entry)], arriving
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from alloc.check.alignment import Alignment, Copies, Step, Value
 from alloc.check.fault import Fault
-from alloc.check.holdings import Facts, writes
+from alloc.check.holdings import Facts, Holdings, writes
 from dataflow.cfg import FlowGraph
 from dataflow.ir import Const
 from dataflow.ir.spelling import operand_text
@@ -54,22 +54,48 @@ def _origins(
                     queue.append((source, None, earlier, len(visited) - 1))
 
 
-def arrival_places(alignment: Alignment, graph: FlowGraph, inputs: Sequence[str]) -> dict[str, str]:
-    found = {name: alignment.homes[name] for name in inputs if name in alignment.homes}
-    reads = (
-        (number, position, (place, variable))
+def arrival_places(
+    alignment: Alignment, graph: FlowGraph, params: Mapping[str, str], inputs: Sequence[str]
+) -> dict[str, str]:
+    """Where the reads of each input look for it. The check proper then confirms or refutes this."""
+    steps = [
+        (number, position, action)
         for number, piece in enumerate(alignment.pieces)
         for position, action in enumerate(piece.actions)
         if isinstance(action, Step)
-        for variable, place in action.readings[0]
+    ]
+
+    def arrivals(reads: Iterable[tuple[int, int, _Claim]]) -> Iterator[tuple[str, str]]:
+        for claim, _ in _origins(alignment, graph, reads):
+            match claim:
+                case (str(place), str(variable)) if variable in inputs:
+                    yield variable, place
+
+    found = {name: alignment.homes[name] for name in inputs if name in alignment.homes}
+    certain = (
+        (n, at, (p, v)) for n, at, step in steps if len(step.readings) == 1 for v, p in step.readings[0]
     )
-    for claim, _ in _origins(alignment, graph, reads) if len(found) < len(inputs) else ():
-        match claim:
-            case (str(place), str(variable)) if variable in inputs:
-                found.setdefault(variable, place)
-        if len(found) == len(inputs):
-            break
-    return found
+    for variable, place in arrivals(certain) if len(found) < len(inputs) else ():
+        found.setdefault(variable, place)
+    if len(found) == len(inputs):
+        return found
+
+    # Operands that may be swapped leave a choice of places; give each input one of its own.
+    import networkx
+
+    choices: dict[str, set[str]] = {}
+    for n, at, step in steps:
+        options: dict[str, set[str]] = {}
+        for variable, place in arrivals((n, at, (p, v)) for reads in step.readings for v, p in reads):
+            options.setdefault(variable, set()).add(place)
+        for variable in options.keys() - found.keys():
+            choices[variable] = choices.get(variable, options[variable]) & options[variable]
+    pairs = networkx.Graph(
+        ((0, v), (1, p))
+        for v in sorted(choices)
+        for p in sorted(choices[v] - {*found.values(), *params.values()})
+    )
+    return found | dict(sorted((a[1], b[1]) for a, b in map(sorted, networkx.max_weight_matching(pairs))))
 
 
 def explain_read(
@@ -91,7 +117,9 @@ def explain_read(
 
     # Replay the path, to see what is there instead.
     contents: dict[Value, tuple[str, str]] = {p: (operand_text(v), "it arrived there") for p, v in entry}
+    holdings = Holdings(entry, alignment.homes)
     for action in [*(a for piece in pieces[:-1] for a in piece.actions), *pieces[-1].actions[:position]]:
+        holdings.apply(action)
         if isinstance(action, Step):
             for written, where in writes(action, alignment.homes):
                 contents[where] = operand_text(written), f"written at line {action.rewritten.line}"
@@ -108,6 +136,10 @@ def explain_read(
     what, how = contents.get(
         place, (source_text, "a constant") if isinstance(place, Const) else ("nothing", "never written")
     )
+    if names := sorted(
+        v for v in holdings.held.get(place, ()) if isinstance(v, str) and isinstance(place, str)
+    ):
+        what = what if what in names else " = ".join(map(operand_text, names[:3]))
     held = f"an earlier value of {what}" if what == wanted else what
     blocks = tuple(name for piece in pieces for name in piece.blocks)
     route = " -> ".join(blocks if len(blocks) <= 24 else (*blocks[:4], "...", *blocks[-19:]))

@@ -1,0 +1,30 @@
+"""python -m benchmarks [--corpus FOLDER] [PART...] prints the tables of docs/benchmarks.md."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from benchmarks import engine, heuristics, mem2reg, oracle
+
+PARTS: dict[str, Callable[[Path | None], None]] = {
+    "oracle": oracle.main,
+    "heuristics": heuristics.main,
+    "specs": lambda _: engine.specs(),
+    "scaling": lambda _: engine.scaling(),
+    "mem2reg": lambda _: mem2reg.main(),
+}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option(
+    "--corpus", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Holds bril/ and dimacs/."
+)
+def main(parts: tuple[str, ...], corpus: Path | None) -> None:
+    for part in parts or PARTS:
+        PARTS[part](corpus)
+
+
+if __name__ == "__main__":
+    main()
