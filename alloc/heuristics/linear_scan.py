@@ -47,8 +47,9 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
             run.note(
                 "spill",
                 [spill.node],
-                "no register is free for {}, and it ends last",
+                "no register is free for {}, and {} ends last",
                 run.name_of(current.node),
+                run.name_of(spill.node),
             )
             spills.append(spill.node)
             if spill is current:
