@@ -184,7 +184,7 @@ class Function:
         """The variables whose address is taken."""
         if self.language != "tac":
             return ()
-        nested = [a for i in self.instructions() for a in i.args if isinstance(a, (Expr, Address))]
+        nested = [a for b in self.blocks for i in b.instructions for a in i.args if type(a) is not str]
         return tuple(dict.fromkeys(a.variable for a in walk(nested) if isinstance(a, Address)))
 
     @cached_property

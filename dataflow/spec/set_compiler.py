@@ -192,7 +192,9 @@ class BoundSets(Bound[int]):
         if not self.monotone:
             return super().across(segment, fact)
         gen, kill = self.summaries[segment]
-        return gen | (fact ^ (fact & kill))
+        if kill:  # a block that changes nothing shares its fact, which may be wide
+            fact ^= fact & kill
+        return gen | fact if gen else fact
 
     def value(self, fact: int) -> frozenset[str]:
         return frozenset(self.universe.show(fact))
