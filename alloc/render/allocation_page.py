@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
 from alloc.audit.compare import Comparison
+from alloc.audit.reasons import find_reason
 from alloc.audit.records import comparison_record
 from alloc.model.allocation import Allocation
 from alloc.model.machine import is_slot, plain
 from alloc.model.problem import ProgramProblem
 from alloc.render import pictures
+from alloc.render.chart import Chart
 from alloc.render.comparison import comparison_parts
 from alloc.render.frames import Film
-from alloc.render.intervals import intervals_svg
-from alloc.render.reports import standing
+from alloc.render.reports import reason_text, standing
 from alloc.teach.listing import Listing
 from alloc.teach.steps import Round, Steps
 from dataflow.render.document import Heading, Part, Table
@@ -24,7 +26,7 @@ from dataflow.text import count
 
 MAX_NODES, MAX_EDGES, MAX_INSTRUCTIONS, MAX_STEPS = 48, 500, 150, 1200
 BUDGET = 12_000  # nodes, edges and steps on one page; the functions after that get a summary
-_LISTED = 40
+_LISTED = 12
 
 
 def is_small(allocation: Allocation) -> bool:
@@ -54,12 +56,10 @@ def _oracle_title(best: Allocation) -> str:
     return "the optimum" if best.optimal else "the best found"
 
 
-def _conclusion(allocation: Allocation, best: Allocation | None) -> list[str]:
-    lines = [
-        f"{a.method} spills {_spills(a)}: {standing(a)}." for a in dict.fromkeys([allocation, best]) if a
-    ]
-    if best is None or best is allocation:
-        return [f"The result of {allocation.method}", *lines]
+def _conclusion(allocation: Allocation, best: Allocation) -> list[str]:
+    lines = [f"{a.method} spills {_spills(a)}: {standing(a)}." for a in dict.fromkeys([allocation, best])]
+    if best is allocation:
+        return ["The oracle searches with a solver, so it has a result but no steps", *lines]
     if (gap := plain(allocation.exact_cost - best.exact_cost)) > 0:
         return [f"{allocation.method} costs {gap} more than {_oracle_title(best)}", *lines]
     proved = allocation.exact_cost == best.bound
@@ -70,8 +70,9 @@ def _conclusion(allocation: Allocation, best: Allocation | None) -> list[str]:
 
 
 def _graph(dot: str) -> Markup:
-    """The page's style overrides each node's fill, and brings it back from `--fill` once the node is colored."""
-    return Markup(re.sub(r'<ellipse fill="(#\w+)"', r'<ellipse style="--fill: \1"', pictures.graph_svg(dot)))
+    """Graphviz's SVG, with each node's color as `--fill`, and a key on the text that names its register."""
+    svg = re.sub(r'<ellipse fill="(#\w+)"', r'<ellipse style="--fill: \1"', pictures.graph_svg(dot))
+    return Markup(re.sub(r'(?s)class="node (g\d+)n(\d+)">.*?</text>\s*<text', r'\g<0> class="\1p\2"', svg))
 
 
 def _result_view(allocation: Allocation, title: str) -> dict[str, Any]:
@@ -84,6 +85,8 @@ def _result_view(allocation: Allocation, title: str) -> dict[str, Any]:
         for block in (allocation.function.blocks if allocation.function else ())
         for n, i in enumerate(block.instructions or [None])
     ]
+    if (function := allocation.function) and function.params:
+        rows.insert(0, ("", f"live-in: {' '.join(function.params)}", any(map(is_slot, function.params))))
     graph = _graph(pictures.allocation_dot(allocation))
     return {"title": f"{title}: cost {allocation.cost}", "rows": rows, "graph": graph}
 
@@ -92,9 +95,9 @@ def _round_view(run: Steps, round: Round) -> dict[str, Any]:
     allocation, key = run.allocation, f"g{round.number}"
     problem, colors = allocation.problem, pictures.fills(allocation.problem, allocation.registers)
     listing = Listing(problem, round.spilled) if isinstance(problem, ProgramProblem) else None
-    places = round.registers | {step.nodes[0]: "spill" for step in round.steps if step.kind == "spill"}
+    places = {step.nodes[0]: "spill" for step in round.steps if step.kind == "spill"} | round.registers
     if listing and run.scans:
-        chart = intervals_svg(listing, places, colors, allocation.registers, key)
+        chart = Chart(listing, places, colors, allocation.registers, key).svg()
         return {"key": key, "rows": (), "chart": Markup(chart), "length": len(listing.rows)}
     graph = _graph(pictures.graph_dot(round.graph, places, colors, key=key))
     return {"key": key, "rows": listing.rows if listing else (), "graph": graph}
@@ -114,14 +117,14 @@ class _Decks:
             if small
             else "This one is too large to draw."
         )
-        frame = Frame(["A summary", why, "`alloc run --steps` lists every step."])
+        frame = Frame(["A summary", why, "For every step, see alloc run --steps."])
         self.decks.append(Deck(name, {"summary": parts}, [frame]))
 
     def result(self, allocation: Allocation, title: str) -> dict[str, Any]:
         self.spent += sum(pictures.size_of(allocation.graph)) + 50
         return _result_view(allocation, title)
 
-    def method(self, name: str, allocation: Allocation, best: Allocation | None) -> None:
+    def method(self, name: str, allocation: Allocation, best: Allocation) -> None:
         """The steps of one method, and a last frame with the optimum beside it."""
         run, colors = Steps(allocation), pictures.fills(allocation.problem, allocation.registers)
         fits = len(allocation.trace) <= MAX_STEPS and all(
@@ -131,11 +134,13 @@ class _Decks:
         frames = [frame for round in rounds for frame in Film(run, round, colors).frames()]
         self.spent += len(frames) + sum(sum(pictures.size_of(round.graph)) for round in rounds)
         caption = _conclusion(allocation, best)
+        if not allocation.trace and (reason := find_reason(allocation.problem, allocation.registers, None)):
+            caption.append(reason_text(reason))
         if not fits:
-            caption.append("It takes too many steps to draw; `alloc run --steps` lists them.")
+            caption.append("It takes too many steps to draw; alloc run --steps lists them.")
         frames.append(Frame(caption, states={"steps": "hidden", "results": "shown"}))
         results = [self.result(allocation, allocation.method)]
-        results += [self.result(best, _oracle_title(best))] if best and best is not allocation else []
+        results += [self.result(best, _oracle_title(best))] if best is not allocation else []
         view = {
             "rounds": [_round_view(run, round) for round in rounds],
             "scans": run.scans,
@@ -145,7 +150,8 @@ class _Decks:
 
     def overview(self, name: str, comparison: Comparison, best: Allocation) -> None:
         """The table, and frame by frame each method's graph beside the oracle's."""
-        rows, results, frames = [], [], []
+        rows, results = [], []
+        frames: list[Frame] = []
         for n, (method, outcome) in enumerate(comparison.outcomes.items()):
             found = outcome.allocation
             cells = (
@@ -170,14 +176,14 @@ class _Decks:
         return page("allocation.html", title, self.decks, "alloc.render")
 
 
-def allocation_page(results: Sequence[tuple[Allocation, Allocation | None]]) -> str:
-    """Each allocation comes with the oracle's, if there is one."""
+def allocation_page(results: Sequence[tuple[Allocation, Allocation]]) -> str:
+    """Each allocation comes with the oracle's."""
     decks, first = _Decks(), results[0][0]
     for allocation, best in results:
         if decks.has_room(allocation):
             decks.method(allocation.name, allocation, best)
         else:
-            shown = list(filter(None, dict.fromkeys([allocation, best])))
+            shown = list(dict.fromkeys([allocation, best]))
             decks.summarize(allocation.name, summary_parts(shown), is_small(allocation))
     named = f"{first.name}: " * (len(results) == 1)
     return decks.page(f"{named}{first.method} with {count(first.registers, 'register')}")
@@ -188,7 +194,7 @@ def comparison_page(comparisons: Sequence[Comparison], failures: Sequence[Part] 
     several_files = len({comparison.problem.file for comparison in comparisons}) > 1
     for comparison in comparisons:
         problem, best = comparison.problem, comparison.optimum
-        name = f"{problem.file}: " * several_files + problem.name
+        name = f"{Path(problem.file).name}: " * several_files + problem.name
         if not best or not decks.has_room(best):
             decks.summarize(
                 name, comparison_parts([comparison_record(comparison)]), bool(best and is_small(best))

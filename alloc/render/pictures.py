@@ -1,4 +1,4 @@
-"""The interference graph, drawn: a register is a color and a name, a move is dashed, a spill is boxed in red."""
+"""The interference graph: a register is a color and a name, a move is dashed, a spill is boxed in red."""
 
 from collections.abc import Mapping
 
@@ -36,7 +36,7 @@ def graph_dot(
     title: str = "",
     key: str = "",
 ) -> str:
-    """`places` gives registers, and slots or `spill`. A page finds a node by its class, `key` and a number."""
+    """`places` holds registers, slots and `spill`. A page finds a node by its class: `key`, n, a number."""
     edges, places = list(graph.edges()), {**graph.precolored, **places}
     widest = max(map(len, [*colors, *graph.precolored.values(), "spill"]))
     statements = [
@@ -50,7 +50,7 @@ def graph_dot(
     ]
     for node, name in graph.distinct_names.items():
         place = places.get(node)
-        looks = [f"width={max(0.13 * len(name) + 0.22, 0.125 * widest + 0.1):.2f}"]
+        looks = [f"width={max(0.15 * len(name) + 0.22, 0.125 * widest + 0.1):.2f}"]
         if place == "spill" or (place and is_slot(place)):
             place = "spill"
             looks.append(f'shape=box, color="{SPILL}", fontcolor="{SPILL}", penwidth=2' * (not key))

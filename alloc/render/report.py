@@ -16,8 +16,9 @@ from alloc.model.problem import GraphProblem, Problem, problem_of
 from alloc.oracle.clock import Deadline
 from alloc.oracle.minimum import Minimum
 from alloc.render import lessons, pictures, reports
+from alloc.render.chart import Chart
 from alloc.render.comparison import comparison_parts
-from alloc.render.intervals import intervals_parts, intervals_svg
+from alloc.render.intervals import intervals_parts
 from alloc.render.steps import steps_parts
 from alloc.teach.exercise import Exercise
 from alloc.teach.grade import Grade
@@ -32,7 +33,7 @@ PICTURES = ("graph", "intervals")
 
 @frozen
 class Drawing:
-    """One of the `PICTURES` of a problem, before any spill, in the colors of an allocation if there is one."""
+    """One of the `PICTURES` of a problem before any spill, in the colors of an allocation if it has one."""
 
     picture: str
     problem: Problem
@@ -63,9 +64,9 @@ class Drawing:
             pictures.check_layout(self.graph)
             return pictures.graph_svg(self.dot())
         if not (found := self.allocation):
-            return intervals_svg(Listing(self.problem))
+            return Chart(Listing(self.problem)).svg()
         colors = pictures.fills(self.problem, found.registers)
-        return intervals_svg(Listing(self.problem), found.locations, colors, found.registers)
+        return Chart(Listing(self.problem), found.locations, colors, found.registers).svg()
 
 
 def drawn(drawings: Sequence[Drawing], format: str) -> str:

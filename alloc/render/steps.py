@@ -12,8 +12,8 @@ from dataflow.text import count
 SHOWN = 12  # of the stack, in a table's cell
 SMALL = 40  # nodes, up to which each round shows its graph and its spill code
 NO_STEPS = (
-    "The oracle has no steps to show: it searches with a solver. What it can show is its allocation, the bound "
-    "that it proved, and why something must spill. For steps, choose a heuristic with --method."
+    "The oracle has no steps to show: it searches with a solver. What it can show is its allocation, "
+    "the bound that it proved, and why something must spill. For steps, choose a heuristic with --method."
 )
 
 

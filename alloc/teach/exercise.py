@@ -28,7 +28,7 @@ Results: TypeAlias = Callable[[str], Allocation]  # by method
 
 
 class Property(NamedTuple):
-    """`holds` asks for the heuristics first, so that the oracle runs only on the programs that they let by."""
+    """`holds` asks the heuristics first, so that the oracle runs only on the programs that they let by."""
 
     holds: Callable[[Results], bool]
     methods: tuple[str, ...]  # those that the solution works through
@@ -43,7 +43,9 @@ def _fills_every_register(of: Results) -> bool:
 
 
 PROPERTIES = {
-    "no-spill": Property(_fills_every_register, ("briggs",), "Color its interference graph. Nothing need spill."),
+    "no-spill": Property(
+        _fills_every_register, ("briggs",), "Color its interference graph. Nothing need spill."
+    ),
     "spill": Property(
         lambda of: 0 < len(of("briggs").spilled) <= 2 and of("briggs").cost == of("exact").cost,
         ("briggs",),
@@ -72,8 +74,8 @@ PROPERTIES = {
     ),
 }  # fmt: skip
 _COSTS = {
-    "loops": "1 for each instruction that reads the variable and 1 for each that writes it, times 10 in a loop",
-    "accesses": "1 for each instruction that reads the variable and 1 for each that writes it",
+    "loops": "1 for each instruction that reads the variable and 1 for each write, times 10 in a loop",
+    "accesses": "1 for each instruction that reads the variable and 1 for each write",
     "variables": "1",
 }
 
@@ -128,7 +130,7 @@ def exercise(
     variables = registers + 3 if variables is None else variables
     if not 2 <= registers <= MAX_REGISTERS or not registers < variables <= MAX_VARIABLES:
         raise InputError(
-            f"an exercise has 2 to {MAX_REGISTERS} registers, and more variables than that, up to {MAX_VARIABLES}"
+            f"an exercise has 2 to {MAX_REGISTERS} registers, and more variables, up to {MAX_VARIABLES}"
         )
     rng, wanted = random.Random(f"{property} {seed}"), PROPERTIES[property]
     for _ in range(TRIES):
@@ -146,8 +148,8 @@ def exercise(
                 best = evolve(last, bound=best.bound)
             return Exercise(seed, property, program, function, solution, best)
     raise InputError(
-        f"none of {TRIES:,} programs of {variables} variables has the property {property} with K = {registers}; "
-        "try another seed, or more variables"
+        f"none of {TRIES:,} programs of {variables} variables has the property {property} "
+        f"with K = {registers}; try another seed, or more variables"
     )
 
 
@@ -156,9 +158,9 @@ def _solve(problem: Problem, registers: int, method: str) -> Allocation:
 
 
 def _program(rng: random.Random, variables: int, registers: int, copies: bool) -> str | None:
-    """Straight code, or a loop, with about K values live. Every value is written before it is read, and is read.
+    """Straight code, or a loop, with about K values live. It has no inputs, and no write that is not read.
 
-    It is written from the end to the start, so that what is live is known. None if a variable went unused.
+    It is written from the end back, so that what is live is known. None if the draw was a bad one.
     """
     names = list("abcdefghijkl"[:variables])
     length = variables + rng.randint(0, 3)
@@ -166,14 +168,19 @@ def _program(rng: random.Random, variables: int, registers: int, copies: bool) -
     live, backward = set(results), [f"print {', '.join(results)}"]
     used, crowd = set(live), registers + rng.randint(0, 1)
     loop_end, loop_start = sorted(rng.sample(range(length + 1), 2)) if rng.random() < 0.5 else (-1, -1)
+    counter = None  # nothing else in the loop writes it, so the loop ends
     for step in range(length + 1):
         if step == loop_end:
-            backward.append(f"if {rng.choice(sorted(live))} < {rng.randint(10, 99)} goto L")
+            counter = rng.choice(sorted(live))
+            backward += [f"if {counter} < {rng.randint(10, 99)} goto L", f"{counter} = {counter} + 1"]
         if step == loop_start:
             backward.append("L:")
+            counter = None
         if step == length:
             break
-        live.remove(dest := rng.choice(sorted(live)))
+        if live == {counter}:
+            return None
+        live.remove(dest := rng.choice(sorted(live - {counter})))
         operands: list[str] = []
         for _ in range(1 if rng.random() < 0.3 else 2):
             fresh = [name for name in names if name not in used]

@@ -47,6 +47,7 @@ class Grade(Displayed):
     blank: Sequence[str] = ()
     cost: int | float | None = None
     gap: int | float | None = None  # above the optimum, if that is proved
+    moves: Sequence[tuple[str, str]] = ()  # those whose ends are not in one register
 
     @property
     def correct(self) -> bool:
@@ -83,6 +84,7 @@ class Grader:
         verdict: Verdict = "slip" if mistakes else "incomplete" if blank else "correct"
         feedback = self._explain(mistakes, sheet) if mistakes else []
         cost = gap = None
+        moves = [] if faults else self._moves(sheet.assignment)
         if blank:
             feedback.append(f"Left blank: {_listed(blank)}. A blank is no answer; to spill, write spill.")
         if not faults:
@@ -98,13 +100,26 @@ class Grader:
                 feedback.append(f"This allocation is valid, but its spills cost {cost}, and {better}.")
             elif spent > (best.bound or 0):
                 feedback.append(
-                    f"The oracle found none cheaper, but in its time proved only a bound of {best.lower_bound}."
+                    f"The oracle found none cheaper in time, but proved only the bound {best.lower_bound}."
                 )
+        if moves:
+            feedback.append(f"Moves that remain, at no cost: {_listed([f'{a} = {b}' for a, b in moves])}.")
         if sheet.skipped:
             feedback.append(f"Read as remarks: {_listed([f'line {line}' for line in sheet.skipped])}.")
         wrong = {*blank, *(name for fault in mistakes for name in self._culprits(fault, sheet))}
         right = sum(name not in wrong for name in self.asked)
-        return Grade(file, verdict, right, len(self.asked), feedback, mistakes, blank, cost, gap)
+        return Grade(file, verdict, right, len(self.asked), feedback, mistakes, blank, cost, gap, moves)
+
+    def _moves(self, assignment: Places) -> list[tuple[str, str]]:
+        if isinstance(subject := self.subject, Function):
+            pairs = [(i.dest, i.copied) for i in subject.instructions() if i.dest and i.copied]
+            where = in_registers(assignment)
+        else:
+            pairs = [(subject.names[a], subject.names[b]) for a, b in subject.moves]
+            where = {subject.names[node]: at for node, at in subject.precolored.items()} | in_registers(
+                assignment
+            )
+        return [(a, b) for a, b in pairs if a != b and (a not in where or where[a] != where.get(b))]
 
     def _culprits(self, fault: Fault, sheet: Sheet) -> Sequence[str]:
         """With too many registers, those are at fault that hold the least used."""

@@ -5,6 +5,7 @@ holds (`r0: a, b`). A sheet may also be an assignment in JSON.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import frozen
@@ -13,11 +14,12 @@ from alloc.formats.assignments import Places, parse_assignment
 from alloc.formats.builder import place_name
 from dataflow.errors import InputError
 from dataflow.teach.typed import EMPTY, Names
-from dataflow.text import lines, printable
+from dataflow.text import hint, lines, printable
 
-_WORD = re.compile(r""""[^"]*"|(?:(?!->)[^\s,;=:|"→←↦{}()\[\]])+""")
+_WORD = r""""[^"]*"|(?:(?!->)[^\s,;=:|"→←↦{}()\[\]])+"""
+_LONGEST = 20_000
 _ARROW = re.compile(r":=|=>|->|<-|[=:→←↦]")
-_BLANK = re.compile(r"[_?.…\-–—]+")
+_BLANK = re.compile(r"[_?.…•\-–—─]*")
 _COLORS = ("red", "green", "blue", "yellow", "orange", "purple", "black", "white", "gray")
 _PLACE = re.compile(r"[rs][0-9]+|spill")
 
@@ -53,7 +55,7 @@ def read_sheet(text: str, file: str, variables: Sequence[str]) -> Sheet:
             sheet.skipped.append(number)
         seen = seen or bool(answers)
         for name, word in answers:
-            if word is None or _BLANK.fullmatch(word):
+            if word is None:
                 continue
             if sheet.assignment.setdefault(name, place_name(word)) != place_name(word):
                 cause = f"{name} has another answer at line {sheet.lines[name]}; keep the final one"
@@ -69,6 +71,9 @@ class _Reader:
     def __init__(self, variables: Sequence[str]) -> None:
         self.variables = variables
         self.names = Names((name, n) for n, name in enumerate(variables))
+        # A variable's name is one word, whatever signs it holds.
+        odd = sorted((name for name in variables if not re.fullmatch(r"\w*", name)), key=len, reverse=True)
+        self.word = re.compile("|".join([*(rf"{re.escape(name)}(?![^\s,;=:|}}])" for name in odd), _WORD]))
 
     def variable(self, word: str) -> str | None:
         number = self.names.find(word)
@@ -78,38 +83,42 @@ class _Reader:
         words = self._words(line)
         if words and _is_place(words[0]):  # `spilled: none` is a whole answer
             words = [word for word in words[1:] if word.lower() not in EMPTY]
-        return any(not _BLANK.fullmatch(word) for word in words)
+        return bool(words)
 
     def _words(self, line: str) -> list[str]:
-        line = re.sub(r"^\s*(?:[-*•]|\d+[.)](?=\s+\S+\s*[=:→-]))\s+", "", line).replace("<-", "=")
-        words = [word.strip('"`*').strip() for word in _WORD.findall(line.replace("=>", "="))]
-        return [word for word in words if word]
+        """Less bullets, dashes and the `?` or `___` of a blank."""
+        line = re.sub(r"^\s*\d+[.)](?=\s+\S+\s*[=:→])", "", re.sub("<-|->|=>", "=", line))
+        if "r" not in self.names.exact:
+            line = re.sub(r"\b([rR]) (?=\d)", r"\1", line)
+        words = [
+            word if word in self.names.exact else unicodedata.normalize("NFKC", word).strip("\"`*.!“”' ")
+            for word in self.word.findall(line)
+        ]
+        return [word for word in words if word in self.names.exact or not _BLANK.fullmatch(word)]
 
     def answers(self, line: str) -> Iterator[tuple[str, str | None]]:
-        """Each name with the word for its place. A line with none is a remark."""
-        words = self._words(line)
-        if not words:
+        """Each name with the word for its place, or None for a blank. A line with no answer is a remark."""
+        if len(line) > _LONGEST:
+            raise InputError("this line is too long to be an answer")
+        if not (words := self._words(line)):
             return
         names = list(map(self.variable, words))
-        # In `A sheet by me` and `I think so`, the capital is no variable.
-        prose = (
-            words[0] not in self.names.exact and not _ARROW.search(line) and not any(map(_is_place, words))
-        )
-        if prose or (words[0].lower() == "name" and words[0] not in self.names.exact):
-            return
+        if words[0] not in self.names.exact:
+            # In `A sheet by me` and `I think so`, the capital is no variable.
+            prose = not _ARROW.search(line) and not any(map(_is_place, words[:2]))
+            if prose or words[0].lower() == "name":
+                return
         if not names[0]:
             yield from self._by_place(words, names)
         elif len(words) == 1:
             yield names[0], None
-        elif len(words) % 2 == 0 and all(names[::2]) and all(self._may_be_place(w) for w in words[1::2]):
-            yield from zip(map(str, names[::2]), words[1::2])
+        elif len(words) % 2 == 0 and all(names[::2]) and all(map(self._may_be_place, words[1::2])):
+            yield from zip(map(str, names[::2]), map(_checked, words[1::2]))
         elif all(names[:-1]) and not names[-1] and len(_ARROW.findall(line)) == 1:
-            yield from ((str(name), words[-1]) for name in names[:-1])  # a, b = r0
+            yield from ((str(name), _checked(words[-1])) for name in names[:-1])  # a, b = r0
         else:
-            found = line.strip()[:40]
-            raise InputError(
-                f"expected one place for {names[0]}, such as r0 or spill, found {found!r}; a remark starts with #"
-            )
+            found = f"found {line.strip()[:40]!r}; a remark starts with #"
+            raise InputError(f"expected one place for {names[0]}, such as r0 or spill, {found}")
 
     def _may_be_place(self, word: str) -> bool:
         """`a = b` names no register; but the nodes of a graph may be numbers, as colors are."""
@@ -124,10 +133,18 @@ class _Reader:
                     place = word
                 elif name or word.lower() not in EMPTY:
                     yield name or word, place
-        elif len(words) == 2 and not names[1] and _PLACE.fullmatch(words[1].lower()):
+        elif len(words) == 2 and not _is_place(words[0]) and _PLACE.fullmatch(words[1].lower()):
             yield words[0], words[1]
 
 
 def _is_place(word: str) -> bool:
-    """Whether the word is surely one. After a variable, any word may name a register."""
+    """Whether the word is surely one. After a variable, other words may name registers too."""
     return bool(_PLACE.fullmatch(place_name(word) or "spill")) or word.lower() in _COLORS
+
+
+def _checked(word: str) -> str:
+    """A register may have any name, so a mistyped `spill` would pass for one more register."""
+    mend = hint(word, ["spill", "spilled", "memory"])
+    if not _is_place(word) and (mend or not re.fullmatch(r"[%$]?\w+", word)):
+        raise InputError(f"{word[:40]!r} is neither a register nor a spill{mend}")
+    return word

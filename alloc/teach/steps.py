@@ -18,7 +18,7 @@ KEPT = 64  # of the stack, at each step: all of it at every step would be quadra
 
 @frozen
 class Step:
-    """`held` is the stack from the bottom, or the active list by increasing end, less all but its last `KEPT`."""
+    """`held` is the last `KEPT` of the stack, top last, or of the active list, by increasing end."""
 
     round: int
     kind: str
