@@ -25,7 +25,7 @@ def printed(text, *arguments, format="tac", **options):
         ("x = 1; p = &x; *p = 9; print x", "9"),
         ("func set(p) { *p = 4 }\nx = 1; set(&x); print x", "4"),
         (
-            "func f(a, b) { return a - b }\nparam 9; param 5; param 1; x = call f, 2; param x; y = call f, 2; print y",
+            "func f(a, b) { return a - b }\nparam 9; param 5; param 1; param (call f, 2); print (call f, 2)",
             "5",
         ),
         ("func stop() { halt }\nprint 1; stop(); print 2", "1"),

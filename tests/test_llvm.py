@@ -1,6 +1,7 @@
 """The LLVM reader and writer and mem2reg, judged by LLVM itself where it is installed."""
 
 import json
+import random
 import re
 import shutil
 import subprocess
@@ -40,14 +41,19 @@ def compiled(source, version, flags, folder):
     return folder / "in.ll"
 
 
-def promoted_like_opt(path, version):
+def both_ways(path, version):
     out = path.with_name("out.ll")
     command("dataflow", "mem2reg", path, "-o", out)
-    ours = run(f"opt-{version}", "-S", "-passes=verify", out)
-    theirs = run(f"opt-{version}", "-S", "-passes=mem2reg", path)
+    return run(f"opt-{version}", "-S", "-passes=verify", out), run(
+        f"opt-{version}", "-S", "-passes=mem2reg", path
+    )
+
+
+def promoted_like_opt(path, version):
+    ours, theirs = both_ways(path, version)
     for word in " = alloca ", " = phi ", " = load ", "  store ":
         assert ours.count(word) == theirs.count(word), word
-    return out
+    return path.with_name("out.ll")
 
 
 @pytest.mark.parametrize("debug", ["", "-g"])
@@ -73,6 +79,36 @@ def test_corners_of_c(source, flags, version, tmp_path):
         walked = ssa_liveness(function)
         assert walked == {name: (live.before(name, "block"), live.after(name, "block")) for name in walked}
         assert walked[function.blocks[0].name][0] <= set(function.params)
+
+
+def random_function(seed):
+    """Cells that may be unset, in a graph with irreducible loops and repeated edges."""
+    rng = random.Random(seed)
+    size = rng.randint(2, 9)
+    lines = [
+        f"define void @f{seed}(i32 noundef %n) {{",
+        *(f"%p{n} = alloca i32" for n in range(3)),
+        "br label %b0",
+    ]
+    for block in range(size):
+        lines.append(f"b{block}:")
+        values = ["%n", "1", "2"]
+        for step in range(rng.randint(0, 4)):
+            name, cell, value = f"%v{block}.{step}", f"%p{rng.randrange(3)}", rng.choice(values[-3:])
+            made = [f"{name} = load i32, i32* {cell}"] * 2 + [f"{name} = add i32 {value}, 1"]
+            lines.append(rng.choice([*made, *[f"store i32 {value}, i32* {cell}"] * 2]))
+            values += [name] if lines[-1] in made else []
+        a, b, c = (f"label %b{n}" for n in (min(block + 1, size - 1), *rng.choices(range(size), k=2)))
+        lines.append(rng.choice([f"br {a}", *[f"switch i32 %n, {a} [ i32 1, {b} i32 2, {c} ]"] * 2]))
+    return "\n".join([*lines, "}\n"])
+
+
+def test_random_graphs(version, save):
+    """Which phis with undef fold depends on the order of the cells, and opt has an order of its own."""
+    path = save("in.ll", "".join(map(random_function, range(300))))
+    ours, theirs = (text.split("define")[1:] for text in both_ways(path, version))
+    assert len(ours) == 300 and "alloca" not in "".join(ours)
+    assert sum(a.count(" = phi ") != b.count(" = phi ") for a, b in zip(ours, theirs)) <= 6
 
 
 BY_HAND = (SOURCES / "by-hand.ll").read_text()
@@ -104,6 +140,13 @@ def test_a_module_with_no_function_passes_through(save, tmp_path):
     text = '; ModuleID = "data.c"\n@x = global i32 1\n'
     assert report("dataflow", "mem2reg", save("data.ll", text), "-o", tmp_path / "out.ll") == []
     assert (tmp_path / "out.ll").read_text() == text
+    assert "defines no function" in command("dataflow", "ssa", tmp_path / "out.ll", status=2).stderr
+
+
+def test_a_constant_stays_apart_from_its_type():
+    text = "define i32 @f() {\n%p = alloca i32\nstore i32 5, ptr%p\n%x = load i32, ptr%p\nret i32%x\n}"
+    program = dataflow.parse(text, "llvm")
+    assert dataflow.unparse(program.replacing(map(mem2reg, program))) == "define i32 @f() {\nret i32 5\n}"
 
 
 LOOP = """define i32 @f(i32 %n) {

@@ -170,6 +170,14 @@ def test_a_file_saved_on_windows(path, tmp_path):
     assert "save the file as UTF-8" in command("dataflow", "dominators", saved, status=2).stderr
 
 
+def test_an_error_in_json_names_the_line_of_the_file():
+    instrs = [{"label": "{"}, {"op": "undef", "dest": "p", "type": {"ptr": "int"}}, {"op": "jump"}]
+    text = json.dumps({"functions": [{"name": "main", "instrs": instrs}]}, indent=1)
+    with pytest.raises(dataflow.InputError, match="did you mean 'jmp'") as caught:
+        dataflow.parse(text, "json")
+    assert text.split("\n")[caught.value.line].strip() == '"op": "jump"'
+
+
 NAMES = [
     "x",
     "M",

@@ -77,8 +77,11 @@ def without_unreachable(function: Function) -> Function:
     def trimmed(block: Block) -> Block:
         sources = runs.intersection(function.predecessors[block.name])
         phis = [
-            evolve(
+            phi
+            if sources.issuperset(phi.targets)
+            else evolve(
                 phi,
+                spelling="",
                 args=tuple(a for a, source in zip(phi.args, phi.targets) if source in sources),
                 targets=tuple(source for source in phi.targets if source in sources),
             )

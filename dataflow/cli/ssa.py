@@ -150,7 +150,8 @@ def mem2reg(
     format: str,
 ) -> None:
     """Promote stack cells to SSA values, and say why the others stay."""
-    program, functions = common.read_functions(file, input_format, function_name)
+    program = formats.read(file, input_format, allow_empty=True)  # a build sends every module through here
+    functions = [program[function_name]] if function_name else program.functions
     promotions = [promote_cells(function, trace=steps) for function in functions]
     results = [promotion.function for promotion in promotions]
     _deliver(program, results, output)

@@ -52,23 +52,26 @@ def _named(format: str) -> Format:
     return FORMATS[format]
 
 
-def parse(text: str, format: str = "tac", file: str = "") -> Program:
-    """Read a program from a string.
+def parse(text: str, format: str = "tac", file: str = "", *, allow_empty: bool = False) -> Program:
+    """Read a program from a string. With `allow_empty`, an LLVM module need define no function.
 
     >>> parse("x = a + b")["main"].variables
     ('a', 'b', 'x')
     """
     try:
-        return _named(format).read(text, file)
+        program = _named(format).read(text, file)
     except InputError as error:
         if other := next(
             (n for n, f in FORMATS.items() if n != format and f.opening and re.search(f.opening, text)), None
         ):
             error.message += f"; this looks like another format, so try --from {other}"
         raise
+    if not program.functions and not allow_empty:
+        raise InputError("it defines no function", file, 1)
+    return program
 
 
-def read(path: PathLike, format: str | None = None) -> Program:
+def read(path: PathLike, format: str | None = None, *, allow_empty: bool = False) -> Program:
     """Read a program from a file, or from standard input for `-`."""
     format = format or format_of(path)
     try:
@@ -77,7 +80,7 @@ def read(path: PathLike, format: str | None = None) -> Program:
         if format == "llvm" and error.line:
             error.message += "; if it is LLVM bitcode, run llvm-dis to get its text"
         raise
-    return parse(text, format, file_name(path))
+    return parse(text, format, file_name(path), allow_empty=allow_empty)
 
 
 def unparse(program: Program, format: str | None = None) -> str:

@@ -1,5 +1,7 @@
 """Read Bril's JSON form: core, float, memory, char, bit casts and SSA."""
 
+import json
+import re
 from typing import Any, NoReturn
 
 from attrs import evolve
@@ -25,7 +27,31 @@ _LITERALS = {"int": int, "bool": bool, "float": float, "char": str}
 
 
 def read(text: str, file: str) -> Program:
-    return from_data(parse_json(text, file), file)
+    data = parse_json(text, file)
+    try:
+        return from_data(data, file)
+    except InputError:
+        # Results must not depend on how the JSON is laid out, but an error should name the file's own line.
+        from_data(_with_own_lines(text), file)
+        raise
+
+
+def _with_own_lines(text: str) -> Any:
+    """The data of valid JSON, with the line where each function, label and instruction opens as its `pos`."""
+    opened, closed, line = [], [], 1
+    for sign in re.findall(r'"(?:[^"\\]|\\.)*+"|[{}\n]', text):
+        line += sign == "\n"
+        if sign == "{":
+            opened.append(line)
+        elif sign == "}":
+            closed.append(opened.pop())
+    rows = iter(closed)
+
+    def placed(item: dict[str, Any]) -> dict[str, Any]:
+        position = {"row": next(rows)}
+        return item if "ptr" in item else item | {"pos": position}
+
+    return json.loads(text, object_hook=placed)
 
 
 def from_data(data: Any, file: str) -> Program:

@@ -10,10 +10,12 @@ from dataflow.ir.llvm_names import NAME, STRING, names_in, unquoted
 from dataflow.ir.operations import OPCODES, wrap
 
 _OPCODE = re.compile(r"(?:(?:must|no)?tail\s+)?([a-z_]\w*)\s*")
-_LOCAL = re.compile(rf"%({NAME})")
+_LOCAL = re.compile(rf"%({NAME})(?!\S)")
+_WORD = re.compile(rf"[-+\w$.@ ]+|@{STRING}[\w ]*")
 _TARGET = re.compile(rf"\blabel\s+%({NAME})")
 _CALLEE = re.compile(rf"([@%])({NAME})\s*\(")
 _BRACKET = re.compile(r'["([{<]')
+_OPENING = re.compile(r'[\w @]*(["([{<])')
 _PUNCTUATION = re.compile(rf"{STRING}|[][(){{}}<>,]")
 _SIMPLE_TYPE = re.compile(rf"%(?:{NAME})|\w+")
 _TYPE_SUFFIX = re.compile(r"\s*(?:\*|addrspace\(\d+\)|(?=\())")
@@ -133,8 +135,12 @@ def _typed(text: str) -> tuple[str, str]:
 def _value(text: str) -> Operand:
     if local := _LOCAL.match(text):
         return unquoted(local[1])
-    if not text or ("%" in text and not _BRACKET.search(text)):  # only a constant expression may name a type
-        raise ValueError(text)
+    if not _WORD.fullmatch(text):  # an aggregate or a constant expression
+        opening = _OPENING.match(text)
+        if not opening:
+            raise ValueError(text)
+        if opening[1] != '"':
+            closing(text, opening.start(1))
     if text.lstrip("-").isdigit() and wrap(int(text)) == int(text):
         return Const(int(text))
     return UNDEF if text == "undef" else Const(Symbol(text))

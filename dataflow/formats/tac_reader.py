@@ -4,8 +4,9 @@ from attrs import evolve
 
 from dataflow.errors import InputError
 from dataflow.formats.blocks import block_names, check_phis, check_unique, missing_label
+from dataflow.formats.tac_listings import Listing, Splitter, Statement
 from dataflow.formats.tac_phis import with_phi_sources
-from dataflow.formats.tac_statements import NEXT, Listing, Splitter, Statement
+from dataflow.formats.tac_statements import NEXT
 from dataflow.ir import Block, Function, Instruction, Program
 
 

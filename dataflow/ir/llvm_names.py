@@ -10,6 +10,7 @@ STRING = r'"[^"\n]*"'
 NAME = rf"[-\w$.]+|{STRING}"
 # The block of a `blockaddress` may be another function's, and a `%` in a string is no name.
 _MENTION = re.compile(rf"(%(?:{NAME})|blockaddress\(@(?:{NAME}), *%(?:{NAME})\)|{STRING})")
+_CROWDED = re.compile(r"%(?<=\w%)")  # `i32%x` must not become `i325`
 _PLAIN = re.compile(r'[0-9]+|[-a-zA-Z$._][-\w$.]*|".*"', re.ASCII)
 
 
@@ -43,13 +44,14 @@ def respelled(text: str, old: Sequence[Operand], new: Sequence[Operand]) -> str:
         return ""
     chosen: dict[Operand, Operand] = {}
     spellings = {}
+    gap = " " if _CROWDED.search(text) else ""
     for before, after in zip(old, new):
         if chosen.setdefault(before, after) != after:
             return ""
         if before != after:
             if not isinstance(before, str):
                 return ""
-            spellings[f"%{before}"] = value_text(after)
+            spellings[f"%{before}"] = gap + value_text(after)
             if not before.isdigit():
                 spellings[f'%"{before}"'] = spellings[f"%{before}"]
     return with_values(text, spellings) if spellings else text

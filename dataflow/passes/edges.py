@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from attrs import evolve
 
 from dataflow.ir import Block, Function, Instruction
+from dataflow.ir.llvm_names import respelled
 from dataflow.text import fresh
 
 
@@ -21,7 +22,13 @@ def split_edges(function: Function, code: Mapping[tuple[str, str], Sequence[Inst
     def redirected(instruction: Instruction, here: str) -> Instruction:
         edges = [(t, here) if instruction.op == "phi" else (here, t) for t in instruction.targets]
         targets = tuple(between.get(edge, old) for edge, old in zip(edges, instruction.targets))
-        return instruction if targets == instruction.targets else evolve(instruction, targets=targets)
+        if targets == instruction.targets:
+            return instruction
+        return evolve(
+            instruction,
+            targets=targets,
+            spelling=respelled(instruction.spelling, instruction.targets, targets),
+        )
 
     blocks = []
     for position, block in enumerate(function.blocks):

@@ -122,10 +122,9 @@ class _Promoter:
                     latest = access.args[1]
             return "used in one block"
         joins = self.dominators.iterated_frontier(defining, within=self.placement.live_in(defining, using))
+        stem = cell.name.strip('"')
         for join in sorted(joins):
-            phi = self.versions.next(
-                "v" + cell.name.strip('"') if cell.name.strip('"')[:1].isdigit() else cell.name
-            )
+            phi = self.versions.next(f"v{stem}" if stem.isdigit() else stem)  # LLVM's `%7.1` needs quotes
             self.placed[join].append((cell, phi))
             self.operands[phi] = {}
             if len(stored) == 1:
