@@ -15,7 +15,7 @@ COLORS = (
     "#8ecbf2", "#f7c463", "#79d6b4", "#e9a9cd", "#f4ec84", "#b9aef0",
     "#f0a67e", "#c3dd8c", "#8fe0e6", "#d8c0a4", "#a9bfd9", "#d9d9d9",
 )  # fmt: skip
-INK, SPILL = "#1a1f29", "#b3232b"
+INK, SPILL, MOVE = "#1a1f29", "#b3232b", "#a15ce6"
 LAYOUT_NODES, LAYOUT_EDGES = 300, 5000
 _CURVED_EDGES = 250  # routing edges round the nodes is slow
 
@@ -61,9 +61,11 @@ def graph_dot(
         statements.append(f"n{node} [label={label}, {', '.join(filter(None, looks))}]")
     for a, b in edges:
         statements.append(f"n{a} -- n{b}" + f' [class="{key}e{a}-{b}"]' * bool(key))
-    for a, b in move_pairs(graph):
+    for a, b in move_pairs(graph):  # in a color of its own, as it may lie on top of an edge
         statements.append(
-            f"n{a} -- n{b} [style=dashed, penwidth=1.6" + f', class="{key}m{a}-{b}"' * bool(key) + "]"
+            f'n{a} -- n{b} [style=dashed, penwidth=2.6, color="{MOVE}"'
+            + f', class="{key}m{a}-{b}"' * bool(key)
+            + "]"
         )
     return dot.graph(statements, "graph")
 
