@@ -4,8 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test bench
 
 demo: .venv/installed
-	$(BIN)/dataflow run liveness examples/horner.tac
-	$(BIN)/alloc compare examples/horner.tac examples/gcd.bril examples/petersen.col -k 2
+	$(BIN)/dataflow run liveness examples/power.tac
+	$(BIN)/alloc compare examples/power.tac examples/gcd.bril examples/petersen.col -k 3
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

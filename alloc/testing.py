@@ -29,9 +29,7 @@ def assert_valid(
     outcome = attempt(problem, registers, as_plugin(allocator), timeout)
     if outcome.allocation is None:
         cause = outcome.failure.__cause__ if outcome.failure else None
-        raise AssertionError(
-            "\n".join([f"no valid allocation of {subject.name}:", *outcome.errors])
-        ) from cause
+        raise AssertionError("\n".join([f"no valid allocation of {subject.name}:", *outcome.errors])) from cause
     return verify(subject, outcome.allocation, registers, cost=cost, timeout=timeout)
 
 
@@ -53,7 +51,5 @@ def assert_optimal(
             raise AssertionError(
                 f"{verdict.name} costs {verdict.cost}; in {timeout:g} s, only {best.lower_bound} was proved necessary"
             )
-        raise AssertionError(
-            f"{verdict.name} costs {verdict.cost}, but {best.cost} is enough: {best.assignment}"
-        )
+        raise AssertionError(f"{verdict.name} costs {verdict.cost}, but {best.cost} is enough: {best.assignment}")
     return verdict

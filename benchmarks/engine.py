@@ -28,9 +28,7 @@ dataflow.solve("reaching_definitions", dataflow.parse(sys.stdin.read())["main"])
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))"""
 
 
-def on_fresh(
-    work: Callable[[dataflow.Function], Any], function: dataflow.Function, repeats: int
-) -> tuple[float, Any]:
+def on_fresh(work: Callable[[dataflow.Function], Any], function: dataflow.Function, repeats: int) -> tuple[float, Any]:
     """A copy has none of the cached properties of the original."""
     return cpu_time(lambda: work(evolve(function)), repeats)
 
@@ -41,9 +39,7 @@ def specs() -> None:
         for size in SIZES:
             text = nested_loops(size, scoped)
             function, repeats = dataflow.parse(text)["main"], 3 if size > 10_000 else 7
-            peak = subprocess.run(
-                [sys.executable, "-c", _PEAK], input=text, text=True, capture_output=True, check=True
-            )
+            peak = subprocess.run([sys.executable, "-c", _PEAK], input=text, text=True, capture_output=True, check=True)
             for spec, (bits, sets) in PEERS.items():
                 (ours, result), (theirs, facts) = (
                     on_fresh(work, function, repeats) for work in (partial(dataflow.solve, spec), bits)
@@ -87,10 +83,7 @@ def scaling() -> None:
         steps = {
             "reading": cpu_time(partial(dataflow.parse, text), repeats),
             "SSA construction": on_fresh(to_ssa, function, repeats),
-            **{
-                method: on_fresh(partial(allocated, method), function, repeats)
-                for method in ("briggs", "linear-scan")
-            },
+            **{method: on_fresh(partial(allocated, method), function, repeats) for method in ("briggs", "linear-scan")},
         }
         steps["the checker"] = cpu_time(partial(faults_of, steps["briggs"][1]), repeats)
         for name, (seconds, _) in steps.items():

@@ -22,20 +22,15 @@ def main(corpus: Path | None) -> None:
             for case in (case for case in cases if case.k == k):
                 comparison = alloc.compare(case.subject, k, timeout=60)
                 assert comparison.optimum and comparison.optimum.optimal
-                costs.append(
-                    {method: o.allocation.cost for method, o in comparison.outcomes.items() if o.allocation}
-                )
+                costs.append({method: o.allocation.cost for method, o in comparison.outcomes.items() if o.allocation})
             spilling = [c for c in costs if c["exact"]]
             for method in HEURISTICS:
                 excess = [c[method] / c["exact"] - 1 for c in spilling if c[method] > c["exact"]] or [0]
                 total = sum(c[method] for c in costs) / sum(c["exact"] for c in costs) - 1
                 missed = _share(sum(c[method] > c["exact"] for c in costs), len(costs))
-                misses.append(
-                    [name, k, method, missed, f"{median(excess):.0%}", f"{max(excess):.0%}", f"{total:.1%}"]
-                )
+                misses.append([name, k, method, missed, f"{median(excess):.0%}", f"{max(excess):.0%}", f"{total:.1%}"])
             matches = [
-                _share(sum(c["linear-scan"] <= c["briggs"] for c in group), len(group))
-                for group in (costs, spilling)
+                _share(sum(c["linear-scan"] <= c["briggs"] for c in group), len(group)) for group in (costs, spilling)
             ]
             claims.append([name, k, len(costs), matches[0], len(spilling), matches[1]])
     show(

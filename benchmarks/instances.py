@@ -24,9 +24,7 @@ class Instance(NamedTuple):
 def dimacs(corpus: Path) -> list[Instance]:
     rows = csv.DictReader((corpus / "dimacs/min-spills.tsv").read_text().splitlines(), delimiter="\t")
     return [
-        Instance(g, int(row["k"]))
-        for row in rows
-        for g in alloc.read(corpus / f"dimacs/{row['graph']}.col").values()
+        Instance(g, int(row["k"])) for row in rows for g in alloc.read(corpus / f"dimacs/{row['graph']}.col").values()
     ]
 
 

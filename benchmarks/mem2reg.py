@@ -31,9 +31,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         source, ours, theirs = (Path(folder, name) for name in ("in.ll", "ours.ll", "theirs.ll"))
         for name in HEADERS:
-            flags = (
-                f"-w -S -emit-llvm -O0 -Xclang -disable-O0-optnone -DSTB_{name.upper()}_IMPLEMENTATION -x c"
-            )
+            flags = f"-w -S -emit-llvm -O0 -Xclang -disable-O0-optnone -DSTB_{name.upper()}_IMPLEMENTATION -x c"
             seconds("clang", *flags.split(), f"/usr/include/stb/stb_{name}.h", "-o", source)
             runs = [
                 (

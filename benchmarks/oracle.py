@@ -77,9 +77,7 @@ def main(corpus: Path | None) -> None:
         )
         for peer in "cp-sat", "highs":
             timings = measure(peer, [cases[n] for n in picks])
-            assert all(cost in (None, ours[n][1]) for n, (_, cost) in zip(picks, timings)), (
-                f"{peer} disagrees"
-            )
+            assert all(cost in (None, ours[n][1]) for n, (_, cost) in zip(picks, timings)), f"{peer} disagrees"
             row.append(f"{charged(timings):.3g} ({sum(cost is None for _, cost in timings)})")
             best = min(best, charged(timings))
         sampled.append([*row, best / mine])

@@ -14,9 +14,7 @@ Row = tuple[Mapping[int, int], float, float]  # coefficients, least and most
 INFINITY = float("inf")
 
 
-def highs(
-    costs: Sequence[int], limits: Sequence[int], rows: Sequence[Row], seconds: float
-) -> list[int] | None:
+def highs(costs: Sequence[int], limits: Sequence[int], rows: Sequence[Row], seconds: float) -> list[int] | None:
     """The proved minimum, or None."""
     import highspy
 
@@ -48,9 +46,7 @@ def highs(
     )
 
 
-def cp_sat(
-    costs: Sequence[int], limits: Sequence[int], rows: Sequence[Row], seconds: float
-) -> list[int] | None:
+def cp_sat(costs: Sequence[int], limits: Sequence[int], rows: Sequence[Row], seconds: float) -> list[int] | None:
     from ortools.sat.python import cp_model
 
     model: Any = cp_model.CpModel()

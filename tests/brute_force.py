@@ -14,9 +14,7 @@ def instruction_graph(function):
         for n, instruction in enumerate([*block.instructions, None]):
             graph.add_node((block.name, n), code=instruction, live_out=() if instruction else block.live_out)
         networkx.add_path(graph, [(block.name, n) for n in range(len(block.instructions) + 1)])
-        graph.add_edges_from(
-            ((block.name, len(block.instructions)), (s, 0)) for s in function.successors[block.name]
-        )
+        graph.add_edges_from(((block.name, len(block.instructions)), (s, 0)) for s in function.successors[block.name])
     entry = (function.blocks[0].name, 0)
     return graph.subgraph({entry} | networkx.descendants(graph, entry)).copy(), entry
 
@@ -43,9 +41,7 @@ def interference_after_spilling(function, spilled):
             steps.append((None, [v for v in about["live_out"] if v not in spilled], None))
         else:
             direct = code.op == "print" and not any(isinstance(a, Expr) for a in code.args)
-            renamed = {
-                v: (node, v) if v in spilled else v for v in code.uses if not (direct and v in spilled)
-            }
+            renamed = {v: (node, v) if v in spilled else v for v in code.uses if not (direct and v in spilled)}
             steps += [(new, [], None) for v, new in renamed.items() if v in spilled]
             dest = (node, "result!") if code.dest in spilled else code.dest
             steps.append((dest, list(renamed.values()), renamed.get(code.copied)))
@@ -74,9 +70,7 @@ def colorable(graph, k, fixed=None):
             return True
         node = nodes[len(colors)]
         choices = [fixed[node]] if fixed and node in fixed else range(k)
-        return any(
-            extend(colors | {node: c}) for c in choices if all(colors.get(other) != c for other in core[node])
-        )
+        return any(extend(colors | {node: c}) for c in choices if all(colors.get(other) != c for other in core[node]))
 
     return extend({})
 
@@ -107,16 +101,11 @@ def cheapest_accesses(function, k):
 
 def best_coloring(graph, k):
     """The least (cost, moves that remain) over every way to color or spill each node."""
-    choices = [
-        [about["register"]] if "register" in about else [None, *range(k)]
-        for _, about in graph.nodes(data=True)
-    ]
+    choices = [[about["register"]] if "register" in about else [None, *range(k)] for _, about in graph.nodes(data=True)]
     scores = []
     for colors in product(*choices):
         at = dict(zip(graph, colors))
         if all(at[a] is None or at[a] != at[b] for a, b in graph.edges):
             cost = sum(graph.nodes[v].get("weight", 1) for v in graph if at[v] is None)
-            scores.append(
-                (cost, sum(at[a] is None or at[a] != at[b] for a, b in graph.graph.get("moves", ())))
-            )
+            scores.append((cost, sum(at[a] is None or at[a] != at[b] for a, b in graph.graph.get("moves", ()))))
     return min(scores)

@@ -69,9 +69,7 @@ def test_a_register_is_a_color(visit):
     pairs = set(map(tuple, page.eval_on_selector_all(".g1 .node", fills)))
     assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == 4
     assert page.locator('.edge[data-state="joined"]').count() == 2
-    assert page.evaluate(
-        "[...document.querySelectorAll('html, .pane')].every(e => e.scrollHeight <= e.clientHeight)"
-    )
+    assert page.evaluate("[...document.querySelectorAll('html, .pane')].every(e => e.scrollHeight <= e.clientHeight)")
 
 
 def test_the_comparison(visit):
@@ -104,9 +102,7 @@ def test_frames_agree_with_the_steps(method):
         for round in run.rounds:
             film = Film(run, round, pictures.fills(run.allocation.problem, 3))
             for step, frame in zip(round.steps, film.frames(), strict=True):
-                if step.kind == "candidate" and (
-                    found := re.search(r"cost (\d+), degree (\d+)", step.reason)
-                ):
+                if step.kind == "candidate" and (found := re.search(r"cost (\d+), degree (\d+)", step.reason)):
                     assert f" {step.names[0]} {found[1]}/{found[2]}" in frame.caption[-1]
         at = run.allocation.locations
         assert film.places == {n: "spill" if at[n][0] == "s" else at[n] for n in round.graph.neighbors}

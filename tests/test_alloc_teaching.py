@@ -127,12 +127,8 @@ def test_the_listing_has_the_liveness_of_the_program_with_its_spill_code():
         names, lines = listing.graph.distinct_names, []
         for n, row in enumerate(listing.rows):
             text = re.sub(r"\w+@\d+'?", r"`\g<0>`", row.text)
-            text = {"load": text.split("=")[0] + "= 0", "store": "print " + text[6:].split(",")[0]}.get(
-                row.kind, text
-            )
-            lines += [f"{row.block}:"] * bool(row.block) + [f"R{n}: {text}"] * (
-                row.kind != "entry" and bool(text)
-            )
+            text = {"load": text.split("=")[0] + "= 0", "store": "print " + text[6:].split(",")[0]}.get(row.kind, text)
+            lines += [f"{row.block}:"] * bool(row.block) + [f"R{n}: {text}"] * (row.kind != "entry" and bool(text))
         live = dataflow.solve("liveness", dataflow.parse("\n".join(lines))["main"])
         for n, row in enumerate(listing.rows):
             if row.kind != "entry" and row.text:
@@ -146,9 +142,7 @@ def test_the_listing_has_the_liveness_of_the_program_with_its_spill_code():
 def test_the_table_of_intervals(save):
     file = save("p.tac", "read a\nb = a + 1\nprint b\na = b * 2\nc = 0\nreturn a\n")
     table = command("alloc", "graph", file, "--picture", "intervals", "--format", "markdown").stdout
-    rows = [
-        [cell.strip(" \\") for cell in re.split(r"(?<!\\)\|", row)[4:-1]] for row in table.split("\n")[4:10]
-    ]
+    rows = [[cell.strip(" \\") for cell in re.split(r"(?<!\\)\|", row)[4:-1]] for row in table.split("\n")[4:10]]
     assert rows == [
         ["W", "", "", "1"],
         ["R", "W", "", "1"],
@@ -190,8 +184,7 @@ def test_hostile_names_stay_text(picture, save):
     shown = [name.replace("\x1b", "\\x1b") for name in HOSTILE]
     assert set(shown) <= set(texts(command("alloc", *words, "--format", "svg").stdout))
     table, markdown, latex = (
-        command("alloc", *words, "--steps", "--format", format).stdout
-        for format in ("table", "markdown", "latex")
+        command("alloc", *words, "--steps", "--format", format).stdout for format in ("table", "markdown", "latex")
     )
     assert all(f" {name} " in table for name in shown) and "\x1b" not in table
     assert "| a\\_b% |" in markdown and "| \\[red\\] |" in markdown

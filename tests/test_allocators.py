@@ -38,13 +38,9 @@ def test_no_heuristic_costs_less_than_the_oracle():
     gaps = []
     for seed in range(80):
         function = random_program(seed, blocks=6, variables=7, stops=False)["main"]
-        comparison = alloc.compare(
-            function, 2 + seed % 3, cost=["loops", "accesses", "variables"][seed // 3 % 3]
-        )
+        comparison = alloc.compare(function, 2 + seed % 3, cost=["loops", "accesses", "variables"][seed // 3 % 3])
         assert comparison.optimum.optimal and all(outcome.valid for outcome in comparison.outcomes.values())
-        gaps += [
-            outcome.allocation.cost - comparison.optimum.cost for outcome in comparison.outcomes.values()
-        ]
+        gaps += [outcome.allocation.cost - comparison.optimum.cost for outcome in comparison.outcomes.values()]
     assert min(gaps) == 0 < max(gaps)
 
 
@@ -56,16 +52,12 @@ def test_the_figure_of_poletto_and_sarkar():
 
 
 def test_optimism_colors_the_square():
-    costs = {
-        method: alloc.allocate(networkx.cycle_graph(4), 2, method).cost for method in ("chaitin", "briggs")
-    }
+    costs = {method: alloc.allocate(networkx.cycle_graph(4), 2, method).cost for method in ("chaitin", "briggs")}
     assert costs == {"chaitin": 1, "briggs": 0}
 
 
 def test_irc_removes_both_moves_of_appels_example(tmp_path):
-    (got,) = report(
-        "alloc", "run", CASES / "appel-11.1.tac", "-k", 4, "--method", "irc", "-o", tmp_path / "out.tac"
-    )
+    (got,) = report("alloc", "run", CASES / "appel-11.1.tac", "-k", 4, "--method", "irc", "-o", tmp_path / "out.tac")
     assert (got["spilled"], got["moves"]) == ([], [])
     assert not any(i.op == "id" for i in dataflow.read(tmp_path / "out.tac")["main"].instructions())
 
@@ -87,9 +79,7 @@ def test_each_spill_choice_picks_its_own_node():
     networkx.set_node_attributes(graph, {"a": 3, "b": 2, "c": 9, "d": 5, "e": 5}, "weight")
     first = {
         choice: next(
-            e.nodes[0]
-            for e in alloc.allocate(graph, 2, spill_choice=choice, trace=True).trace
-            if e.kind == "candidate"
+            e.nodes[0] for e in alloc.allocate(graph, 2, spill_choice=choice, trace=True).trace if e.kind == "candidate"
         )
         for choice in ("cost-over-degree", "most-conflicts")
     }
@@ -146,15 +136,11 @@ def test_dominance_order_needs_just_the_peak():
         )
         coloring = color_in_dominance_order(function)
         live = dataflow.solve("liveness", function)
-        counts = [
-            len(live.show(fact)) for row in live.rows("instruction") for fact in (row.before, row.after)
-        ]
+        counts = [len(live.show(fact)) for row in live.rows("instruction") for fact in (row.before, row.after)]
         assert coloring.registers == coloring.peak >= max(counts, default=0)
         assert alloc.verify(function, coloring.assignment, max(1, coloring.peak), timeout=0).valid, seed
     assert report("alloc", "minimum", CASES / "phi-swap.tac", "--ssa")[0]["ssa"]["peak"] == 3
-    assert (
-        "not in strict SSA" in command("alloc", "minimum", CASES / "appel-10.1.tac", "--ssa", status=2).stderr
-    )
+    assert "not in strict SSA" in command("alloc", "minimum", CASES / "appel-10.1.tac", "--ssa", status=2).stderr
 
 
 def test_a_failure_leaves_the_output_file_as_it_was(save):

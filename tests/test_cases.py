@@ -23,8 +23,7 @@ def test_facts(name):
     for key, per in ("facts", "block"), ("statements", "instruction"):
         for spec, wanted in EXPECTED[name].get(key, {}).items():
             rows = {
-                row["name"]: row
-                for row in report("dataflow", "run", spec, CASES / name, "--per", per)[0][per + "s"]
+                row["name"]: row for row in report("dataflow", "run", spec, CASES / name, "--per", per)[0][per + "s"]
             }
             for point, sides in wanted.items():
                 for side, facts in sides.items():
@@ -40,9 +39,7 @@ def test_minimum(name):
 @having("spills")
 def test_spills(name):
     for want in EXPECTED[name]["spills"]:
-        (got,) = report(
-            "alloc", "run", CASES / name, "-k", want["k"], "--method", "exact", "--cost", "variables"
-        )
+        (got,) = report("alloc", "run", CASES / name, "-k", want["k"], "--method", "exact", "--cost", "variables")
         assert (got["cost"], got["optimal"]) == (want["count"], True)
         assert "which" not in want or set(got["spilled"]) in map(as_set, want["which"])
 

@@ -46,9 +46,7 @@ def test_non_monotone_spec_is_refuted_on_a_real_instruction(save):
     less, more = example["replays"]
     assert set(less["incoming"]) < set(more["incoming"]) and set(less["outgoing"]) - set(more["outgoing"])
     for replay in less, more:  # and again, through the front door
-        function = dataflow.parse(f"live-in: {' '.join(replay['incoming'])}\nL: {example['instruction']}")[
-            "main"
-        ]
+        function = dataflow.parse(f"live-in: {' '.join(replay['incoming'])}\nL: {example['instruction']}")["main"]
         spec = dataflow.parse_spec(path.read_text() + 'boundary = "params"')
         assert dataflow.solve(spec, function).after("L") == set(replay["outgoing"])
     assert "not monotone" in command("dataflow", "check", path, status=1).stdout
@@ -160,14 +158,10 @@ def test_finite_verdicts_agree_with_brute_force(seed):
     spec = edited("parity", 'neg = "a"', f'xor = "{rule}"')
     stands_for = {"even": {0}, "odd": {1}, "any": {0, 1}}
     unsound = any(
-        x ^ y not in stands_for[v]
-        for (a, b), v in table.items()
-        for x in stands_for[a]
-        for y in stands_for[b]
+        x ^ y not in stands_for[v] for (a, b), v in table.items() for x in stands_for[a] for y in stands_for[b]
     )
     climbs = any(
-        all(stands_for[x] <= stands_for[y] for x, y in zip(p, q))
-        and stands_for[table[p]] - stands_for[table[q]]
+        all(stands_for[x] <= stands_for[y] for x, y in zip(p, q)) and stands_for[table[p]] - stands_for[table[q]]
         for p, q in product(table, table)
     )
     assert set(failures(spec)) == {(law, "rules.xor") for law in ["sound"] * unsound + ["monotone"] * climbs}

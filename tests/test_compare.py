@@ -63,10 +63,7 @@ def first_fit(graph, k):
 
 
 def timeless(records):
-    return [
-        r | {"methods": {name: result | {"seconds": 0} for name, result in r["methods"].items()}}
-        for r in records
-    ]
+    return [r | {"methods": {name: result | {"seconds": 0} for name, result in r["methods"].items()}} for r in records]
 
 
 @pytest.fixture
@@ -90,14 +87,9 @@ def test_a_plug_in_that_fails_costs_one_function(route, save, monkeypatch):
         "rubbish": "",
         "clashes": "share r0",
     }
-    names = {
-        f: f"mine:{f}" if route == "--allocator" else f"{shlex.quote(sys.executable)} mine.py {f}"
-        for f in says
-    }
+    names = {f: f"mine:{f}" if route == "--allocator" else f"{shlex.quote(sys.executable)} mine.py {f}" for f in says}
     options = [word for name in names.values() for word in (route, name)]
-    bad, good = report(
-        "alloc", "compare", save("two.tac", TWO_FUNCTIONS), "-k", 2, "--timeout", 3, *options, status=1
-    )
+    bad, good = report("alloc", "compare", save("two.tac", TWO_FUNCTIONS), "-k", 2, "--timeout", 3, *options, status=1)
     for function, name in names.items():
         assert not bad["methods"][name]["valid"] and says[function] in bad["methods"][name]["errors"][0]
         assert good["methods"][name]["valid"] and good["methods"][name]["gap"] >= 0
@@ -152,9 +144,7 @@ def test_the_assertions_for_pytest():
 
 def test_a_failing_function_or_file_loses_no_other_result(save):
     program = save("two.tac", "func wide(a, b, c) { return a + b * c }\nfunc fine(a) { return a }")
-    done = command(
-        "alloc", "compare", program, CASES / "missing-label.tac", "-k", 2, "--format", "json", status=2
-    )
+    done = command("alloc", "compare", program, CASES / "missing-label.tac", "-k", 2, "--format", "json", status=2)
     wide, fine, unread = json.loads(done.stdout)["functions"]
     assert (
         "two.tac:1" in wide["error"]
@@ -211,9 +201,7 @@ def test_jobs_and_resume_equal_the_serial_run(code_base, tmp_path):
     resumed = report("alloc", "compare", code_base, "-k", 3, "--jobs", 2, "--resume", log)
     assert timeless(resumed) == timeless(serial)
     assert all(record in resumed for record in streamed) and len(log.read_text().splitlines()) == 25
-    assert {
-        r["registers"] for r in report("alloc", "compare", code_base / "p0.tac", "-k", 4, "--resume", log)
-    } == {4}
+    assert {r["registers"] for r in report("alloc", "compare", code_base / "p0.tac", "-k", 4, "--resume", log)} == {4}
     program = (code_base / "p0.tac").read_text()
     assert (
         "not a results file"
@@ -240,17 +228,13 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(code_base, tmp_path
             "1",
         ]
         start += ["--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        workers = [
-            subprocess.Popen(start, cwd=tmp_path / "elsewhere", stderr=subprocess.DEVNULL) for _ in range(2)
-        ]
+        workers = [subprocess.Popen(start, cwd=tmp_path / "elsewhere", stderr=subprocess.DEVNULL) for _ in range(2)]
         try:
             while len(cluster.scheduler.workers) < 2:
                 assert all(worker.poll() is None for worker in workers)
                 time.sleep(0.1)
             words = [SCRIPTS / "alloc", "compare", "src", "-k", "3", "--format", "jsonl"]
-            with subprocess.Popen(
-                [*words, "--scheduler", address], stdout=subprocess.PIPE, cwd=tmp_path
-            ) as process:
+            with subprocess.Popen([*words, "--scheduler", address], stdout=subprocess.PIPE, cwd=tmp_path) as process:
                 lines = [process.stdout.readline() for _ in range(2)]
                 assert all(state.processing for state in cluster.scheduler.workers.values())
                 workers[0].kill()
@@ -321,9 +305,7 @@ def test_hunt_on_programs_and_plug_ins(tmp_path):
         tmp_path,
         status=1,
     )
-    command(
-        "alloc", "verify", tmp_path / "case.tac", tmp_path / "losing.json", "-k", 2, "--max-gap", 0, status=1
-    )
+    command("alloc", "verify", tmp_path / "case.tac", tmp_path / "losing.json", "-k", 2, "--max-gap", 0, status=1)
     assert len(list(dataflow.read(tmp_path / "case.tac")["main"].instructions())) <= 6
     found = alloc.hunt(lambda graph, k: dict.fromkeys(graph, 0), 2, timeout=60)
     assert list(found.subject.edges()) == [(0, 1)]

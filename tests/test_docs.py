@@ -66,9 +66,6 @@ def test_page(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("package", [dataflow, alloc], ids=lambda package: package.__name__)
 def test_docstrings(package):
     names = [module.name for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
-    results = [
-        doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
-        for name in [package.__name__, *names]
-    ]
+    results = [doctest.testmod(importlib.import_module(name), optionflags=FLAGS) for name in [package.__name__, *names]]
     assert sum(result.attempted for result in results) > 0
     assert not any(result.failed for result in results)

@@ -47,9 +47,7 @@ def by_path_search(spec, function):
         for name in function.variables:
             note(
                 name,
-                reached(
-                    backward, after(backward, [n for n, i in code.items() if name in i.uses]), writing([name])
-                ),
+                reached(backward, after(backward, [n for n, i in code.items() if name in i.uses]), writing([name])),
             )
     elif spec == "reaching_definitions":
         for name in function.params:
@@ -70,9 +68,7 @@ def by_path_search(spec, function):
     return {code[node].line: found for node, found in facts.items() if node in code}
 
 
-@pytest.mark.parametrize(
-    "spec", ["liveness", "reaching_definitions", "available_expressions", "very_busy_expressions"]
-)
+@pytest.mark.parametrize("spec", ["liveness", "reaching_definitions", "available_expressions", "very_busy_expressions"])
 def test_equals_a_path_search(spec):
     for seed in range(120):
         function = random_program(seed, blocks=7, stops=False)["main"]

@@ -92,9 +92,7 @@ def damaged_json(rng, text):
     for (node, key), (other, other_key) in zip(rng.sample(places, 2), rng.sample(places, rng.randint(1, 2))):
         words = ["livein", "goto", "M", "07", "a.b", "phi", "get", "set", "jmp", "ret"]
         alike = [n[k] for n, k in places if type(n[k]) is type(node[key])]
-        value = rng.choice(
-            [other[other_key], rng.choice([*ODD, *words, None, 1.5, True, {}]), rng.choice(alike)]
-        )
+        value = rng.choice([other[other_key], rng.choice([*ODD, *words, None, 1.5, True, {}]), rng.choice(alike)])
         node[key] = json.loads(json.dumps(value))
     return json.dumps(data)
 

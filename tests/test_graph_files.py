@@ -84,9 +84,7 @@ def test_every_method_honors_precoloring_and_reserved_registers(method, save):
     ]
     assert (first["moves"], second["spilled"]) == ([["34", "5"]], ["32"])
     (got,) = report("alloc", "run", save("g.json", json.dumps(NODE_LINK)), "-k", 2, "--method", method)
-    assert got["assignment"]["b"] == "eax" and got["cost"] in (
-        (2.5, 7) if method == "linear-scan" else (2.5,)
-    )
+    assert got["assignment"]["b"] == "eax" and got["cost"] in ((2.5, 7) if method == "linear-scan" else (2.5,))
 
 
 def test_nobody_else_takes_a_reserved_register_when_k_passes_it(save):
@@ -101,9 +99,7 @@ def test_an_exported_graph_reads_back_here_and_in_networkx(save):
     theirs = networkx.node_link_graph(json.loads(text), edges="edges")
     assert set(theirs["m"]) == set("febcd") and json.loads(text)["moves"] == [["j", "b"], ["d", "c"]]
     assert command("alloc", "graph", save("g.json", text), "--format", "json").stdout == text
-    (graph,) = alloc.read(
-        save("g.col", command("alloc", "graph", source, "--format", "dimacs").stdout)
-    ).values()
+    (graph,) = alloc.read(save("g.col", command("alloc", "graph", source, "--format", "dimacs").stdout)).values()
     assert networkx.is_isomorphic(networkx.Graph(graph.edges()), theirs)
     assert list(graph.weights.values()) == [weight for _, weight in theirs.nodes(data="weight")]
     assert "--function" in command("alloc", "graph", save("two.txt", APPEL), status=2).stderr
@@ -158,9 +154,7 @@ def mutated(text, rng):
     for _ in range(rng.randint(1, 3)):
         start, other = rng.randrange(len(text) + 1), rng.randrange(len(text) + 1)
         text = (
-            text[:start]
-            + rng.choice([*pieces, text[other : other + 12]])
-            + text[start + rng.choice([0, 1, 1, 3, 7]) :]
+            text[:start] + rng.choice([*pieces, text[other : other + 12]]) + text[start + rng.choice([0, 1, 1, 3, 7]) :]
         )
     return text
 

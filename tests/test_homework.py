@@ -70,10 +70,7 @@ def test_a_fixpoint_that_is_not_the_best():
     grade = marked(sheet, "available_expressions", source)
     assert (grade.verdict, grade.explanation.fact, grade.explanation.holds) == ("not-best", "a + b", True)
     assert "largest" in grade.feedback[-1]
-    assert (
-        marked(sheet.replace("B3: in = {}", "B3: in = a+b"), "available_expressions", source).verdict
-        == "slip"
-    )
+    assert marked(sheet.replace("B3: in = {}", "B3: in = a+b"), "available_expressions", source).verdict == "slip"
 
 
 def test_stopping_after_the_first_pass():
@@ -197,9 +194,7 @@ def mangled(rng):
     for _ in range(rng.randint(1, 5)):
         at = rng.randrange(len(text) + 1)
         text = (
-            text[:at]
-            + rng.choice(["", *pieces, rng.choice(SPELLINGS)[at : at + 20]])
-            + text[at + rng.randint(0, 3) :]
+            text[:at] + rng.choice(["", *pieces, rng.choice(SPELLINGS)[at : at + 20]]) + text[at + rng.randint(0, 3) :]
         )
     return text
 

@@ -35,18 +35,14 @@ def version(request):
 def compiled(source, version, flags, folder):
     if source == "png.c" and not Path("/usr/include/stb").exists():
         pytest.skip("libstb-dev is not installed")
-    run(
-        f"clang-{version}", "-w", "-S", "-emit-llvm", *flags.split(), SOURCES / source, "-o", folder / "in.ll"
-    )
+    run(f"clang-{version}", "-w", "-S", "-emit-llvm", *flags.split(), SOURCES / source, "-o", folder / "in.ll")
     return folder / "in.ll"
 
 
 def both_ways(path, version):
     out = path.with_name("out.ll")
     command("dataflow", "mem2reg", path, "-o", out)
-    return run(f"opt-{version}", "-S", "-passes=verify", out), run(
-        f"opt-{version}", "-S", "-passes=mem2reg", path
-    )
+    return run(f"opt-{version}", "-S", "-passes=verify", out), run(f"opt-{version}", "-S", "-passes=mem2reg", path)
 
 
 def promoted_like_opt(path, version):
@@ -211,8 +207,6 @@ def test_bad_ir_is_refused_with_its_line(old, new, says):
 
 
 def test_steps_name_llvm_values(save):
-    steps = json.loads(
-        command("dataflow", "mem2reg", save("f.ll", BY_HAND), "--steps", "--format", "json").stdout
-    )
+    steps = json.loads(command("dataflow", "mem2reg", save("f.ll", BY_HAND), "--steps", "--format", "json").stdout)
     renaming = steps["functions"][0]["steps"][0]["renaming"]
     assert renaming[-1]["becomes"] == "deleted; %7 is %v2.1"

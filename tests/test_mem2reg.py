@@ -27,9 +27,7 @@ def checked(text, *arguments):
 def test_variables_kept_in_cells_come_back():
     for seed in range(200):
         source = random_source(random.Random(seed), 7, 4, nested=True)
-        plain = re.sub(
-            r"live-in: (.*)", lambda found: "; ".join(f"{v} = 3" for v in found[1].split()), source
-        )
+        plain = re.sub(r"live-in: (.*)", lambda found: "; ".join(f"{v} = 3" for v in found[1].split()), source)
         cells = "".join(f"p{name} = alloca\n" for name in "abcd") + re.sub(r"\b([a-d])\b", r"*p\1", plain)
         promotion = checked(cells)
         assert not {"alloca", "load", "store"} & {
@@ -109,9 +107,7 @@ def test_a_live_out_name_keeps_its_definition():
 
 def test_a_long_chain_of_loads_and_stores():
     steps = "".join(f"L{n}:\nx{n} = load p\nstore x{n}, p\n" for n in range(3000))
-    assert str(mem2reg(dataflow.parse(f"p = alloca\nstore 1, p\n{steps}print *p")["main"])).endswith(
-        "print 1"
-    )
+    assert str(mem2reg(dataflow.parse(f"p = alloca\nstore 1, p\n{steps}print *p")["main"])).endswith("print 1")
 
 
 def test_the_command(save, tmp_path):

@@ -64,9 +64,7 @@ def test_bril_and_ssa_survive(seed):
     program = random_program(seed, nested=True)
     arity = len(program["main"].params)
     bril = dataflow.parse(dataflow.unparse(program, "bril"), "bril")
-    assert_same_behavior(
-        bril.replacing(map(dataflow.to_ssa, bril)) if seed % 2 else bril, seed, arity, "bril"
-    )
+    assert_same_behavior(bril.replacing(map(dataflow.to_ssa, bril)) if seed % 2 else bril, seed, arity, "bril")
     function = optimize(bril)["main"]
     assert all(i.type for i in function.instructions() if i.dest)
 
@@ -83,9 +81,7 @@ def test_no_run_evaluates_more_after_cse_or_lcm(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_programs_that_cannot_run_are_rewritten_too(seed):
     program = random_program(seed, stops=False, nested=True)
-    prints = [
-        sum(i.op == "print" for b in dataflow.cfg.Cfg.of(f).blocks for i in b.instructions) for f in program
-    ]
+    prints = [sum(i.op == "print" for b in dataflow.cfg.Cfg.of(f).blocks for i in b.instructions) for f in program]
     reread = dataflow.parse(dataflow.unparse(optimize(program, "cse,lcm,copies,dce")))
     assert [sum(i.op == "print" for i in f.instructions()) for f in reread] == prints
 

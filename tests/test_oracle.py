@@ -81,9 +81,7 @@ def test_the_fewest_moves_in_a_program_equal_brute_force():
         copies = [(i.dest, i.copied) for i in function.instructions() if i.copied]
         colorings = (dict(zip(graph, colors)) for colors in product(range(k), repeat=len(graph)))
         wanted = min(
-            sum(at[a] != at[b] for a, b in copies)
-            for at in colorings
-            if all(at[a] != at[b] for a, b in graph.edges)
+            sum(at[a] != at[b] for a, b in copies) for at in colorings if all(at[a] != at[b] for a, b in graph.edges)
         )
         best = alloc.allocate(function, k, "exact", coalesce=True)
         assert len(best.moves) == wanted == sum(i.op == "id" for i in best.function.instructions()), seed
@@ -98,9 +96,7 @@ def test_the_graph_after_spilling_is_that_of_the_rewritten_program():
         spilled = set(random.Random(seed).sample(problem.variables, len(problem.variables) // 2))
         ours, whole = problem.graph(spilled), problem.whole_graph(problem.variables)
         theirs = interference_after_spilling(function, {problem.names[v] for v in spilled})
-        assert sorted(map(len, ours.neighbors.values())) == sorted(degree for _, degree in theirs.degree), (
-            seed
-        )
+        assert sorted(map(len, ours.neighbors.values())) == sorted(degree for _, degree in theirs.degree), seed
         assert ours.neighbors == whole.without(whole.neighbors.keys() - ours.neighbors.keys()).neighbors
 
 
@@ -143,9 +139,7 @@ def test_a_reason_names_the_line_where_the_values_are_live():
     reason = got["reason"]
     assert (reason["kind"], reason["nodes"], reason["line"]) == ("clique", ["a", "b", "c"], 5)
     (got,) = report("alloc", "minimum", CASES / "appel-11.1.tac")
-    assert got["reason"]["kind"] == "subgraph" and len(got["reason"]["edge_lines"]) == len(
-        got["reason"]["edges"]
-    )
+    assert got["reason"]["kind"] == "subgraph" and len(got["reason"]["edge_lines"]) == len(got["reason"]["edges"])
 
 
 def test_operands_that_are_copies_may_share_the_only_register():
@@ -205,9 +199,7 @@ def test_ctrl_c_ends_with_the_best_so_far(save):
         "600",
     ]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(
-        words, **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    with subprocess.Popen(words, **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         process.stdin.write(path.read_bytes() + b" " * 2**20)  # more than a pipe holds, so it has started up
         process.stdin.close()
         time.sleep(2)

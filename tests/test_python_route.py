@@ -17,9 +17,7 @@ def test_liveness_gives_the_tables_of_the_spec(seed):
     function = random_program(seed, stops=False)["main"]
     function = dataflow.to_ssa(function) if seed % 2 else function
     mine = Analysis(powerset(), lambda i, live: live - {i.dest} | set(i.uses), "backward")
-    tables = [
-        result_data(dataflow.solve(a, function), "instruction")["instructions"] for a in (mine, "liveness")
-    ]
+    tables = [result_data(dataflow.solve(a, function), "instruction")["instructions"] for a in (mine, "liveness")]
     assert [(r["in"], r["out"]) for r in tables[0]] == [(r["in"], r["out"]) for r in tables[1]]
 
 

@@ -159,9 +159,7 @@ def test_bril_refusals(text, says):
         dataflow.parse(f"@main {{\n{text}\n}}", "bril", "in.bril")
 
 
-@pytest.mark.parametrize(
-    "path", [CASES / "dragon-9.13.tac", EXAMPLES / "gcd.bril"], ids=lambda path: path.name
-)
+@pytest.mark.parametrize("path", [CASES / "dragon-9.13.tac", EXAMPLES / "gcd.bril"], ids=lambda path: path.name)
 def test_a_file_saved_on_windows(path, tmp_path):
     saved = tmp_path / path.name.upper()
     saved.write_text(path.read_text().replace("  ", "\t"), encoding="utf-8-sig", newline="\r\n")
@@ -203,9 +201,7 @@ def any_operand(rng, depth):
     if depth == 0 or kind < 0.25:
         constant = Const(rng.choice([0, 5, -5, -(2**63), True, 1.5, -1e300, 1e999, "a", '"\n']))
         return rng.choice([*rng.sample(NAMES, 3), constant, constant, UNDEF, Address(rng.choice(NAMES))])
-    op, arity = rng.choice(
-        [*ARITY.items(), *[("load", 1), ("load", 2), ("select", 3), ("call", 2), ("neg", 1)] * 4]
-    )
+    op, arity = rng.choice([*ARITY.items(), *[("load", 1), ("load", 2), ("select", 3), ("call", 2), ("neg", 1)] * 4])
     args = tuple(any_operand(rng, depth - 1) for _ in range(arity))
     if op == "call" and kind < 0.5:
         args = (Expr("pending", rng.choice([(), (Const(2),)])),)

@@ -117,9 +117,7 @@ def test_needs_looks_beside_the_spec_first(save):
 
 def test_a_cycle_of_needs_is_named(save):
     save("b.toml", SETS + 'needs = ["a"]')
-    assert (
-        "a -> b -> a" in command("dataflow", "check", save("a.toml", SETS + 'needs = ["b"]'), status=2).stderr
-    )
+    assert "a -> b -> a" in command("dataflow", "check", save("a.toml", SETS + 'needs = ["b"]'), status=2).stderr
 
 
 def test_an_oscillating_spec_stops_and_names_the_facts():

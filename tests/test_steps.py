@@ -21,12 +21,8 @@ HOSTILE = "".join(f"`L{n}`:\n`{n}` = `{n}` + 1\n" for n in (json.dumps(name)[1:-
 
 
 def test_the_dragon_books_table_of_bit_strings():
-    text = command(
-        "dataflow", "run", "reaching_definitions", DRAGON, "--steps", "--order", "text", "--bits"
-    ).stdout
-    passes = [
-        re.findall(r"^B[1-4] .* ([01]{7})( \*)?$", part, re.M)[:4] for part in text.split("\nPass ")[1:]
-    ]
+    text = command("dataflow", "run", "reaching_definitions", DRAGON, "--steps", "--order", "text", "--bits").stdout
+    passes = [re.findall(r"^B[1-4] .* ([01]{7})( \*)?$", part, re.M)[:4] for part in text.split("\nPass ")[1:]]
     assert [["".join(cell) for cell in cells] for cells in passes] == [
         ["1110000 *", "0011100 *", "0001110 *", "0010111 *"],
         ["1110000", "0011110 *", "0001110", "0010111"],
@@ -48,9 +44,7 @@ def test_appels_table_statement_by_statement():
     assert found["orders"]["text"]["passes"] > found["orders"]["reverse-text"]["passes"]
 
 
-@pytest.mark.parametrize(
-    "spec", ["liveness", "available_expressions", "taint", "lcm_used", "sign", "intervals"]
-)
+@pytest.mark.parametrize("spec", ["liveness", "available_expressions", "taint", "lcm_used", "sign", "intervals"])
 def test_statement_by_statement_ends_where_the_engine_does(spec):
     for seed in range(8):
         function = random_program(seed, stops=False)["main"]
@@ -58,10 +52,7 @@ def test_statement_by_statement_ends_where_the_engine_does(spec):
         result = dataflow.solve(spec, function)
         for order in ORDERS[: 1 if spec == "intervals" else None]:
             run = dataflow.steps(spec, function, order=order, per="instruction")
-            last = {
-                run.system.names[v.node]: [result.show(v.incoming), result.show(v.outgoing)]
-                for v in run.trace
-            }
+            last = {run.system.names[v.node]: [result.show(v.incoming), result.show(v.outgoing)] for v in run.trace}
             for row in result.rows("instruction"):
                 sides = [result.show(row.before), result.show(row.after)]
                 assert last[row.name] == (sides if result.analysis.forward else sides[::-1])
@@ -113,9 +104,7 @@ def test_distributive_specs_equal_the_meet_over_the_paths_that_networkx_lists(sp
         for point in paths.points:
             exits = [name for name in graph if not graph[name]]
             ends = (entry, [point.name]) if paths.system.analysis.forward else (point.name, exits)
-            assert sorted(names for names, _ in paths.each_path(point)) == sorted(
-                nx.all_simple_paths(graph, *ends)
-            )
+            assert sorted(names for names, _ in paths.each_path(point)) == sorted(nx.all_simple_paths(graph, *ends))
     assert tried > 10
 
 
@@ -127,9 +116,7 @@ def test_too_many_paths_are_refused_before_any_is_followed(save):
 def drawn(svg):
     """The texts of each node, and the edges between the first texts."""
     groups = [g for g in ElementTree.fromstring(svg).iterfind(".//{*}g") if "node" in g.get("class").split()]
-    nodes = {
-        g.find("{*}title").text: [" ".join(t.text.split()) for t in g.iterfind("{*}text")] for g in groups
-    }
+    nodes = {g.find("{*}title").text: [" ".join(t.text.split()) for t in g.iterfind("{*}text")] for g in groups}
     titles = [re.split("->|--", title.text) for title in ElementTree.fromstring(svg).iterfind(".//{*}title")]
     return list(nodes.values()), {(nodes[t[0]][0], nodes[t[1]][0]) for t in titles if len(t) == 2}
 
@@ -138,8 +125,7 @@ def test_the_picture_holds_the_blocks_their_facts_and_the_edges():
     nodes, edges = drawn(command("dataflow", "run", "reaching_definitions", DRAGON, "--format", "svg").stdout)
     assert ["B3", "IN {d3, d4, d5, d6}", "d6: a = u2", "OUT {d4, d5, d6}"] in nodes
     assert {frozenset(edge) for edge in edges} == {
-        frozenset(pair.split())
-        for pair in ("entry B1", "B1 B2", "B2 B3", "B2 B4", "B3 B4", "B4 B5", "B5 exit")
+        frozenset(pair.split()) for pair in ("entry B1", "B1 B2", "B2 B3", "B2 B4", "B3 B4", "B4 B5", "B5 exit")
     }
     assert "dir=back" in command("dataflow", "run", "liveness", DRAGON, "--format", "dot").stdout
 

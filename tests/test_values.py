@@ -82,9 +82,7 @@ def test_every_value_lies_within_the_claims(seed):
         ("x < 2 + 2", (0, 3), (4, 9)), ("x > 2 && x < 6", (3, 5), (0, 9)), ("x < 2 || x > 6", (0, 9), (2, 6)),
     ],
 )  # fmt: skip
-@pytest.mark.parametrize(
-    "form", ["if {} goto T", "t = {}; if t goto T", "y = x; t = !({}); ifFalse t goto T"]
-)
+@pytest.mark.parametrize("form", ["if {} goto T", "t = {}; if t goto T", "y = x; t = !({}); ifFalse t goto T"])
 def test_branches_refine(form, test, taken, not_taken):
     test = test.replace("x", "y") if "y" in form else test
     source = f"x = 0; if c goto J; x = 9\nJ: {form.format(test)}\nF: return\nT: return"

@@ -77,9 +77,7 @@ def test_an_assignment_is_valid_just_when_its_spill_code_can_be_colored():
     for seed in range(250):
         rng, function = random.Random(seed), random_program(seed, blocks=2, variables=4, stops=False)["main"]
         colors = {name: rng.choice([0, 1, 2, None]) for name in function.variables}
-        graph = interference_after_spilling(
-            function, {name for name, color in colors.items() if color is None}
-        )
+        graph = interference_after_spilling(function, {name for name, color in colors.items() if color is None})
         wanted = colorable(graph, 3, {name: color for name, color in colors.items() if color is not None})
         verdicts.append(wanted)
         assert (not check_function(function, from_mapping(colors), 3)) == wanted
@@ -92,9 +90,7 @@ def test_a_dead_definition_that_clobbers():
         "line 3: z and m share r0, but z is written here while m is live"
     ]
     (error,) = alloc.verify(function_of(text), renamed(text, **places), 2).errors
-    assert error.startswith(
-        "line 4: `r0 = r0 * r0` should read m from r0, but it holds z (written at line 3)"
-    )
+    assert error.startswith("line 4: `r0 = r0 * r0` should read m from r0, but it holds z (written at line 3)")
 
 
 def test_an_interval_cut_short_at_a_back_edge():
@@ -141,12 +137,7 @@ def test_swapped_phi_copies():
     ],
 )
 def test_rewritten_programs_that_are_wrong(rewritten, says):
-    assert (
-        says
-        in alloc.verify(function_of("read a; read b; c = a - b; print c"), function_of(rewritten), 2).errors[
-            0
-        ]
-    )
+    assert says in alloc.verify(function_of("read a; read b; c = a - b; print c"), function_of(rewritten), 2).errors[0]
 
 
 def test_swapped_operands_recomputed_constants_and_undeclared_inputs_are_fine():
@@ -154,9 +145,7 @@ def test_swapped_operands_recomputed_constants_and_undeclared_inputs_are_fine():
     assert alloc.verify(
         original, function_of("ebx = ebx * eax; s0 = eax; eax = 5; ebx = ebx - eax; print ebx, s0"), 2
     ).valid
-    assert alloc.verify(
-        function_of("print a * b; print a + c"), function_of("print r1 * r0; print r2 + r0"), 3
-    ).valid
+    assert alloc.verify(function_of("print a * b; print a + c"), function_of("print r1 * r0; print r2 + r0"), 3).valid
     assert not alloc.verify(function_of("print a - b"), function_of("print r0 - r0"), 2).valid
 
 
@@ -170,9 +159,7 @@ def test_splitting_can_beat_the_optimum():
 def test_reloads_need_a_free_register():
     function = dataflow.read(CASES / "reloads-need-registers.tac")["main"]
     verdict = alloc.verify(function, {"a": 0, "b": 1, "c": None, "d": 0, "e": 0}, 2)
-    assert verdict.errors == [
-        "line 4: `read c` has no free register to compute the spilled c; r0 holds a; r1 holds b"
-    ]
+    assert verdict.errors == ["line 4: `read c` has no free register to compute the spilled c; r0 holds a; r1 holds b"]
 
 
 def test_every_fault_of_a_graph_assignment():
@@ -195,16 +182,11 @@ def test_the_exit_code_follows_validity_and_the_gap(save):
     assert (got["cost"], got["gap"], got["optimum"]["optimal"], got["optimum"]["spilled"]) == (1, 1, True, [])
     for gap, status in ("1", 0), ("0", 1), ("500%", 1), ("lots", 2):
         command("alloc", "verify", path, wasteful, "-k", 2, "--max-gap", gap, status=status)
-    assert report("alloc", "verify", path, wrong, "-k", 2, status=1)[0]["errors"] == [
-        "1 and 2 interfere, but share r0"
-    ]
+    assert report("alloc", "verify", path, wrong, "-k", 2, status=1)[0]["errors"] == ["1 and 2 interfere, but share r0"]
 
 
 def test_a_report_of_alloc_run_is_an_assignment(save):
     program = save("two.tac", "func f(a, b) { return a + b }\nfunc main() { print f(1, 2) }")
     mine = save("mine.json", json.dumps({"functions": report("alloc", "run", program, "-k", 2)}))
     assert [got["valid"] for got in report("alloc", "verify", program, mine, "-k", 2)] == [True, True]
-    assert (
-        "--function"
-        in command("alloc", "verify", program, save("one.txt", "a r0\nb r1"), "-k", 2, status=2).stderr
-    )
+    assert "--function" in command("alloc", "verify", program, save("one.txt", "a r0\nb r1"), "-k", 2, status=2).stderr

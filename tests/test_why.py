@@ -13,9 +13,7 @@ from dataflow.teach.generate import random_program, random_source
 from dataflow.teach.system import System
 from dataflow.teach.why import Explainer
 
-COMBINATIONS = list(
-    product(("forward", "backward"), ("union", "intersection"), ("{}", "params", "everything"))
-)
+COMBINATIONS = list(product(("forward", "backward"), ("union", "intersection"), ("{}", "params", "everything")))
 
 
 def uses_and_defs(direction, meet, boundary):
@@ -47,9 +45,9 @@ def statement_graph(function):
 def test_each_path_is_real_shortest_and_supports_its_claim(direction, meet, boundary):
     spec, forward, kinds = uses_and_defs(direction, meet, boundary), direction == "forward", set()
     for seed in range(10):
-        function = random_program(
-            seed + 10 * COMBINATIONS.index((direction, meet, boundary)), 5, 3, stops=False
-        )["main"]
+        function = random_program(seed + 10 * COMBINATIONS.index((direction, meet, boundary)), 5, 3, stops=False)[
+            "main"
+        ]
         code = {i.line: i for i in function.instructions()}
         graph = statement_graph(function)
         against, end = (graph.reverse(), "ENTRY") if forward else (graph, "EXIT")
@@ -62,9 +60,7 @@ def test_each_path_is_real_shortest_and_supports_its_claim(direction, meet, boun
             walk = nx.DiGraph([(a, b) for a, b in against.edges if a not in says])
             walk.add_node("HERE")
             walk.add_edges_from(("HERE", node) for node in first)
-            lengths = nx.shortest_path_length(
-                walk, "HERE", weight=lambda _a, b, _data: int(isinstance(b, int))
-            )
+            lengths = nx.shortest_path_length(walk, "HERE", weight=lambda _a, b, _data: int(isinstance(b, int)))
             met = {node: says[node] for node in lengths if node in says}
             assert answer.holds == (any if meet == "union" else all)(met.values())
             causes = [c.node.statement.line if c.node.statement else end for c in answer.causes]
@@ -89,32 +85,22 @@ def test_each_path_is_real_shortest_and_supports_its_claim(direction, meet, boun
     assert len(kinds) >= 3
 
 
-SEPARABLE = [
-    name for name in dataflow.builtin_specs() if getattr(dataflow.load_spec(name), "separable", False)
-]
+SEPARABLE = [name for name in dataflow.builtin_specs() if getattr(dataflow.load_spec(name), "separable", False)]
 
 
 @pytest.mark.parametrize("spec", [*SEPARABLE, *(uses_and_defs(*c) for c in COMBINATIONS[1::3])])
 def test_why_agrees_with_the_solver_through_phis_pointers_and_live_out(spec):
-    functions = [
-        dataflow.read(CASES / f"{name}.tac")["main"] for name in ("phi-swap", "lost-copy", "endless-loop")
-    ]
+    functions = [dataflow.read(CASES / f"{name}.tac")["main"] for name in ("phi-swap", "lost-copy", "endless-loop")]
     for seed in range(3):
         source = random_source(random.Random(seed), 4, 3, stops=False)
-        pointers = "live-out: b\np = &a\n" + source.replace("print c\n", "*p = c\n").replace(
-            "print b\n", "f()\n"
-        )
+        pointers = "live-out: b\np = &a\n" + source.replace("print c\n", "*p = c\n").replace("print b\n", "f()\n")
         functions += [dataflow.parse(pointers)["main"], dataflow.to_ssa(dataflow.parse(source)["main"])]
     for function in functions:
         result = dataflow.solve(spec, function)
         for answer in questions(spec, function):
-            fact = result.facts(answer.point.block)[
-                answer.point.start if answer.side == "IN" else answer.point.end
-            ]
+            fact = result.facts(answer.point.block)[answer.point.start if answer.side == "IN" else answer.point.end]
             assert answer.holds == (answer.fact in result.show(fact))
-            assert str(answer).startswith(
-                f"{answer.fact} is not" if not answer.holds else f"{answer.fact} is "
-            )
+            assert str(answer).startswith(f"{answer.fact} is not" if not answer.holds else f"{answer.fact} is ")
             assert all(b in result.cfg.successors[a] for a, b in pairwise(answer.blocks))
 
 
@@ -174,7 +160,4 @@ def test_the_command_uses_the_readers_own_numbers():
     ],
 )
 def test_refusals(spec, fact, at, cause):
-    assert (
-        cause
-        in command("dataflow", "why", spec, CASES / "dragon-9.13.tac", fact, "--at", at, status=2).stderr
-    )
+    assert cause in command("dataflow", "why", spec, CASES / "dragon-9.13.tac", fact, "--at", at, status=2).stderr

@@ -35,17 +35,13 @@ def register_count(subject: object, registers: int | None) -> int:
 def faults_of(allocation: Allocation) -> list[Fault]:
     problem = allocation.problem
     if isinstance(problem, ProgramProblem) and allocation.function:
-        return check_rewritten(
-            problem.source, allocation.function, allocation.registers, allocation.assignment
-        )[0]
+        return check_rewritten(problem.source, allocation.function, allocation.registers, allocation.assignment)[0]
     return check_graph(allocation.graph, allocation.assignment, allocation.registers)
 
 
 def checked(allocation: Allocation) -> Allocation:
     if faults := faults_of(allocation):
-        message = (
-            f"a fault in Meetpoint: the checker rejects {allocation.method} on {allocation.name}: {faults[0]}"
-        )
+        message = f"a fault in Meetpoint: the checker rejects {allocation.method} on {allocation.name}: {faults[0]}"
         raise AllocatorError(message, allocation.problem.file)
     return allocation
 
@@ -68,9 +64,7 @@ def run_method(
     if method == "exact":
         return cheapest_spills(problem, registers, deadline, coalesce)
     run = Run(problem, registers, spill_choice, [] if trace else None)
-    return Allocation(
-        problem, run.until_colored(HEURISTICS[method]), method, registers, trace=run.trace or ()
-    )
+    return Allocation(problem, run.until_colored(HEURISTICS[method]), method, registers, trace=run.trace or ())
 
 
 def allocate(
@@ -95,9 +89,7 @@ def allocate(
     deadline, subject = Deadline(timeout), as_subject(subject)
     registers = register_count(subject, registers)
     try:
-        allocation = run_method(
-            problem_of(subject, cost), registers, method, deadline, spill_choice, coalesce, trace
-        )
+        allocation = run_method(problem_of(subject, cost), registers, method, deadline, spill_choice, coalesce, trace)
     except Interrupted as interrupt:
         checked(interrupt.best)
         raise

@@ -48,15 +48,11 @@ def gather(paths: Iterable[str], format: str | None, function: str | None) -> li
         files = [path]
         if os.path.isdir(path):
             visible = (
-                p
-                for p in Path(path).rglob("*")
-                if not any(part[0] == "." for part in p.relative_to(path).parts)
+                p for p in Path(path).rglob("*") if not any(part[0] == "." for part in p.relative_to(path).parts)
             )
             files = [str(p) for p in sorted(visible) if p.suffix.lower() in extensions and p.is_file()]
             if not files:
-                raise InputError(
-                    f"this folder holds no file that ends in {', '.join(sorted(extensions))}", path
-                )
+                raise InputError(f"this folder holds no file that ends in {', '.join(sorted(extensions))}", path)
         for file in files:
             try:
                 found += [s for s in read_input(file, format).subjects if function in (None, s.name)]
@@ -105,9 +101,7 @@ def _guarded(child: Child, subject: Subject, settings: Settings) -> Record:
         return _failure(subject.file, subject.name, error, bad_input=not isinstance(error, AllocatorError))
 
 
-def run_locally(
-    subjects: Mapping[int, Subject], settings: Settings, jobs: int
-) -> Iterator[tuple[int, Record]]:
+def run_locally(subjects: Mapping[int, Subject], settings: Settings, jobs: int) -> Iterator[tuple[int, Record]]:
     """Each record as it finishes."""
     waiting = list(subjects.items())[::-1]
     finished: queue.SimpleQueue[tuple[int, Record]] = queue.SimpleQueue()
@@ -140,24 +134,18 @@ def _on_worker(subject: Subject, settings: Settings) -> Record:
     return _guarded(vars(_worker_thread).setdefault("child", Child()), subject, settings)
 
 
-def run_on_cluster(
-    subjects: Mapping[int, Subject], settings: Settings, scheduler: str
-) -> Iterator[tuple[int, Record]]:
+def run_on_cluster(subjects: Mapping[int, Subject], settings: Settings, scheduler: str) -> Iterator[tuple[int, Record]]:
     """The functions travel to the workers, which need Meetpoint and any plug-in, but not the files."""
     try:
         import distributed
     except ImportError:
-        raise UnsupportedError(
-            '--scheduler needs Dask; in the checkout, run: pip install ".[cluster]"'
-        ) from None
+        raise UnsupportedError('--scheduler needs Dask; in the checkout, run: pip install ".[cluster]"') from None
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
     with client:
-        numbers = {
-            client.submit(_on_worker, subject, settings, pure=False): n for n, subject in subjects.items()
-        }
+        numbers = {client.submit(_on_worker, subject, settings, pure=False): n for n, subject in subjects.items()}
         for future in distributed.as_completed(numbers):
             number = numbers.pop(future)
             try:

@@ -50,9 +50,7 @@ class Child:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-        process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-        )
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
         answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(
             target=_receive, args=(process.stdout, answers, lambda: answers.put(None)), daemon=True

@@ -94,8 +94,7 @@ def compare(
         entrants[fresh(plugin.name, {*entrants, *METHODS})] = plugin
     entrants["exact"] = "exact"
     outcomes = {
-        name: attempt(problem, registers, entrant, timeout, spill_choice, trace)
-        for name, entrant in entrants.items()
+        name: attempt(problem, registers, entrant, timeout, spill_choice, trace) for name, entrant in entrants.items()
     }
     return Comparison(problem, registers, outcomes)
 
@@ -118,9 +117,7 @@ def attempt(
             assignment, faults = _ask(method, problem, registers, timeout)
             if faults:
                 return Outcome(None, faults, assignment, seconds=time.perf_counter() - start)
-            allocation = Allocation(
-                problem, _coloring(problem, registers, assignment), method.name, registers
-            )
+            allocation = Allocation(problem, _coloring(problem, registers, assignment), method.name, registers)
     except MeetpointError as error:
         if isinstance(method, str) and not isinstance(error, AllocatorError):
             raise
@@ -128,9 +125,7 @@ def attempt(
     seconds = time.perf_counter() - start
     faults = faults_of(allocation)
     return (
-        Outcome(None, faults, allocation.assignment, None, seconds)
-        if faults
-        else Outcome(allocation, seconds=seconds)
+        Outcome(None, faults, allocation.assignment, None, seconds) if faults else Outcome(allocation, seconds=seconds)
     )
 
 

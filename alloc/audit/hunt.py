@@ -62,9 +62,7 @@ def _smaller_graphs(graph: _Edges) -> Iterator[_Edges]:
 
 def _graph_subject(graph: _Edges) -> Subject:
     names = [chr(ord("a") + n) if n < 26 else f"n{n}" for n in range(graph[0])]
-    return from_data(
-        {"name": "case", "nodes": names, "edges": [(names[a], names[b]) for a, b in sorted(graph[1])]}, ""
-    )
+    return from_data({"name": "case", "nodes": names, "edges": [(names[a], names[b]) for a, b in sorted(graph[1])]}, "")
 
 
 def _smaller_programs(lines: list[str]) -> Iterator[list[str]]:
@@ -121,9 +119,7 @@ def hunt(
             best = attempt(problem, registers, "exact", each)
         except TooFewRegistersError:
             return None
-        if not best.allocation or (
-            theirs.allocation and theirs.allocation.exact_cost <= best.allocation.exact_cost
-        ):
+        if not best.allocation or (theirs.allocation and theirs.allocation.exact_cost <= best.allocation.exact_cost):
             return None
         return Comparison(problem, registers, {name: theirs, "exact": best})
 

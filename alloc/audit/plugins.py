@@ -117,9 +117,7 @@ class Command(Plugin):
         except ValueError as error:
             raise InputError(f"cannot split the command into words: {error}") from None
         if not words or not shutil.which(words[0]):
-            raise InputError(
-                f"cannot run {self.name!r}: no such executable program; one in this folder starts with ./"
-            )
+            raise InputError(f"cannot run {self.name!r}: no such executable program; one in this folder starts with ./")
         return words
 
     def prepare(self) -> None:
@@ -135,9 +133,7 @@ class Command(Plugin):
             given.write(json.dumps(graph).encode())
             given.seek(0)
             try:
-                process = subprocess.Popen(
-                    self._words(), stdin=given, stdout=out, stderr=err, start_new_session=True
-                )
+                process = subprocess.Popen(self._words(), stdin=given, stdout=out, stderr=err, start_new_session=True)
             except OSError as error:
                 raise AllocatorError(f"it cannot be started: {error.strerror}") from None
             end = time.monotonic() + timeout

@@ -50,10 +50,7 @@ def find_reason(problem: Problem, k: int, deadline: Deadline | None) -> Reason |
     neighbors = problem.graph().neighbors
     if isinstance(problem, ProgramProblem):
         for live, _, _, line in crowded_points(problem):
-            if (
-                live.bit_count() > k
-                and len(clique := greedy_clique(induced(neighbors, members(live)), 1)) > k
-            ):
+            if live.bit_count() > k and len(clique := greedy_clique(induced(neighbors, members(live)), 1)) > k:
                 return _reason(problem, k, sorted(clique)[: k + 1], "clique", line=line)
     if len(clique := greedy_clique(neighbors)) > k:
         return _reason(problem, k, sorted(clique)[: k + 1], "clique")
@@ -89,9 +86,7 @@ def _reason(
     if isinstance(problem, ProgramProblem) and line is None:
         wanted = {names[v] for v in near}
         lines = {
-            names[v]: problem.code.temporary(v).site.instruction.line
-            for v in near
-            if problem.owner(v) is not None
+            names[v]: problem.code.temporary(v).site.instruction.line for v in near if problem.owner(v) is not None
         }
         arises = {
             frozenset((name, other)): at

@@ -54,9 +54,7 @@ class Verdict:
 
     @property
     def gap_range(self) -> tuple[Cost, Cost] | None:
-        return (
-            gap_range(self.exact_cost, self.optimum) if self.optimum and self.exact_cost is not None else None
-        )
+        return gap_range(self.exact_cost, self.optimum) if self.optimum and self.exact_cost is not None else None
 
     @property
     def gap(self) -> int | float | None:
@@ -103,9 +101,7 @@ def verify(
         allocation = allocation.assignment
     if isinstance(allocation, Function):
         if not isinstance(subject, Function):
-            raise InputError(
-                "a graph is checked against an assignment, not against a program", allocation.file
-            )
+            raise InputError("a graph is checked against an assignment, not against a program", allocation.file)
         if cost == "variables":
             raise UnsupportedError(
                 "a rewritten program has no count of spilled variables; use the cost loops or accesses"
@@ -120,17 +116,13 @@ def verify(
         )
         slots = {name: place for name, place in assignment.items() if place and is_slot(place)}
         if isinstance(problem, ProgramProblem) and (clashes := sharing(Needed(problem.function), slots)):
-            notes.append(
-                f"Warning: a slot only means spilled here, but taken literally these clash: {clashes[0]}."
-            )
+            notes.append(f"Warning: a slot only means spilled here, but taken literally these clash: {clashes[0]}.")
     if faults:
         return Verdict(subject.name, registers, tuple(faults), notes=tuple(notes))
     try:
         optimum = checked(run_method(problem, registers, "exact", deadline))
     except TooFewRegistersError:
-        notes.append(
-            "Spilling whole variables cannot fit so few registers, so there is no optimum to compare with."
-        )
+        notes.append("Spilling whole variables cannot fit so few registers, so there is no optimum to compare with.")
         return Verdict(subject.name, registers, (), spent, None, tuple(notes))
     if spent < (optimum.bound or 0):
         how = (
@@ -142,9 +134,7 @@ def verify(
     return Verdict(subject.name, registers, (), spent, optimum, tuple(notes))
 
 
-def check_assignment(
-    subject: Subject, problem: Problem, assignment: Assignment, registers: int
-) -> list[Fault]:
+def check_assignment(subject: Subject, problem: Problem, assignment: Assignment, registers: int) -> list[Fault]:
     """An assignment for SSA is valid if it works with the phis acting together, or as the copies that we make."""
     if isinstance(subject, Graph):
         return check_graph(subject, assignment, registers)

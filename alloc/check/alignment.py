@@ -13,12 +13,8 @@ from attrs import define, field
 from alloc.check.fault import Fault
 from dataflow.ir import Address, Const, Expr, Function, Instruction, Operand
 
-Value: TypeAlias = (
-    str | Const
-)  # a constant is a variable that never changes, and a place that always holds it
-Reads: TypeAlias = list[
-    tuple[Value, Value]
-]  # each variable of the original, and the place that it is read from
+Value: TypeAlias = str | Const  # a constant is a variable that never changes, and a place that always holds it
+Reads: TypeAlias = list[tuple[Value, Value]]  # each variable of the original, and the place that it is read from
 _COMMUTATIVE = frozenset({"add", "mul", "eq", "ne", "bitand", "bitor", "xor", "fadd", "fmul", "feq", "ceq"})
 _READINGS = 64  # enough for six swaps in one statement
 
@@ -77,11 +73,7 @@ class _Side:
                 joined |= name in self.joins
                 piece.blocks += [name] * self.of_places
                 if len(body) < len(block.instructions):
-                    pairs = [
-                        (str(phi.dest), a)
-                        for phi, a in block.copies_from(source)
-                        if isinstance(a, str | Const)
-                    ]
+                    pairs = [(str(phi.dest), a) for phi, a in block.copies_from(source) if isinstance(a, str | Const)]
                     piece.actions.append(Copies(pairs, self.of_places, block.line))
             while position < len(body):
                 i = body[position]
@@ -105,9 +97,7 @@ class Alignment:
         self.homes: dict[str, str] = {}  # of the variables whose address is taken
         self.pieces: list[Piece] = []
         self._starts = [(Cursor(original.blocks[0].name, 0), Cursor(rewritten.blocks[0].name, 0))]
-        self._numbers: dict[
-            tuple[Cursor, Cursor], int
-        ] = {}  # piece 0 is the entry alone: nothing returns to it
+        self._numbers: dict[tuple[Cursor, Cursor], int] = {}  # piece 0 is the entry alone: nothing returns to it
         for old, new in self._starts:
             self.pieces.append(self._piece(old, new))
         self.pieces[0].blocks.insert(0, rewritten.blocks[0].name)
@@ -150,9 +140,7 @@ class Alignment:
         alike = (len(a.targets), a.dest is None) == (len(b.targets), b.dest is None)
         readings = self._readings(Expr(a.op, mine, a.callee), Expr(b.op, theirs, b.callee)) if alike else []
         if not readings:
-            message = (
-                f"`{b}` stands where the original has `{a}` (line {a.line}); only copies and jumps may differ"
-            )
+            message = f"`{b}` stands where the original has `{a}` (line {a.line}); only copies and jumps may differ"
             raise Mismatch(Fault("mismatch", message, line=b.line))
         return Step(a, b, readings)
 

@@ -57,9 +57,7 @@ def check_graph(graph: Graph, assignment: Assignment, registers: int) -> list[Fa
     reserved = {graph.precolored[node] for node in graph.reserved}
     for node, register in where.items():
         if register in reserved and node not in graph.precolored:
-            faults.append(
-                Fault("precolored", f"{names[node]} is in {register}, which is reserved", (names[node],))
-            )
+            faults.append(Fault("precolored", f"{names[node]} is in {register}, which is reserved", (names[node],)))
     for a, b in graph.edges():
         if a in where and where[a] == where.get(b):
             faults.append(
@@ -80,11 +78,7 @@ def sharing(needed: Needed, where: Mapping[str, str]) -> list[Fault]:
             for other in sorted(other for other in others if where.get(other) == place):
                 pair = frozenset((name, other))
                 if pair not in found or line < found[pair].line:
-                    cause = (
-                        f"{name} is written here while {other} is live"
-                        if line
-                        else "both arrive at the entry"
-                    )
+                    cause = f"{name} is written here while {other} is live" if line else "both arrive at the entry"
                     found[pair] = Fault(
                         "conflict", f"{name} and {other} share {place}, but {cause}", (name, other), line
                     )
@@ -124,8 +118,6 @@ def _reloads(needed: Needed, where: Mapping[str, str], spilled: set[str], regist
             for purpose, names, live in demands:
                 busy = {where[name]: name for name in sorted(live) if name in where}
                 if len(busy) + len(names) > registers:
-                    held = "".join(
-                        f"; {register} holds {busy[register]}" for register in sorted(busy, key=natural)
-                    )
+                    held = "".join(f"; {register} holds {busy[register]}" for register in sorted(busy, key=natural))
                     message = f"`{instruction}` has no free register to {purpose} {', '.join(names)}{held}"
                     yield Fault("reload", message, tuple(names), instruction.line)

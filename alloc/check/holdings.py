@@ -33,9 +33,7 @@ class Holdings:
 
     def unmet(self, step: Step) -> Reads:
         """The reads that do not get what the original read."""
-        wrong = min(
-            ([(v, p) for v, p in reads if v not in self.held.get(p, ())] for reads in step.readings), key=len
-        )
+        wrong = min(([(v, p) for v, p in reads if v not in self.held.get(p, ())] for reads in step.readings), key=len)
         if self.homes and touches_memory(step, "load", "store", "call"):
             wrong += [(v, home) for v, home in self.homes.items() if v not in self.held.get(home, ())]
         return wrong
@@ -43,10 +41,7 @@ class Holdings:
     def apply(self, action: Copies | Step) -> None:
         if isinstance(action, Copies):
             rows, columns = (self.held, self.places) if action.of_places else (self.places, self.held)
-            copied = [
-                (dest, rows.get(s, set()) | ({s} if isinstance(s, Const) else set()))
-                for dest, s in action.pairs
-            ]
+            copied = [(dest, rows.get(s, set()) | ({s} if isinstance(s, Const) else set())) for dest, s in action.pairs]
             for dest, entries in copied:
                 _replace(rows, columns, dest, entries)
             return

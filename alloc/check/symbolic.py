@@ -87,9 +87,7 @@ def _breaches(function: Function, registers: int) -> Iterator[Fault]:
             continue
         if i.copied is not None:
             if i.dest in slots and i.copied in slots:
-                yield Fault(
-                    "machine", f"`{i}` copies from slot to slot; go through a register", (i.copied,), i.line
-                )
+                yield Fault("machine", f"`{i}` copies from slot to slot; go through a register", (i.copied,), i.line)
         elif misplaced := [name for name in (*register_operands(i), i.dest) if name in slots]:
             yield Fault(
                 "machine",

@@ -26,9 +26,7 @@ def _before(actions: Sequence[Copies | Step], claim: _Claim, homes: Mapping[str,
             place = next((source for dest, source in action.pairs if dest == place), place)
         else:
             variable = next((source for dest, source in action.pairs if dest == variable), variable)
-    return (
-        place == variable if isinstance(place, Const) and isinstance(variable, Const) else (place, variable)
-    )
+    return place == variable if isinstance(place, Const) and isinstance(variable, Const) else (place, variable)
 
 
 def _origins(
@@ -72,9 +70,7 @@ def arrival_places(
                     yield variable, place
 
     found = {name: alignment.homes[name] for name in inputs if name in alignment.homes}
-    certain = (
-        (n, at, (p, v)) for n, at, step in steps if len(step.readings) == 1 for v, p in step.readings[0]
-    )
+    certain = ((n, at, (p, v)) for n, at, step in steps if len(step.readings) == 1 for v, p in step.readings[0])
     for variable, place in arrivals(certain) if len(found) < len(inputs) else ():
         found.setdefault(variable, place)
     if len(found) == len(inputs):
@@ -91,9 +87,7 @@ def arrival_places(
         for variable in options.keys() - found.keys():
             choices[variable] = choices.get(variable, options[variable]) & options[variable]
     pairs = networkx.Graph(
-        ((0, v), (1, p))
-        for v in sorted(choices)
-        for p in sorted(choices[v] - {*found.values(), *params.values()})
+        ((0, v), (1, p)) for v in sorted(choices) for p in sorted(choices[v] - {*found.values(), *params.values()})
     )
     return found | dict(sorted((a[1], b[1]) for a, b in map(sorted, networkx.max_weight_matching(pairs))))
 
@@ -136,9 +130,7 @@ def explain_read(
     what, how = contents.get(
         place, (source_text, "a constant") if isinstance(place, Const) else ("nothing", "never written")
     )
-    if names := sorted(
-        v for v in holdings.held.get(place, ()) if isinstance(v, str) and isinstance(place, str)
-    ):
+    if names := sorted(v for v in holdings.held.get(place, ()) if isinstance(v, str) and isinstance(place, str)):
         what = what if what in names else " = ".join(map(operand_text, names[:3]))
     held = f"an earlier value of {what}" if what == wanted else what
     blocks = tuple(name for piece in pieces for name in piece.blocks)

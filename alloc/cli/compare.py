@@ -42,12 +42,8 @@ T = TypeVar("T")
 @options.command_option
 @options.cost_option
 @options.spill_choice_option
-@common.timeout_option(
-    COMPARE_TIMEOUT, "For the oracle on each function, and for each call of your allocator."
-)
-@click.option(
-    "--jobs", type=click.IntRange(1, 1024), default=1, show_default=True, help="How many processes to use."
-)
+@common.timeout_option(COMPARE_TIMEOUT, "For the oracle on each function, and for each call of your allocator.")
+@click.option("--jobs", type=click.IntRange(1, 1024), default=1, show_default=True, help="How many processes to use.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option(
     "--resume",
@@ -82,16 +78,12 @@ def compare(
     )
     if format == "html":
         if jobs > 1 or scheduler or resume:
-            raise click.UsageError(
-                "a page is made in one process; leave out --jobs, --scheduler and --resume"
-            )
+            raise click.UsageError("a page is made in one process; leave out --jobs, --scheduler and --resume")
         raise SystemExit(_write_page(items, settings))
     finished: dict[int, Record] = {}
     status = 0
     try:
-        for number, record in _with_progress(
-            compare_all(items, settings, jobs, scheduler, resume), len(items), format
-        ):
+        for number, record in _with_progress(compare_all(items, settings, jobs, scheduler, resume), len(items), format):
             finished[number] = record
             if format == "jsonl":
                 print(json.dumps(record), flush=True)
@@ -129,9 +121,7 @@ def _write_page(items: Iterable[Subject | Record], settings: Settings) -> int:
 def _status(record: Record) -> int:
     if "error" in record:
         common.warn(
-            record["error"]
-            if record["bad_input"]
-            else f"{record['file']}: {record['name']}: {record['error']}"
+            record["error"] if record["bad_input"] else f"{record['file']}: {record['name']}: {record['error']}"
         )
         return common.BAD_INPUT if record["bad_input"] else common.WRONG
     return 0 if all(result["valid"] for result in record["methods"].values()) else common.WRONG

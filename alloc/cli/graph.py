@@ -35,9 +35,7 @@ def one_subject(file: str, input_format: str | None, name: str | None) -> Subjec
 @options.from_option
 @click.option(
     "--format",
-    type=click.Choice(
-        list(dict.fromkeys([*GRAPH_WRITERS, *common.TABLES, *common.PICTURES])), case_sensitive=False
-    ),
+    type=click.Choice(list(dict.fromkeys([*GRAPH_WRITERS, *common.TABLES, *common.PICTURES])), case_sensitive=False),
     help="The form of the report.  [default: dimacs; for intervals, table]",
 )
 def graph(
@@ -62,6 +60,4 @@ def graph(
         weighted = problem.graph_with_costs if isinstance(problem, GraphProblem) else problem.graph()
         common.write(GRAPH_WRITERS[format](weighted))
     else:
-        common.report(
-            format, lambda: [{"name": problem.name} | intervals_data(Listing(problem))], drawing.parts
-        )
+        common.report(format, lambda: [{"name": problem.name} | intervals_data(Listing(problem))], drawing.parts)

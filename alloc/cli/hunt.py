@@ -81,9 +81,7 @@ def hunt(
         "tries": found.tries,
         "minimal": found.minimal,
     }
-    common.report(
-        format, lambda: [record], lambda: [*counterexample_parts(found), f"Saved {', '.join(saved)}."]
-    )
+    common.report(format, lambda: [record], lambda: [*counterexample_parts(found), f"Saved {', '.join(saved)}."])
     raise SystemExit(common.WRONG)
 
 

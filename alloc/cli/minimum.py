@@ -36,24 +36,16 @@ def minimum(
     colorings = [color_in_dominance_order(s) if ssa and isinstance(s, Function) else None for s in subjects]
 
     def explain(found: Minimum, deadline: Deadline) -> Reason | None:
-        return (
-            find_reason(found.allocation.problem, found.lower_bound - 1, deadline)
-            if found.lower_bound > 1
-            else None
-        )
+        return find_reason(found.allocation.problem, found.lower_bound - 1, deadline) if found.lower_bound > 1 else None
 
-    results, interrupted = options.until_interrupted(
-        subjects, timeout, lambda s: fewest(s, timeout=timeout), explain
-    )
+    results, interrupted = options.until_interrupted(subjects, timeout, lambda s: fewest(s, timeout=timeout), explain)
     common.report(
         format,
         lambda: [
             minimum_record(found) | reason_record(reason) | ({"ssa": asdict(coloring)} if coloring else {})
             for (found, reason), coloring in zip(results, colorings)
         ],
-        lambda: [
-            part for result, coloring in zip(results, colorings) for part in minimum_parts(*result, coloring)
-        ],
+        lambda: [part for result, coloring in zip(results, colorings) for part in minimum_parts(*result, coloring)],
     )
     if interrupted:
         raise SystemExit(common.INTERRUPTED)

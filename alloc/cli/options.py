@@ -27,9 +27,7 @@ registers_option = click.option(
     help="How many registers there are. A graph file may say.",
 )
 cost_option = common.choice("--cost", COST_MODELS, "What a spill costs.")
-spill_choice_option = common.choice(
-    "--spill-choice", SPILL_CHOICES, "Which node the coloring methods give up first."
-)
+spill_choice_option = common.choice("--spill-choice", SPILL_CHOICES, "Which node the coloring methods give up first.")
 from_option = common.from_option(FORMATS)
 timeout_option = common.timeout_option(TIMEOUT, "The oracle's time for each function.")
 allocator_option = click.option(

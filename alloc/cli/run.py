@@ -35,9 +35,7 @@ from dataflow.render.document import Part
 @options.cost_option
 @options.spill_choice_option
 @click.option("--coalesce", is_flag=True, help="With exact: the fewest moves among the cheapest spills.")
-@click.option(
-    "--check/--no-check", default=True, show_default=True, help="Put the result through the checker."
-)
+@click.option("--check/--no-check", default=True, show_default=True, help="Put the result through the checker.")
 @common.steps_option
 @click.option(
     "--picture",
@@ -129,10 +127,6 @@ def run(
 
 def _check_writable(given: Input) -> None:
     if given.program is None:
-        raise UnsupportedError(
-            "a graph has no program to write; --format json gives the assignment", given.file
-        )
+        raise UnsupportedError("a graph has no program to write; --format json gives the assignment", given.file)
     if given.program.language == "llvm":
-        raise UnsupportedError(
-            "an allocated function cannot be written as LLVM IR, which has no registers", given.file
-        )
+        raise UnsupportedError("an allocated function cannot be written as LLVM IR, which has no registers", given.file)

@@ -66,9 +66,7 @@ def verify(
     given = read_input(file, input_format)
     subjects = given.select(function_name)
     options.warn_about(subjects, format)
-    answers = read_allocations(
-        allocation, [s.name for s in subjects], allocation_from, only=len(given.subjects) == 1
-    )
+    answers = read_allocations(allocation, [s.name for s in subjects], allocation_from, only=len(given.subjects) == 1)
 
     def explain(verdict: Verdict, deadline: Deadline) -> Reason | None:
         best = verdict.optimum
@@ -94,9 +92,7 @@ def _passes(verdict: Verdict, max_gap: str | None) -> bool:
     relative = max_gap.endswith("%")
     within = verdict.within(Fraction(max_gap.rstrip("%")) / (100 if relative else 1), relative)
     if within is None:
-        common.warn(
-            f"{verdict.name}: time ran out before the gap was known to be within {max_gap}; raise --timeout"
-        )
+        common.warn(f"{verdict.name}: time ran out before the gap was known to be within {max_gap}; raise --timeout")
     elif not within:
         common.warn(f"{verdict.name}: the gap is above {max_gap}")
     return within is not False

@@ -60,9 +60,7 @@ def read_input(path: PathLike, format: str | None = None) -> Input:
         if isinstance(data, dict) and "nodes" in data:
             return Input(file, (node_link.from_data(data, file),))
         if not isinstance(data, dict) or "functions" not in data:
-            raise InputError(
-                'this JSON has neither the "nodes" of a graph nor the "functions" of Bril', file, 1
-            )
+            raise InputError('this JSON has neither the "nodes" of a graph nor the "functions" of Bril', file, 1)
         program = from_data(data, file)
     else:
         program = programs.parse(text, format, file)
@@ -81,8 +79,6 @@ def as_subject(given: Any) -> Subject:
     if isinstance(given, str | Path | Program):
         found = given.functions if isinstance(given, Program) else read_input(given).subjects
         if len(found) > 1:
-            raise InputError(
-                f"choose one of its functions: {', '.join(subject.name for subject in found[:20])}"
-            )
+            raise InputError(f"choose one of its functions: {', '.join(subject.name for subject in found[:20])}")
         return found[0]
     return node_link.from_networkx(given)

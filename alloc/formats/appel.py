@@ -38,9 +38,7 @@ def _graph(file: str, name: str, start: int, rows: list[tuple[int, str]]) -> Gra
     for graph.line, row in rows[1:]:
         head, arrow, rest = row.partition("-->")
         if arrow:
-            node, *others = (
-                graph.whole_number(word, "a node's number") for word in (head.strip(), *rest.split())
-            )
+            node, *others = (graph.whole_number(word, "a node's number") for word in (head.strip(), *rest.split()))
             nodes.update([node, *others])
             edges += [(node, other) for other in others]
             continue

@@ -25,9 +25,7 @@ def from_mapping(given: Any, file: str = "") -> Places:
         raise InputError(f"an assignment maps names to registers; this is a {type(given).__name__}", file)
     for name, value in given.items():
         if isinstance(value, bool | list | tuple | dict | set) or not str(value).strip():
-            raise InputError(
-                f"{name} must have a register's name or number, or null; not {str(value)[:40]!r}", file
-            )
+            raise InputError(f"{name} must have a register's name or number, or null; not {str(value)[:40]!r}", file)
     if repeat := first_repeat(map(str, given)):
         raise InputError(f"{repeat} is assigned twice", file)
     return {str(name): place_name(value) for name, value in given.items()}
@@ -39,15 +37,11 @@ def _from_rows(text: str, file: str) -> Places:
         line = re.sub(r"(^|\s)(#|//).*", "", line)
         if not line.strip(" \t,;|-=:") or line.lower().startswith("sep="):
             continue
-        if not found and _HEADINGS.fullmatch(
-            re.split(r"[\s,;=:|>]", line.lower().strip(' \t,;|"'))[-1].strip('"')
-        ):
+        if not found and _HEADINGS.fullmatch(re.split(r"[\s,;=:|>]", line.lower().strip(' \t,;|"'))[-1].strip('"')):
             continue
         row = _ROW.fullmatch(line)
         if not row or not row[2].strip('" '):
-            message = (
-                f"expected a name and its register, as in `a r0` or `b spill`, found {line.strip()[:40]!r}"
-            )
+            message = f"expected a name and its register, as in `a r0` or `b spill`, found {line.strip()[:40]!r}"
             raise InputError(
                 f"{message}; a comment starts with #, and a rewritten program needs the extension .tac",
                 file,
@@ -61,11 +55,7 @@ def _from_rows(text: str, file: str) -> Places:
 
 def parse_assignment(text: str, file: str) -> Places:
     """One function's assignment, as JSON or as lines."""
-    return (
-        from_mapping(parse_json(text, file), file)
-        if text.lstrip()[:1] in ("{", "[")
-        else _from_rows(text, file)
-    )
+    return from_mapping(parse_json(text, file), file) if text.lstrip()[:1] in ("{", "[") else _from_rows(text, file)
 
 
 def read_allocations(

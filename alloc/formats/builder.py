@@ -58,9 +58,7 @@ class GraphBuilder:
             self.neighbors[b].add(a)
 
     def weigh(self, node: int, value: object) -> None:
-        if not re.fullmatch(
-            r"\+?([0-9]{1,101}(\.[0-9]{0,30})?|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?", str(value)
-        ):
+        if not re.fullmatch(r"\+?([0-9]{1,101}(\.[0-9]{0,30})?|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?", str(value)):
             self.fail(f"a weight is a finite number from 0, such as 3 or 2.5, not {str(value)[:40]!r}")
         weight = Fraction(str(value))
         limits.enforce(int(weight), limits.WEIGHT, "units of weight", self.file, self.line)
@@ -68,11 +66,7 @@ class GraphBuilder:
             self.fail("this node already has another weight")
 
     def precolor(self, node: int, value: object, reserved: bool = False) -> None:
-        register = (
-            place_name(value)
-            if isinstance(value, str | int | float) and not isinstance(value, bool)
-            else None
-        )
+        register = place_name(value) if isinstance(value, str | int | float) and not isinstance(value, bool) else None
         if not register or is_slot(register):
             self.fail(f"{str(value)[:40]!r} cannot be the name of a precolored node's register")
         self.precolored[node] = register

@@ -39,9 +39,7 @@ def read(text: str, file: str) -> list[Graph]:
             case ["f", *_]:
                 graph.fail("`f` lines describe list coloring, which is another problem")
             case _ if declared is None:
-                graph.fail(
-                    f"expected `p edge NODES EDGES`, found {line.strip()[:40]!r}; comments start with `c`"
-                )
+                graph.fail(f"expected `p edge NODES EDGES`, found {line.strip()[:40]!r}; comments start with `c`")
             case ["n", a, weight]:
                 graph.weigh(node(a), weight)
             case _:
@@ -61,9 +59,7 @@ def write(graph: Graph) -> str:
     number = {node: n for n, node in enumerate(graph.neighbors, 1)}
     edges = [f"e {number[a]} {number[b]}" for a, b in graph.edges()]
     rows = [
-        f"c node {n} is {label_text(graph.names[node])}"
-        for node, n in number.items()
-        if graph.names[node] != str(n)
+        f"c node {n} is {label_text(graph.names[node])}" for node, n in number.items() if graph.names[node] != str(n)
     ]
     rows += [f"c move {number[a]} {number[b]}" for a, b in graph.moves]
     rows += [f"p edge {len(number)} {len(edges)}", *edges]

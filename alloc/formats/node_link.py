@@ -40,9 +40,7 @@ def from_data(data: dict[str, Any], file: str) -> Graph:
     def ends(item: Any, what: str) -> tuple[int, int]:
         pair = (item.get("source"), item.get("target")) if isinstance(item, dict) else item
         if not isinstance(pair, list | tuple) or len(pair) != 2 or None in pair:
-            graph.fail(
-                f'{what} is a pair of nodes, or an object with "source" and "target"; not {str(item)[:60]}'
-            )
+            graph.fail(f'{what} is a pair of nodes, or an object with "source" and "target"; not {str(item)[:60]}')
         for end in map(name, pair):
             if end not in graph.number:
                 graph.fail(f'{what} names {end!r}, which is not among the "nodes"{hint(end, graph.number)}')

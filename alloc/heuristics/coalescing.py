@@ -20,9 +20,7 @@ class IteratedCoalescing:
         self.alias: dict[int, int] = {}
         self.select_stack: list[int] = []
 
-        self.node_moves: dict[int, set[int]] = {
-            node: set() for node in self.adjacent
-        }  # those still hoped for
+        self.node_moves: dict[int, set[int]] = {node: set() for node in self.adjacent}  # those still hoped for
         for move, ends in enumerate(self.graph.moves):
             for node in ends:
                 self.node_moves[node].add(move)
@@ -105,9 +103,7 @@ class IteratedCoalescing:
 
     def coalesce(self, move: int) -> None:
         # A precolored node absorbs the other; failing that, a variable absorbs a temporary.
-        u, v = sorted(
-            map(self.get_alias, self.graph.moves[move]), key=lambda n: (n not in self.precolored, n)
-        )
+        u, v = sorted(map(self.get_alias, self.graph.moves[move]), key=lambda n: (n not in self.precolored, n))
         if move not in self.node_moves[u]:
             return
         if u == v:
@@ -134,9 +130,7 @@ class IteratedCoalescing:
         return u in self.adjacent[v]
 
     def george(self, u: int, v: int) -> bool:
-        return all(
-            not self.significant(t) or t in self.precolored or t in self.adjacent[u] for t in self.adjacent[v]
-        )
+        return all(not self.significant(t) or t in self.precolored or t in self.adjacent[u] for t in self.adjacent[v])
 
     def briggs(self, u: int, v: int) -> bool:
         significant = set()

@@ -48,9 +48,7 @@ def color_in_dominance_order(function: Function) -> DominanceColoring:
             dying.append({instruction.dest, *instruction.uses} - needed)
             needed = needed - {instruction.dest} | set(instruction.uses)
         first = (
-            [str(phi.dest) for phi in block.phis]
-            if node
-            else list(dict.fromkeys([*function.params, *sorted(live_in)]))
+            [str(phi.dest) for phi in block.phis] if node else list(dict.fromkeys([*function.params, *sorted(live_in)]))
         )
         live = set(live_in).difference(first, in_memory)
         define(first, live)
@@ -59,6 +57,4 @@ def color_in_dominance_order(function: Function) -> DominanceColoring:
             live -= dead
             define([instruction.dest] if instruction.dest else [], live)
             live -= dead
-    return DominanceColoring(
-        peak, max(colors.values(), default=-1) + 1, {name: f"r{c}" for name, c in colors.items()}
-    )
+    return DominanceColoring(peak, max(colors.values(), default=-1) + 1, {name: f"r{c}" for name, c in colors.items()})

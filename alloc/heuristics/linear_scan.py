@@ -15,9 +15,7 @@ def linear_scan(run: Run) -> Attempt:
         kept = [interval for interval in run.intervals if interval.node not in run.spilled]
         return scan(run, [*kept, *temporary_intervals(problem.code, run.spilled)], {})
     graph = run.graph()
-    barred = {
-        v: {problem.fixed[u] for u in near if u in problem.fixed} for v, near in graph.neighbors.items()
-    }
+    barred = {v: {problem.fixed[u] for u in near if u in problem.fixed} for v, near in graph.neighbors.items()}
     return scan(run, graph_intervals(graph), barred)
 
 

@@ -41,9 +41,7 @@ class Run:
     def intervals(self) -> list[Interval]:
         return variable_intervals(self.problem.code) if isinstance(self.problem, ProgramProblem) else []
 
-    def note(
-        self, kind: str, nodes: Iterable[int], reason: str, *values: object, color: int | None = None
-    ) -> None:
+    def note(self, kind: str, nodes: Iterable[int], reason: str, *values: object, color: int | None = None) -> None:
         """Record a step. The reason is a format for the values."""
         if self.trace is not None:
             self.trace.append(Event(kind, tuple(nodes), reason.format(*values), color))
@@ -57,9 +55,7 @@ class Run:
         problem = self.problem
         self.spilled |= problem.in_memory
         while True:
-            self.note(
-                "build", sorted(self.spilled), "with the spill code" if self.spilled else "from liveness"
-            )
+            self.note("build", sorted(self.spilled), "with the spill code" if self.spilled else "from liveness")
             colors, uncolored = attempt(self)
             spills = [node for node in uncolored if node in problem.weights]
             if uncolored and not spills:
@@ -68,9 +64,7 @@ class Run:
             self.spilled.update(spills)
             if not spills or not problem.restarts:
                 return Coloring(frozenset(self.spilled), colors)
-            self.note(
-                "restart", sorted(spills), "load before each use, store after each definition, start over"
-            )
+            self.note("restart", sorted(spills), "load before each use, store after each definition, start over")
 
 
 class Candidates:

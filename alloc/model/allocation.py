@@ -107,9 +107,7 @@ class Allocation:
             )
         assert isinstance(problem, GraphProblem)
         pairs = problem.source.moves
-        return tuple(
-            (problem.names[a], problem.names[b]) for a, b in pairs if at[a] != at[b] or is_slot(at[a])
-        )
+        return tuple((problem.names[a], problem.names[b]) for a, b in pairs if at[a] != at[b] or is_slot(at[a]))
 
     @cached_property
     def function(self) -> Function | None:

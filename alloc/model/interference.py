@@ -79,9 +79,7 @@ class Code(Sequence[str]):
         return f"{self.variables[variable]}@{site.instruction.line}" + "'" * is_store
 
 
-def build(
-    code: Code, absent: set[int], carried: set[int]
-) -> tuple[dict[int, set[int]], list[tuple[int, int]]]:
+def build(code: Code, absent: set[int], carried: set[int]) -> tuple[dict[int, set[int]], list[tuple[int, int]]]:
     """The neighbors and the moves, leaving out the `absent` variables and with temporaries for the `carried`."""
     neighbors: dict[int, set[int]] = {v: set() for v in range(len(code.variables)) if v not in absent}
     moves = []
@@ -97,9 +95,7 @@ def build(
                     neighbors.setdefault(result, set()).update(crossing)
                 if source is not None:
                     origins = [source] * (source not in absent) + [site.first_temporary] * (source in carried)
-                    moves += [
-                        (result, origin) for result in results for origin in origins if result != origin
-                    ]
+                    moves += [(result, origin) for result in results for origin in origins if result != origin]
             live.update(site.uses)
             if carried and not carried.isdisjoint(site.uses):
                 live -= absent.intersection(site.uses)

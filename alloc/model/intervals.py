@@ -37,9 +37,7 @@ def temporary_intervals(code: Code, spilled: Collection[int]) -> list[Interval]:
     found = []
     for n, site in enumerate((site for sites in code.sites for site in sites), 1):
         found += [
-            Interval(2 * n, 2 * n + 1, site.first_temporary + k)
-            for k, v in enumerate(site.loaded)
-            if v in spilled
+            Interval(2 * n, 2 * n + 1, site.first_temporary + k) for k, v in enumerate(site.loaded) if v in spilled
         ]
         if site.dest in spilled:
             found.append(Interval(2 * n + 1, 2 * n + 2, site.stored))

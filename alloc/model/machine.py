@@ -36,9 +36,7 @@ def register_operands(instruction: Instruction) -> tuple[str, ...]:
     """The variables that it must read from registers: all but the operands of calls and prints."""
     if instruction.op not in _TAKE_SLOTS and not any(isinstance(a, Expr) for a in instruction.args):
         return instruction.uses
-    needed = {
-        a for e in instruction.operations() if e.op not in _TAKE_SLOTS for a in e.args if isinstance(a, str)
-    }
+    needed = {a for e in instruction.operations() if e.op not in _TAKE_SLOTS for a in e.args if isinstance(a, str)}
     return tuple(name for name in instruction.uses if name in needed)
 
 

@@ -72,15 +72,11 @@ class GraphProblem(Problem):
         self._reserved = {graph.precolored[node] for node in graph.reserved}
         usable = {node: name for node, name in graph.precolored.items() if node not in graph.reserved}
         numbers = {
-            name: int(name[1:])
-            for name in {*usable.values(), *self._reserved}
-            if re.fullmatch(r"r[0-9]{1,9}", name)
+            name: int(name[1:]) for name in {*usable.values(), *self._reserved} if re.fullmatch(r"r[0-9]{1,9}", name)
         }
         skipped = [numbers[name] for name in self._reserved if name in numbers]
         colors = {
-            name: numbers[name] - sum(n < numbers[name] for n in skipped)
-            for name in usable.values()
-            if name in numbers
+            name: numbers[name] - sum(n < numbers[name] for n in skipped) for name in usable.values() if name in numbers
         }
         taken = set(colors.values())
         free = (color for color in count() if color not in taken)
@@ -123,9 +119,7 @@ class ProgramProblem(Problem):
         self._accesses, self._depths = Counter(code.arriving), dict.fromkeys(self.variables, 0)
         weights = Counter(code.arriving)
         for sites, depth in zip(code.sites, loop_depths(code.cfg)):
-            touched = [v for site in sites for v in site.uses] + [
-                site.dest for site in sites if site.dest is not None
-            ]
+            touched = [v for site in sites for v in site.uses] + [site.dest for site in sites if site.dest is not None]
             self._accesses.update(touched)
             weight = access_weight(cost_model, depth)
             for variable in touched:
@@ -133,9 +127,7 @@ class ProgramProblem(Problem):
                 if depth > self._depths[variable]:
                     self._depths[variable] = depth
         self.weights = {v: 1 if cost_model == "variables" else weights[v] for v in self.variables}
-        widest = max(
-            (site for sites in code.sites for site in sites), key=lambda site: len(site.loaded), default=None
-        )
+        widest = max((site for sites in code.sites for site in sites), key=lambda site: len(site.loaded), default=None)
         self.widest_line = widest.instruction.line if widest else 0
         notes = []
         if dead := [name for name in function.successors if name not in self.function.successors]:
@@ -143,9 +135,7 @@ class ProgramProblem(Problem):
         if function.has_phis:
             notes.append("Phis were lowered to copies first.")
         if self.in_memory:
-            notes.append(
-                f"Always in memory, as their address is taken: {', '.join(self.function.addressed)}."
-            )
+            notes.append(f"Always in memory, as their address is taken: {', '.join(self.function.addressed)}.")
         if function.language == "llvm":
             notes.append(
                 "LLVM's values are allocated on the abstract machine; this says nothing of LLVM's own back end."
@@ -175,9 +165,7 @@ class ProgramProblem(Problem):
         for site in (site for sites in self.code.sites for site in sites if len(site.loaded) > registers):
             apart: list[int] = []  # operands that are copies of each other might share a register
             for v in site.loaded:
-                if v in self.in_memory or all(
-                    u in self.in_memory or u in self.unspilled.neighbors[v] for u in apart
-                ):
+                if v in self.in_memory or all(u in self.in_memory or u in self.unspilled.neighbors[v] for u in apart):
                     apart.append(v)
             if len(apart) > registers:
                 names = ", ".join(self.names[v] for v in apart)
@@ -194,8 +182,4 @@ class ProgramProblem(Problem):
 def problem_of(subject: Function | Graph, cost_model: str = "loops") -> Problem:
     if cost_model not in COST_MODELS:
         raise InputError(unknown("cost model", cost_model, COST_MODELS))
-    return (
-        GraphProblem(subject, cost_model)
-        if isinstance(subject, Graph)
-        else ProgramProblem(subject, cost_model)
-    )
+    return GraphProblem(subject, cost_model) if isinstance(subject, Graph) else ProgramProblem(subject, cost_model)

@@ -24,14 +24,9 @@ def rewrite(problem: ProgramProblem, location: Mapping[int, str]) -> Function:
     def expanded(site: Site) -> list[Instruction]:
         old = site.instruction
         loaded = {
-            code.variables[v]: location[t]
-            for t, v in enumerate(site.loaded, site.first_temporary)
-            if t in location
+            code.variables[v]: location[t] for t, v in enumerate(site.loaded, site.first_temporary) if t in location
         }
-        new = [
-            assign(register, home[name], function.types.get(name), old.line)
-            for name, register in loaded.items()
-        ]
+        new = [assign(register, home[name], function.types.get(name), old.line) for name, register in loaded.items()]
         dest = None if old.dest is None else location.get(site.stored) or home[old.dest]
         args = tuple([placed(a, loaded) for a in old.args])
         if old.op != "id" or args[0] != dest:
@@ -51,7 +46,5 @@ def rewrite(problem: ProgramProblem, location: Mapping[int, str]) -> Function:
         for block, sites in zip(code.cfg.blocks, code.sites)
     ]
     # Where nothing calls the function, its inputs are declared, so that they keep their order as arguments.
-    declared = (
-        len(code.arriving) if (function.language, function.name) == ("tac", "main") else len(function.params)
-    )
+    declared = len(code.arriving) if (function.language, function.name) == ("tac", "main") else len(function.params)
     return evolve(function, blocks=tuple(blocks), params=tuple(location[v] for v in code.arriving[:declared]))

@@ -8,9 +8,7 @@ from alloc.oracle.greedy import peel
 from dataflow.bits import mask, members
 
 
-def maximal_cliques(
-    adjacent: Callable[[int], int], nodes: int, at_least: int, deadline: Deadline
-) -> Iterator[int]:
+def maximal_cliques(adjacent: Callable[[int], int], nodes: int, at_least: int, deadline: Deadline) -> Iterator[int]:
     stack = [(0, nodes, 0)]
     while stack:
         deadline.check()

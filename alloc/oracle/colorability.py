@@ -31,9 +31,7 @@ def color_exactly(
     colors: dict[int, int] = {}
     obstacles: list[Obstacle] = []
     for nodes in components(core):
-        found = _color_part(
-            {v: core[v] for v in nodes}, k, {v: fixed[v] for v in nodes if v in fixed}, deadline
-        )
+        found = _color_part({v: core[v] for v in nodes}, k, {v: fixed[v] for v in nodes if v in fixed}, deadline)
         if isinstance(found, dict):
             colors |= found
         else:
@@ -71,9 +69,7 @@ def coloring_clauses(
     for v, near in neighbors.items():
         for u in sorted(near):
             if v < u:
-                yield "".join(
-                    [f"(assert (or (not c{v}_{c}) (not c{u}_{c})))" for c in allowed[v] if c in allowed[u]]
-                )
+                yield "".join([f"(assert (or (not c{v}_{c}) (not c{u}_{c})))" for c in allowed[v] if c in allowed[u]])
 
 
 def read_colors(values: Mapping[str, int], nodes: Sequence[int], k: int) -> dict[int, int]:

@@ -41,9 +41,7 @@ class DirectModel:
             graph.neighbors, k, keep={*problem.fixed, *(v for move in self.moves for v in move)}
         )
         text = [f"(declare-const s{v} Bool)" for v in self.costs]
-        text += deadline.watching(
-            coloring_clauses(induced(graph.neighbors, self.core), k, problem.fixed, self._active)
-        )
+        text += deadline.watching(coloring_clauses(induced(graph.neighbors, self.core), k, problem.fixed, self._active))
         for columns, demand in relaxation.covers.items():  # redundant, but SAT cannot count pigeons
             if not columns >> relaxation.first_extra:
                 chosen = [f"s{v}" for v in members(columns) if v in self.costs]
@@ -69,9 +67,7 @@ class DirectModel:
         paid = {v: cost for v, cost in self.costs.items() if cost}
         if self.small:
             weights, names = " ".join(map(str, paid.values())), " ".join(f"s{v}" for v in paid)
-            self.solver.from_string(
-                f"(assert ((_ pble {min(budget, _LARGEST_PB_SUM)} 1 {weights}) false {names}))"
-            )
+            self.solver.from_string(f"(assert ((_ pble {min(budget, _LARGEST_PB_SUM)} 1 {weights}) false {names}))")
         else:
             total = weighted_sum((cost, f"(ite s{v} 1 0)") for v, cost in paid.items())
             self.solver.from_string(f"(assert (<= {total} {number(budget)}))")
@@ -88,9 +84,7 @@ class DirectModel:
         spilled = self.problem.in_memory.union(v for v in self.costs if values.get(f"s{v}"))
         neighbors = self.problem.graph(spilled).neighbors
         colors = read_colors(values, [node for node in self.core if node in neighbors], self.k)
-        return Coloring(
-            spilled, first_fit(neighbors, [n for n in reversed(self.peeled) if n in neighbors], colors)
-        )
+        return Coloring(spilled, first_fit(neighbors, [n for n in reversed(self.peeled) if n in neighbors], colors))
 
 
 def moves_left(problem: Problem, coloring: Coloring) -> int:

@@ -33,11 +33,7 @@ def first_fit(neighbors: Neighbors, order: Iterable[int], start: Mapping[int, in
 
 def by_cardinality(neighbors: Neighbors, fixed: Mapping[int, int]) -> dict[int, int]:
     """Maximum cardinality search (Tarjan and Yannakakis 1984), which colors a chordal graph exactly."""
-    seen = {
-        node: len(near & fixed.keys()) if fixed else 0
-        for node, near in neighbors.items()
-        if node not in fixed
-    }
+    seen = {node: len(near & fixed.keys()) if fixed else 0 for node, near in neighbors.items() if node not in fixed}
     buckets: list[list[int]] = [[] for _ in range(len(neighbors) + 1)]
     for node in reversed(seen):
         buckets[seen[node]].append(node)

@@ -29,16 +29,10 @@ Minimizer: TypeAlias = Callable[[Sequence[IntegerProgram], Deadline], list[list[
 def minimize_with_z3(programs: Sequence[IntegerProgram], deadline: Deadline) -> list[list[int]] | None:
     session, answers = Session(deadline), []
     for program in programs:
-        text = [
-            f"(declare-const x{n} Int)(assert (<= 0 x{n} {limit}))" for n, limit in enumerate(program.limits)
-        ]
+        text = [f"(declare-const x{n} Int)(assert (<= 0 x{n} {limit}))" for n, limit in enumerate(program.limits)]
         for row, demand in program.rows:
-            text.append(
-                f"(assert (>= {weighted_sum([(c, f'x{n}') for n, c in row.items()])} {number(demand)}))"
-            )
-        text.append(
-            f"(minimize {weighted_sum((cost, f'x{n}') for n, cost in enumerate(program.costs) if cost)})"
-        )
+            text.append(f"(assert (>= {weighted_sum([(c, f'x{n}') for n, c in row.items()])} {number(demand)}))")
+        text.append(f"(minimize {weighted_sum((cost, f'x{n}') for n, cost in enumerate(program.costs) if cost)})")
         optimizer = session.optimizer("\n".join(text))
         if not session.check(optimizer):
             return None
@@ -70,9 +64,7 @@ def cheapest(
             return None
         # A helper that no cover uses any more can be 0.
         binding = (
-            column
-            for column, c in free.items()
-            if c < 0 and (column in used or column < relaxation.first_extra)
+            column for column, c in free.items() if c < 0 and (column in used or column < relaxation.first_extra)
         )
         if demand > sum(free[column] * relaxation.limit(column) for column in binding):
             rows.append((free, demand))
@@ -90,9 +82,7 @@ def cheapest(
     if answers is None:
         return None
     for (_, groups), answer in zip(merged, answers):
-        spilled.update(
-            c for group, value in zip(groups, answer) for c in group[:value] if c < relaxation.first_extra
-        )
+        spilled.update(c for group, value in zip(groups, answer) for c in group[:value] if c < relaxation.first_extra)
     return spilled
 
 

@@ -41,9 +41,7 @@ def fewest_registers(problem: Problem, deadline: Deadline) -> Minimum:
     best = by_cardinality(neighbors, fixed)
 
     def result() -> Minimum:
-        return Minimum(
-            Allocation(problem, Coloring(problem.in_memory, best), "exact", colors_used(best)), bound
-        )
+        return Minimum(Allocation(problem, Coloring(problem.in_memory, best), "exact", colors_used(best)), bound)
 
     try:
         if colors_used(best) > bound:

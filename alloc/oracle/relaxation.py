@@ -155,9 +155,7 @@ class _LiveSets:
         relaxation = self.relaxation
         if (group, loaded) not in self.columns:
             column = self.columns[group, loaded] = relaxation.first_extra + len(relaxation.extra_limits)
-            cliques = list(
-                islice(maximal_cliques(self.adjacent, group, 1, self.deadline), _CLIQUES_AMONG_COPIES)
-            )
+            cliques = list(islice(maximal_cliques(self.adjacent, group, 1, self.deadline), _CLIQUES_AMONG_COPIES))
             most = max((clique | loaded).bit_count() for clique in cliques)
             relaxation.extra_limits.append(most)
             for clique in cliques:  # a spilled operand's temporary interferes with the whole clique

@@ -43,9 +43,7 @@ class _Search:
     def __init__(self, problem: Problem, k: int, deadline: Deadline) -> None:
         self.problem, self.k, self.deadline = problem, k, deadline
         self.scale = math.lcm(*{weight.denominator for weight in problem.weights.values()})
-        self.costs = {
-            v: int(w * self.scale) for v, w in problem.weights.items() if v not in problem.in_memory
-        }
+        self.costs = {v: int(w * self.scale) for v, w in problem.weights.items() if v not in problem.in_memory}
         self.relaxation = Relaxation(0)
         self.best: Coloring | None = None
         self.best_cost = sum(self.costs.values()) + 1

@@ -38,9 +38,7 @@ def is_small(allocation: Allocation) -> bool:
 
 def _spills(allocation: Allocation) -> str:
     spilled = allocation.spilled
-    return (", ".join(spilled[:_LISTED]) or "nothing") + f" and {len(spilled) - _LISTED} more" * bool(
-        spilled[_LISTED:]
-    )
+    return (", ".join(spilled[:_LISTED]) or "nothing") + f" and {len(spilled) - _LISTED} more" * bool(spilled[_LISTED:])
 
 
 def summary_parts(allocations: Sequence[Allocation]) -> list[Part]:
@@ -112,11 +110,7 @@ class _Decks:
         return self.spent < BUDGET and is_small(allocation)
 
     def summarize(self, name: str, parts: Sequence[Part], small: bool) -> None:
-        why = (
-            "The page is full; choose this function with --function."
-            if small
-            else "This one is too large to draw."
-        )
+        why = "The page is full; choose this function with --function." if small else "This one is too large to draw."
         frame = Frame(["A summary", why, "For every step, see alloc run --steps."])
         self.decks.append(Deck(name, {"summary": parts}, [frame]))
 
@@ -154,22 +148,12 @@ class _Decks:
         frames: list[Frame] = []
         for n, (method, outcome) in enumerate(comparison.outcomes.items()):
             found = outcome.allocation
-            cells = (
-                [str(found.cost), str(len(found.moves)), _spills(found)]
-                if found
-                else ["", "", "no valid answer"]
-            )
+            cells = [str(found.cost), str(len(found.moves)), _spills(found)] if found else ["", "", "no valid answer"]
             rows.append([method, *cells])
-            results.append(
-                self.result(found, _oracle_title(best) if found is best else method) if found else None
-            )
+            results.append(self.result(found, _oracle_title(best) if found is best else method) if found else None)
             if found is not best or not frames:
-                caption = (
-                    _conclusion(found, best) if found else [f"{method} is not valid", *outcome.errors[:3]]
-                )
-                frames.append(
-                    Frame(caption, {}, {f"o{n - 1}": "hidden", f"o{n}": "shown"}, {f"t{n}": "current"})
-                )
+                caption = _conclusion(found, best) if found else [f"{method} is not valid", *outcome.errors[:3]]
+                frames.append(Frame(caption, {}, {f"o{n - 1}": "hidden", f"o{n}": "shown"}, {f"t{n}": "current"}))
         self.decks.append(Deck(name, {"overview": rows, "results": results}, frames))
 
     def page(self, title: str) -> str:
@@ -196,9 +180,7 @@ def comparison_page(comparisons: Sequence[Comparison], failures: Sequence[Part] 
         problem, best = comparison.problem, comparison.optimum
         name = f"{Path(problem.file).name}: " * several_files + problem.name
         if not best or not decks.has_room(best):
-            decks.summarize(
-                name, comparison_parts([comparison_record(comparison)]), bool(best and is_small(best))
-            )
+            decks.summarize(name, comparison_parts([comparison_record(comparison)]), bool(best and is_small(best)))
             continue
         prefix = f"{name}: " * (len(comparisons) > 1)
         decks.overview(f"{prefix}all methods", comparison, best)

@@ -104,18 +104,14 @@ class Film:
             gone = self.removed.difference(nodes)
             keys += [key for key, ends in self._edges(nodes).items() if not ends & gone]
         elif step.kind in ("coalesce", "constrained", "freeze"):
-            keys += [
-                key for key, ends in self._moves(nodes).items() if step.kind == "freeze" or ends <= {*nodes}
-            ]
+            keys += [key for key, ends in self._moves(nodes).items() if step.kind == "freeze" or ends <= {*nodes}]
         return dict.fromkeys(keys, _MARKS.get(step.kind, "current"))
 
     def _advance(self, step: Step) -> dict[str, str]:
         """Take the step, and give the states that change."""
         key = self.key
         if step.kind == "build":
-            states = {
-                f"{key}n{node}": "colored" if node in self.places else "waiting" for node in self.leader
-            }
+            states = {f"{key}n{node}": "colored" if node in self.places else "waiting" for node in self.leader}
             return states | {f"g{self.round.number - 1}": "hidden", key: "shown"}
         node = step.nodes[0]
         if step.kind == "expire":
@@ -144,9 +140,7 @@ class Film:
     def _held(self, step: Step) -> Markup:
         name, registers = self.round.name, self.round.registers
         if self.run.scans:
-            chips = [
-                chip(f"{name(node)} {registers[node]}", self.colors[registers[node]]) for node in step.held
-            ]
+            chips = [chip(f"{name(node)} {registers[node]}", self.colors[registers[node]]) for node in step.held]
         else:
             risky = {other.nodes[0] for other in self.round.steps if other.kind == "candidate"}
             chips = [
@@ -165,6 +159,5 @@ class Film:
             holders.setdefault(place, []).append(self.round.name(node))
         row = Markup("<tr><th>{}</th><td>{}</td></tr>")
         return Markup("").join(
-            row.format(chip(place, self.colors.get(place), "lost"), " ".join(held))
-            for place, held in holders.items()
+            row.format(chip(place, self.colors.get(place), "lost"), " ".join(held)) for place, held in holders.items()
         )

@@ -25,17 +25,13 @@ def column_of(listing: Listing, node: int) -> int:
     return node if (carried := listing.problem.owner(node)) is None else carried
 
 
-def intervals_parts(
-    listing: Listing, places: Mapping[int, str] = {}, registers: int | None = None
-) -> list[Part]:
+def intervals_parts(listing: Listing, places: Mapping[int, str] = {}, registers: int | None = None) -> list[Part]:
     columns, names = columns_of(listing), listing.problem.names
     cells: dict[tuple[int, int], str] = {}
     for node, (start, end) in listing.spans.items():
         for n in range(start // 2, (end + 1) // 2):
             row = listing.rows[n]
-            sign = "R" * (node in row.reads) + "W" * (node in row.writes) or (
-                "|" if node in row.after else ":"
-            )
+            sign = "R" * (node in row.reads) + "W" * (node in row.writes) or ("|" if node in row.after else ":")
             key = n, column_of(listing, node)
             cells[key] = "RW" if key in cells else sign  # one temporary is read, and another written
     rows = [
@@ -71,8 +67,6 @@ def intervals_data(listing: Listing) -> dict[str, Any]:
             }
             for row in listing.rows
         ],
-        "intervals": {
-            names[node]: [start // 2, (end - 1) // 2] for node, (start, end) in listing.spans.items()
-        },
+        "intervals": {names[node]: [start // 2, (end - 1) // 2] for node, (start, end) in listing.spans.items()},
         "peak": listing.peak,
     }

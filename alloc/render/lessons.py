@@ -55,9 +55,7 @@ def exercise_data(exercise: Exercise) -> dict[str, Any]:
 
 
 def solution_data(exercise: Exercise) -> dict[str, Any]:
-    methods = {
-        name: allocation_record(run.allocation) | steps_data(run) for name, run in exercise.solution.items()
-    }
+    methods = {name: allocation_record(run.allocation) | steps_data(run) for name, run in exercise.solution.items()}
     return {"answers": exercise.answers, "methods": methods, "optimum": allocation_record(exercise.best)}
 
 
@@ -71,9 +69,7 @@ def grades_parts(grades: Sequence[Grade]) -> list[Part]:
         parts.append(Table(["sheet", "verdict", "right", "cost"], rows))
     for grade in grades:
         if grade.feedback or len(grades) == 1:
-            result = (
-                f", valid at cost {grade.cost}" if grade.valid else score(grade) and f", {score(grade)} right"
-            )
+            result = f", valid at cost {grade.cost}" if grade.valid else score(grade) and f", {score(grade)} right"
             parts += [Heading(f"{grade.file or 'the sheet'}: {grade.verdict}{result}"), *grade.feedback]
     return parts
 

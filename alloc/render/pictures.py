@@ -63,9 +63,7 @@ def graph_dot(
         statements.append(f"n{a} -- n{b}" + f' [class="{key}e{a}-{b}"]' * bool(key))
     for a, b in move_pairs(graph):  # in a color of its own, as it may lie on top of an edge
         statements.append(
-            f'n{a} -- n{b} [style=dashed, penwidth=2.6, color="{MOVE}"'
-            + f', class="{key}m{a}-{b}"' * bool(key)
-            + "]"
+            f'n{a} -- n{b} [style=dashed, penwidth=2.6, color="{MOVE}"' + f', class="{key}m{a}-{b}"' * bool(key) + "]"
         )
     return dot.graph(statements, "graph")
 
@@ -103,9 +101,7 @@ def graph_table(graph: Graph, problem: Problem) -> Table:
     rows = [
         (
             names[node],
-            str(plain(problem.weights[node]))
-            if node in problem.weights
-            else graph.precolored.get(node, "never"),
+            str(plain(problem.weights[node])) if node in problem.weights else graph.precolored.get(node, "never"),
             str(len(near)),
             " ".join(names[other] for other in sorted(near)),
             " ".join(partners.get(node, ())),

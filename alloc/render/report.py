@@ -55,9 +55,7 @@ class Drawing:
             raise UnsupportedError("intervals are no graph, so they have no DOT; use svg, or a table")
         if not (found := self.allocation):
             return pictures.graph_dot(self.graph, title=self.problem.name)
-        return pictures.allocation_dot(
-            found, f"{found.name}: {found.method}, K = {found.registers}, cost {found.cost}"
-        )
+        return pictures.allocation_dot(found, f"{found.name}: {found.method}, K = {found.registers}, cost {found.cost}")
 
     def svg(self) -> str:
         if self.picture == "graph":
@@ -119,9 +117,7 @@ def parts_of(value: object) -> list[Part] | None:
     return None
 
 
-def report(
-    value: object, format: str = "table", *, picture: str | None = None, solution: bool = False
-) -> str:
+def report(value: object, format: str = "table", *, picture: str | None = None, solution: bool = False) -> str:
     """What any function of `alloc` gave, as the commands print it; or a function or a graph, drawn.
 
     The formats are table, markdown and latex; for what has a picture also dot and svg; and for `allocate`,
@@ -151,16 +147,12 @@ def report(
     if picture and not (drawing and picture in PICTURES):
         raise InputError(unknown("picture", picture, PICTURES) if drawing else "this has no picture")
     if format in WRITERS:
-        return WRITERS[format](
-            [*(parts or []), *(drawing.parts() if drawing and (picture or not parts) else [])]
-        )
+        return WRITERS[format]([*(parts or []), *(drawing.parts() if drawing and (picture or not parts) else [])])
     if isinstance(value, Comparison):
         from alloc.render.allocation_page import comparison_page
 
         return comparison_page([value])
     assert drawing
     return (
-        page_of([allocation])
-        if format == "html" and isinstance(allocation, Allocation)
-        else drawn([drawing], format)
+        page_of([allocation]) if format == "html" and isinstance(allocation, Allocation) else drawn([drawing], format)
     )

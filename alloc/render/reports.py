@@ -23,9 +23,7 @@ def assignment_table(assignment: Mapping[str, str]) -> Table:
     holders: dict[str, list[str]] = {}
     for name, place in assignment.items():
         holders.setdefault(place, []).append(name)
-    return Table(
-        ("place", "holds"), [(place, ", ".join(holders[place])) for place in sorted(holders, key=natural)]
-    )
+    return Table(("place", "holds"), [(place, ", ".join(holders[place])) for place in sorted(holders, key=natural)])
 
 
 def standing(allocation: Allocation) -> str:
@@ -67,22 +65,14 @@ def allocation_parts(allocation: Allocation, reason: Reason | None = None, code:
         f"Spilled {', '.join(allocation.spilled) or 'nothing'}: {standing(allocation)}.",
     ]
     if allocation.moves or allocation.graph.moves:
-        proof = {None: "", True: ", proved fewest at this cost", False: ", not proved fewest"}[
-            allocation.moves_optimal
-        ]
-        parts.append(
-            f"Moves that remain: {', '.join(f'{a} = {b}' for a, b in allocation.moves) or 'none'}{proof}."
-        )
+        proof = {None: "", True: ", proved fewest at this cost", False: ", not proved fewest"}[allocation.moves_optimal]
+        parts.append(f"Moves that remain: {', '.join(f'{a} = {b}' for a, b in allocation.moves) or 'none'}{proof}.")
     parts += [*([reason_text(reason)] if reason else []), *allocation.problem.notes]
     return [*parts, Code(str(allocation.function))] if code and allocation.function else parts
 
 
 def minimum_parts(found: Minimum, reason: Reason | None, ssa: DominanceColoring | None) -> list[Part]:
-    proof = (
-        "proved to be the fewest"
-        if found.optimal
-        else f"the fewest found; the lower bound is {found.lower_bound}"
-    )
+    proof = "proved to be the fewest" if found.optimal else f"the fewest found; the lower bound is {found.lower_bound}"
     parts: list[Part] = [
         Heading(f"{found.allocation.name}: {count(found.registers, 'register')}, {proof}"),
         assignment_table(found.assignment),

@@ -29,18 +29,14 @@ def action(step: Step) -> str:
 
 def held_names(run: Steps, round: Round, step: Step, most: int) -> list[str]:
     """The end of the stack, or of the active list with its registers."""
-    names = [
-        round.name(node) + (f":{round.registers[node]}" if run.scans else "") for node in step.held[-most:]
-    ]
+    names = [round.name(node) + (f":{round.registers[node]}" if run.scans else "") for node in step.held[-most:]]
     return [f"({step.depth - len(names)} more)"] * (step.depth > len(names)) + names
 
 
 def round_title(round: Round) -> str:
     graph = round.graph
     sizes = [count(len(graph.neighbors), "node"), count(sum(map(len, graph.neighbors.values())) // 2, "edge")]
-    return f"Round {round.number}: " + ", ".join(
-        sizes + [count(len(graph.moves), "move")] * bool(graph.moves)
-    )
+    return f"Round {round.number}: " + ", ".join(sizes + [count(len(graph.moves), "move")] * bool(graph.moves))
 
 
 def listing_text(listing: Listing) -> str:
@@ -54,18 +50,14 @@ def steps_parts(run: Steps) -> list[Part]:
     problem = allocation.problem
     if not run.rounds:
         return [NO_STEPS]
-    title = (
-        f"{allocation.name}: {allocation.method} with {count(allocation.registers, 'register')}, step by step"
-    )
+    title = f"{allocation.name}: {allocation.method} with {count(allocation.registers, 'register')}, step by step"
     parts: list[Part] = [Heading(title)]
     for round in run.rounds:
         parts.append(Heading(round_title(round)))
         small = len(round.graph.neighbors) <= SMALL
         if round.spilled and isinstance(problem, ProgramProblem):
             spilled = ", ".join(round.steps[0].names)
-            parts.append(
-                f"In memory: {spilled}. The temporary x@7 is loaded for line 7, and x@7' is stored after it."
-            )
+            parts.append(f"In memory: {spilled}. The temporary x@7 is loaded for line 7, and x@7' is stored after it.")
             parts += [Code(listing_text(Listing(problem, round.spilled)))] if small else []
         if small and not run.scans:
             parts.append(graph_table(round.graph, problem))

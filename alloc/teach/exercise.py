@@ -129,9 +129,7 @@ def exercise(
         raise InputError(unknown("property", property, PROPERTIES))
     variables = registers + 3 if variables is None else variables
     if not 2 <= registers <= MAX_REGISTERS or not registers < variables <= MAX_VARIABLES:
-        raise InputError(
-            f"an exercise has 2 to {MAX_REGISTERS} registers, and more variables, up to {MAX_VARIABLES}"
-        )
+        raise InputError(f"an exercise has 2 to {MAX_REGISTERS} registers, and more variables, up to {MAX_VARIABLES}")
     rng, wanted = random.Random(f"{property} {seed}"), PROPERTIES[property]
     for _ in range(TRIES):
         program = _program(rng, variables, registers, copies=property == "coalescing")

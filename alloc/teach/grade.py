@@ -92,16 +92,10 @@ class Grader:
             cost, gap = plain(spent), plain(spent - best.exact_cost) if best.optimal else None
             if spent > best.exact_cost:
                 verdict = "not-best"
-                better = (
-                    f"spilling {_listed(best.spilled)} costs {best.cost}"
-                    if best.spilled
-                    else "nothing need spill"
-                )
+                better = f"spilling {_listed(best.spilled)} costs {best.cost}" if best.spilled else "nothing need spill"
                 feedback.append(f"This allocation is valid, but its spills cost {cost}, and {better}.")
             elif spent > (best.bound or 0):
-                feedback.append(
-                    f"The oracle found none cheaper in time, but proved only the bound {best.lower_bound}."
-                )
+                feedback.append(f"The oracle found none cheaper in time, but proved only the bound {best.lower_bound}.")
         if moves:
             feedback.append(f"Moves that remain, at no cost: {_listed([f'{a} = {b}' for a, b in moves])}.")
         if sheet.skipped:
@@ -116,9 +110,7 @@ class Grader:
             where = in_registers(assignment)
         else:
             pairs = [(subject.names[a], subject.names[b]) for a, b in subject.moves]
-            where = {subject.names[node]: at for node, at in subject.precolored.items()} | in_registers(
-                assignment
-            )
+            where = {subject.names[node]: at for node, at in subject.precolored.items()} | in_registers(assignment)
         return [(a, b) for a, b in pairs if a != b and (a not in where or where[a] != where.get(b))]
 
     def _culprits(self, fault: Fault, sheet: Sheet) -> Sequence[str]:

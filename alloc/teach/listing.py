@@ -80,9 +80,7 @@ class Listing:
                 rows.append(Row("exit", "", 0, text, reads, (), live[-1], live[-1]))
         self._half.setdefault(position, 2 * len(rows))
 
-    def _expand(
-        self, site: Site, block: str, before: frozenset[int], after: frozenset[int], position: int
-    ) -> None:
+    def _expand(self, site: Site, block: str, before: frozenset[int], after: frozenset[int], position: int) -> None:
         names, variables, line = self.graph.distinct_names, self.code.variables, site.instruction.line
         loads = {v: t for t, v in enumerate(site.loaded, site.first_temporary) if v in self.spilled}
         stores = {site.dest: site.stored} if site.dest in self.spilled else {}

@@ -25,9 +25,7 @@ def _cycles(graph: FlowGraph, region: set[int]) -> Iterator[set[int]]:
     """The strongly connected components within the region that hold a cycle (Kosaraju)."""
     nodes = sorted(region)
     local = {node: n for n, node in enumerate(nodes)}
-    inner = FlowGraph(
-        [[local[s] for s in graph.successors[n] if s in local] for n in nodes], range(len(nodes))
-    )
+    inner = FlowGraph([[local[s] for s in graph.successors[n] if s in local] for n in nodes], range(len(nodes)))
     placed = set()
     for root in reversed(inner.postorder):
         component, todo = set(), [root]

@@ -30,8 +30,6 @@ def chains(file: str, function_name: str | None, input_format: str | None, forma
         for name, links in found.items():
             yield Heading(f"chains of {name}")
             yield Table(("definition", "used by"), [(d, braces(uses)) for d, uses in links.def_use.items()])
-            yield Table(
-                ("statement", "reads", "defined by"), [(*use, braces(d)) for use, d in links.use_def.items()]
-            )
+            yield Table(("statement", "reads", "defined by"), [(*use, braces(d)) for use, d in links.use_def.items()])
 
     common.report(format, lambda: list(data()), parts)

@@ -58,9 +58,7 @@ class Commands(click.Group):
         except MemoryError:
             warn("out of memory")
         except OSError as error:
-            os.dup2(
-                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-            )  # or Python flushes it again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python flushes it again at exit
             if isinstance(error, BrokenPipeError):
                 ctx.exit(CLOSED_PIPE)
             warn(str(error))
@@ -91,9 +89,7 @@ def format_option(*choices: str) -> Decorator:
 
 def from_option(choices: Iterable[str] = formats.FORMATS) -> Decorator:
     kind = click.Choice(list(choices), case_sensitive=False)
-    return click.option(
-        "--from", "input_format", type=kind, help="The format of FILE, if not its extension's."
-    )
+    return click.option("--from", "input_format", type=kind, help="The format of FILE, if not its extension's.")
 
 
 def timeout_option(default: float, help: str) -> Decorator:
@@ -120,9 +116,7 @@ output_option = click.option(
 steps_option = click.option("--steps", is_flag=True, help="Show the algorithm step by step.")
 
 
-def read_functions(
-    file: str, input_format: str | None, name: str | None
-) -> tuple[Program, Sequence[Function]]:
+def read_functions(file: str, input_format: str | None, name: str | None) -> tuple[Program, Sequence[Function]]:
     """The program, and those of its functions that the user asked for."""
     program = formats.read(file, input_format)
     return program, [program[name]] if name else program.functions
@@ -136,9 +130,7 @@ def report(format: str, data: Callable[[], Any], parts: Callable[[], Iterable[Pa
     """Print one of `TABLES`. A list of data is the list of functions."""
     if format == "json":
         found = data()
-        sys.stdout.write(
-            json.dumps({"functions": found} if isinstance(found, list) else found, indent=1) + "\n"
-        )
+        sys.stdout.write(json.dumps({"functions": found} if isinstance(found, list) else found, indent=1) + "\n")
     elif format == "table" and sys.stdout.isatty():
         write(to_terminal(parts(), shutil.get_terminal_size().columns))
     else:

@@ -18,9 +18,7 @@ from dataflow.render.profile import profile_data, profile_parts
 )
 @click.argument("file")
 @click.argument("arguments", nargs=-1)
-@click.option(
-    "--profile", is_flag=True, help="Then show how often each block and edge ran, and the loads and stores."
-)
+@click.option("--profile", is_flag=True, help="Then show how often each block and edge ran, and the loads and stores.")
 @click.option(
     "--max-steps",
     type=click.IntRange(1),

@@ -25,9 +25,7 @@ from dataflow.teach.system import PER
     help="How many passes it needs, counting the last, which changes nothing.",
 )
 @common.choice("--order", ("text", "rpo", "reverse-text"), "The order in which it needs that many.")
-@click.option(
-    "--blocks", type=click.IntRange(2, homework.MAX_BLOCKS), default=5, show_default=True, help="Its size."
-)
+@click.option("--blocks", type=click.IntRange(2, homework.MAX_BLOCKS), default=5, show_default=True, help="Its size.")
 @common.choice("--per", PER, "Where to ask for the facts.")
 @click.option("--solution", is_flag=True, help="Print the worked solution in place of the blank sheet.")
 @click.option(
@@ -60,9 +58,7 @@ def exercise(
         hand_out(output, files | {"solution.md": to_markdown(worked())})
     common.report(
         format,
-        lambda: [
-            exercise_data(made) | ({"answers": made.answers, **steps_data(made.solution)} if solution else {})
-        ],
+        lambda: [exercise_data(made) | ({"answers": made.answers, **steps_data(made.solution)} if solution else {})],
         lambda: worked() if solution else exercise_parts(made, sheet=not output),
     )
 

@@ -9,9 +9,7 @@ from dataflow.render.document import Code
 from dataflow.render.optimized import optimized_data, optimized_parts
 
 
-@click.command(
-    epilog=common.example("dataflow opt cse,copies,dce prog.tac", "dataflow opt all a.bril -o b.bril")
-)
+@click.command(epilog=common.example("dataflow opt cse,copies,dce prog.tac", "dataflow opt all a.bril -o b.bril"))
 @click.argument("passes")
 @click.argument("file")
 @common.output_option

@@ -15,9 +15,7 @@ def list_specs(format: str) -> None:
     specs = [load_spec(name) for name in builtin_specs()]
     columns = ("name", "direction", "description")
     rows = [(spec.name, spec.direction, spec.description) for spec in specs]
-    common.report(
-        format, lambda: {"specs": [dict(zip(columns, row)) for row in rows]}, lambda: [Table(columns, rows)]
-    )
+    common.report(format, lambda: {"specs": [dict(zip(columns, row)) for row in rows]}, lambda: [Table(columns, rows)])
 
 
 @click.command(

@@ -37,9 +37,7 @@ def _listing(program: Program, functions: Sequence[Function], output: str | None
 
 
 @click.command(
-    epilog=common.example(
-        "dataflow dominators prog.tac", "dataflow dominators prog.tac --format svg > tree.svg"
-    )
+    epilog=common.example("dataflow dominators prog.tac", "dataflow dominators prog.tac --format svg > tree.svg")
 )
 @click.argument("file")
 @common.function_option
@@ -59,9 +57,7 @@ def dominators(file: str, function_name: str | None, input_format: str | None, f
     )
 
 
-@click.command(
-    epilog=common.example("dataflow ssa prog.tac --form minimal --steps", "dataflow ssa mine.tac --verify")
-)
+@click.command(epilog=common.example("dataflow ssa prog.tac --form minimal --steps", "dataflow ssa mine.tac --verify"))
 @click.argument("file")
 @common.choice("--form", FORMS, "Which phis to place.")
 @click.option("--verify", is_flag=True, help="Only check that FILE is in strict SSA form; exit 1 if not.")
@@ -114,9 +110,7 @@ def _verify(functions: Sequence[Function], format: str) -> None:
 @common.function_option
 @common.from_option()
 @common.format_option()
-def unssa(
-    file: str, output: str | None, function_name: str | None, input_format: str | None, format: str
-) -> None:
+def unssa(file: str, output: str | None, function_name: str | None, input_format: str | None, format: str) -> None:
     """Replace each phi by copies on its edges."""
     program, functions = common.read_functions(file, input_format, function_name)
     results = [from_ssa(function) for function in functions]
@@ -132,9 +126,7 @@ def unssa(
     )
 
 
-@click.command(
-    epilog=common.example("dataflow mem2reg prog.ll -o promoted.ll", "dataflow mem2reg prog.tac --steps")
-)
+@click.command(epilog=common.example("dataflow mem2reg prog.ll -o promoted.ll", "dataflow mem2reg prog.tac --steps"))
 @click.argument("file")
 @common.steps_option
 @common.output_option
@@ -160,9 +152,7 @@ def mem2reg(
         lambda: [render.promotion_data(promotion, steps) for promotion in promotions],
         lambda: [
             *(part for promotion in promotions for part in render.promotion_parts(promotion)),
-            *unreachable_notes(
-                f for f, new in zip(functions, results) if f.language != "llvm" and new is not f
-            ),
+            *unreachable_notes(f for f, new in zip(functions, results) if f.language != "llvm" and new is not f),
             *_listing(program, results, output),
         ],
     )

@@ -76,9 +76,7 @@ class Flow:
         if "store" not in operations and "call" not in operations:
             return [instruction]
         callee = operations["call"].callee if "call" in operations else ""
-        clobber = Instruction(
-            "clobber", None, instruction.uses, (), callee, None, instruction.label, instruction.line
-        )
+        clobber = Instruction("clobber", None, instruction.uses, (), callee, None, instruction.label, instruction.line)
         return [*(evolve(clobber, dest=variable) for variable in addressed), instruction]
 
     def following(self, segment: int) -> list[int]:
@@ -102,9 +100,7 @@ class Flow:
             for instruction in block.instructions:
                 start, end = end, end + (0 if instruction.op == "phi" else len(self.steps_of(instruction)))
                 if start and instruction.label is not None and found[-1].name == instruction.label:
-                    found[-1] = evolve(
-                        found[-1], end=end, instructions=(*found[-1].instructions, instruction)
-                    )
+                    found[-1] = evolve(found[-1], end=end, instructions=(*found[-1].instructions, instruction))
                     continue
                 on_line[instruction.line] += 1
                 suffix = f".{on_line[instruction.line]}" if on_line[instruction.line] > 1 else ""
@@ -133,10 +129,6 @@ class Flow:
             return node, 0, len(self.segments[node])
         if name not in self._points:
             dead = {n for b in self.cfg.unreachable for n in (b.name, *(i.label for i in b.instructions))}
-            cause = (
-                f"{name} is unreachable"
-                if name in dead
-                else unknown("block or statement", name, self._points)
-            )
+            cause = f"{name} is unreachable" if name in dead else unknown("block or statement", name, self._points)
             raise InputError(cause, self.function.file)
         return self._points[name]

@@ -55,13 +55,7 @@ class Result(Generic[T]):
         if segment < len(self.cfg):
             return analysis.replay(segment, self.solution.incoming[segment])
         source, target = self.flow.edge_ends[segment]
-        fact = (
-            self.outs[source]
-            if analysis.forward
-            else analysis.boundary
-            if target == EXIT
-            else self.ins[target]
-        )
+        fact = self.outs[source] if analysis.forward else analysis.boundary if target == EXIT else self.ins[target]
         if analysis.refine and target != EXIT:
             fact = analysis.refine(source, target, fact)
         return analysis.replay(segment, fact)
@@ -96,9 +90,7 @@ class Result(Generic[T]):
             names = ", ".join(function.addressed)
             notes.append(f"Any call or access through a pointer may read or write: {names}.")
         if not self.solution.monotone:
-            notes.append(
-                "Warning: the transfer function is not monotone, so another order may give another answer."
-            )
+            notes.append("Warning: the transfer function is not monotone, so another order may give another answer.")
         return notes
 
     def _repr_html_(self) -> str:

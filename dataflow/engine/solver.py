@@ -109,9 +109,7 @@ class _Solver(Generic[T]):
             arriving = [equations.boundary(node)] if node in self.starts else []
             for source in self.sources[node]:
                 fact = outgoing[source]
-                arriving.append(
-                    fact if not edge else edge(source, node, fact) if forward else edge(node, source, fact)
-                )
+                arriving.append(fact if not edge else edge(source, node, fact) if forward else edge(node, source, fact))
             fact = arriving.pop() if arriving else top
             for other in arriving:
                 fact = meet(other, fact)
@@ -169,9 +167,7 @@ class _Solver(Generic[T]):
         if self.reversals[node] > _REVERSALS:
             cause = "oscillate, so the transfer function is not monotone"
         elif self.changes[node] > self.equations.max_changes:
-            cause = (
-                f"still change after {self.equations.max_changes:,} visits; an endless descent needs widening"
-            )
+            cause = f"still change after {self.equations.max_changes:,} visits; an endless descent needs widening"
         else:
             return
         moving = _difference(lattice.show(old), lattice.show(new))

@@ -30,9 +30,7 @@ class Format:
 
 FORMATS = {
     "tac": Format(".tac", tac_reader.read, tac_writer.write),
-    "bril": Format(
-        ".bril", bril_text.read, bril_writer.write_text, r"(?m)^@[\w.]+ *(\([^(\n]*\))? *(: *[\w<>]+ *)?\{"
-    ),
+    "bril": Format(".bril", bril_text.read, bril_writer.write_text, r"(?m)^@[\w.]+ *(\([^(\n]*\))? *(: *[\w<>]+ *)?\{"),
     "json": Format(".json", bril_reader.read, bril_writer.write_json, r'\A\s*\{\s*"functions"'),
     "llvm": Format(".ll", llvm_reader.read, llvm_writer.write, r"(?m)^define .*@"),
 }

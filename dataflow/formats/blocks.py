@@ -21,9 +21,7 @@ def block_names(given: list[str | None], lines: list[int], labels: Collection[st
 
 def missing_label(label: str, known: Collection[str], file: str, line: int) -> InputError:
     mend = hint(label, known) if not label.isdigit() else ""
-    return InputError(
-        f"there is no label {label!r}{mend or '; put it on the statement to jump to'}", file, line
-    )
+    return InputError(f"there is no label {label!r}{mend or '; put it on the statement to jump to'}", file, line)
 
 
 def check_unique(names: Collection[str], what: str, file: str, line: int = 0) -> None:
@@ -60,9 +58,7 @@ def check_phis(function: Function) -> None:
             elif len(sources) < len(phi.targets):
                 problem = f"the phi has two operands for {first_repeat(phi.targets)}"
             elif stranger := next((s for s in phi.targets if s not in predecessors), None):
-                problem = (
-                    f"{stranger} is not a predecessor of {block.name}; they are {', '.join(predecessors)}"
-                )
+                problem = f"{stranger} is not a predecessor of {block.name}; they are {', '.join(predecessors)}"
             elif absent := next((p for p in predecessors if p in runs and p not in sources), None):
                 problem = f"the phi has no operand for the edge from {absent}"
             if problem:

@@ -199,6 +199,4 @@ def _with_every_operand(function: Function) -> Function:
     if not function.has_phis:
         return function
     defined = {*function.params, *(i.dest for i in function.instructions())}
-    return function.holding(
-        b.holding([*(complete(phi, b) for phi in b.phis), *b.body]) for b in function.blocks
-    )
+    return function.holding(b.holding([*(complete(phi, b) for phi in b.phis), *b.body]) for b in function.blocks)

@@ -50,9 +50,7 @@ def lift_shadows(function: Function) -> Function:
         return [instruction]
 
     return function.holding(
-        block.holding(
-            sorted((new for i in block.instructions for new in lifted(i)), key=lambda i: i.op != "phi")
-        )
+        block.holding(sorted((new for i in block.instructions for new in lifted(i)), key=lambda i: i.op != "phi"))
         for block in function.blocks
     )
 
@@ -75,9 +73,7 @@ def lower_phis(function: Function) -> Function:
                     constants.append(assign(name, source if isinstance(source, Const) else UNDEF, phi.type))
                     source = name
                 if phi.dest in sets:
-                    message = (
-                        f"Bril cannot hold two phis for {phi.dest} after one block; use `dataflow unssa`"
-                    )
+                    message = f"Bril cannot hold two phis for {phi.dest} after one block; use `dataflow unssa`"
                     raise UnsupportedError(message, function.file, phi.line)
                 sets[phi.dest] = Instruction("set", None, (str(phi.dest), source))
         gets = [Instruction("get", phi.dest, type=phi.type) for phi in block.phis]

@@ -43,9 +43,7 @@ def _instruction_data(instruction: Instruction) -> dict[str, Any]:
         case (Const() as constant,):
             return data | ({"op": "undef"} if constant == UNDEF else {"value": constant.value})
     lists = {"funcs": [instruction.callee] if instruction.callee else [], "args": instruction.args}
-    return data | {
-        key: list(names) for key, names in (lists | {"labels": instruction.targets}).items() if names
-    }
+    return data | {key: list(names) for key, names in (lists | {"labels": instruction.targets}).items() if names}
 
 
 def write_json(program: Program) -> str:
@@ -53,15 +51,11 @@ def write_json(program: Program) -> str:
     for function in _functions(program):
         data: dict[str, Any] = {"name": function.name}
         if function.params:
-            data["args"] = [
-                {"name": n, "type": _type_data(t)} for n, t in zip(function.params, function.param_types)
-            ]
+            data["args"] = [{"name": n, "type": _type_data(t)} for n, t in zip(function.params, function.param_types)]
         if function.return_type:
             data["type"] = _type_data(function.return_type)
         data["instrs"] = [
-            item
-            for b in function.blocks
-            for item in ({"label": b.name}, *map(_instruction_data, b.instructions))
+            item for b in function.blocks for item in ({"label": b.name}, *map(_instruction_data, b.instructions))
         ]
         functions.append(data)
     text = json.dumps({"functions": functions}, indent=1)

@@ -69,9 +69,7 @@ def operation(text: str, types: Container[str]) -> Operation:
         found = _CALLEE.search(rest)
         if bool(targets) == (op == "call"):
             raise ValueError(text)
-        return Operation(
-            "call", args, targets, unquoted(found[2]) if found and found[1] == "@" else "<indirect>"
-        )
+        return Operation("call", args, targets, unquoted(found[2]) if found and found[1] == "@" else "<indirect>")
     if op == "br":
         if (len(args), len(targets)) not in ((0, 1), (0, 2), (1, 2)):
             raise ValueError(text)

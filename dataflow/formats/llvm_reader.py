@@ -61,9 +61,7 @@ def _without_attachments(text: str) -> str:
 class _Reader:
     def __init__(self, origin: Origin, file: str) -> None:
         self.origin, self.file, self.line = origin, file, 0
-        self.types = {
-            unquoted(found[1]) for line in origin.lines if "type" in line and (found := _TYPE.match(line))
-        }
+        self.types = {unquoted(found[1]) for line in origin.lines if "type" in line and (found := _TYPE.match(line))}
         self.operations: dict[str, Operation] = {}  # by their text, which repeats a great deal
 
     def fail(self, message: str, line: int = 0) -> NoReturn:
@@ -140,9 +138,7 @@ class _Reader:
                 self.fail("the block after a terminator needs a label")
             code += self.instructions(statement, line)
         blocks = tuple(Block(name, tuple(code), (), line) for name, line, code in groups)
-        function = Function(
-            unquoted(header[1]), blocks, tuple(params), language="llvm", file=self.file, line=start
-        )
+        function = Function(unquoted(header[1]), blocks, tuple(params), language="llvm", file=self.file, line=start)
         self.check(function)
         return function
 
@@ -178,9 +174,7 @@ class _Reader:
             if not defined.issuperset(instruction.uses):
                 self.fail(f"%{min(set(instruction.uses) - defined)} is not defined", instruction.line)
             if instruction.targets and not labels.issuperset(instruction.targets):
-                raise missing_label(
-                    min(set(instruction.targets) - labels), labels, self.file, instruction.line
-                )
+                raise missing_label(min(set(instruction.targets) - labels), labels, self.file, instruction.line)
         if function.predecessors[function.blocks[0].name]:
             self.fail("LLVM allows no jump to the entry block", function.blocks[0].line)
         check_phis(function)

@@ -46,9 +46,7 @@ class _Editor:
         self.origin, self.old, self.new = origin, old, new
         if list(old.successors) != list(new.successors) or new.params != old.params:
             raise self.refusal()
-        self.edges = {
-            block.name: Counter(block.instructions[-1].targets) for block in old.blocks if new.has_phis
-        }
+        self.edges = {block.name: Counter(block.instructions[-1].targets) for block in old.blocks if new.has_phis}
         before = {i.dest for block in old.blocks for i in block.instructions if i.dest}
         self.removed = before - {i.dest for block in new.blocks for i in block.instructions}
         # Unnamed values and blocks must count up with no gap.

@@ -68,9 +68,7 @@ class Expressions:
             if sign == "=" and not self.condition:
                 tokens.fail("a second `=` could assign or compare; write `==`, or two statements")
             if sign in ("**", "++", "--"):
-                tokens.fail(
-                    f"`{sign}` is not an operator here; put a space between the signs if they are two"
-                )
+                tokens.fail(f"`{sign}` is not an operator here; put a space between the signs if they are two")
             op, level = _BINARY.get("==" if sign == "=" else sign, ("", 0))
             if level < loosest:
                 self.open -= 1

@@ -63,11 +63,7 @@ def _function(listing: Listing, file: str) -> Function:
     group_of = []
     for position, statement in enumerate(statements):
         previous = statements[position - 1].code if position else None
-        if (
-            previous is None
-            or not statement.code
-            or (previous and (previous[-1].ends_block or position in targets))
-        ):
+        if previous is None or not statement.code or (previous and (previous[-1].ends_block or position in targets)):
             groups.append([])
             given.append(targets.get(position) or next(iter(statement.labels), None))
         groups[-1].append(statement)
@@ -87,17 +83,13 @@ def _function(listing: Listing, file: str) -> Function:
 
     blocks = []
     for number, group in enumerate(groups):
-        block = Block(
-            names[number], tuple([resolved(i, s, number) for s in group for i in s.code]), (), group[0].line
-        )
+        block = Block(names[number], tuple([resolved(i, s, number) for s in group for i in s.code]), (), group[0].line)
         jump = block.terminator
         if not jump.targets if jump else number + 1 == len(groups):
             block = evolve(block, live_out=(*listing.live_out, *(group[-1].live_out or ())))
         blocks.append(block)
     types = tuple(listing.types.get(param, "int") for param in listing.params if listing.types)
-    function = Function(
-        listing.name, tuple(blocks), tuple(listing.params), types, file=file, line=listing.line
-    )
+    function = Function(listing.name, tuple(blocks), tuple(listing.params), types, file=file, line=listing.line)
     function = with_phi_sources(function)
     check_phis(function)
     return function

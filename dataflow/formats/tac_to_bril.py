@@ -42,9 +42,7 @@ class _Translator:
         self.function = function
         self.returning = returning  # the functions that have a result
         self.taken = {*function.variables, *function.successors}
-        self.labels = {
-            b.name: b.name if NAME.fullmatch(b.name) else self.new("L" + b.name) for b in function.blocks
-        }
+        self.labels = {b.name: b.name if NAME.fullmatch(b.name) else self.new("L" + b.name) for b in function.blocks}
         self.blocks: list[tuple[str, list[Instruction]]] = []
         self.statement = Instruction("nop")
 
@@ -68,22 +66,15 @@ class _Translator:
         blocks = [
             Block(
                 name,
-                tuple(
-                    evolve(i, targets=tuple(map(ends.__getitem__, i.targets))) if i.op == "phi" else i
-                    for i in code
-                ),
+                tuple(evolve(i, targets=tuple(map(ends.__getitem__, i.targets))) if i.op == "phi" else i for i in code),
             )
             for name, code in self.blocks
         ]
         if set(function.param_types) - {"int"}:
-            raise UnsupportedError(
-                "only integer code can be translated to Bril", function.file, function.line
-            )
+            raise UnsupportedError("only integer code can be translated to Bril", function.file, function.line)
         params = (*function.params, *(_certain_inputs(function) if function.name == "main" else ()))
         returns = "int" if function.name in self.returning else None
-        return Function(
-            function.name, tuple(blocks), params, ("int",) * len(params), returns, "bril", function.file
-        )
+        return Function(function.name, tuple(blocks), params, ("int",) * len(params), returns, "bril", function.file)
 
     def emit(self, instruction: Instruction) -> None:
         self.blocks[-1][1].append(instruction)

@@ -107,9 +107,7 @@ class Tokens:
         bracketed = self.take("(")
         self.take(".")
         if is_number(self.peek()) and not self.peek().isdigit():
-            self.fail(
-                f"{self.peek()[:40]!r} is neither a name nor a label; after a line's number, leave a space"
-            )
+            self.fail(f"{self.peek()[:40]!r} is neither a name nor a label; after a line's number, leave a space")
         label = self.next() if self.peek().isascii() and self.peek().isdigit() else self.name("a label")
         if bracketed:
             self.need(")")

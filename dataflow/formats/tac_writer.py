@@ -68,9 +68,5 @@ def _body(function: Function) -> Iterator[str]:
 def _statement(instruction: Instruction, following: str | None) -> str:
     if instruction.op == "br" and following in instruction.targets:
         test, (yes, no) = operand_text(instruction.args[0]), instruction.targets
-        return (
-            f"if {test} goto {label_text(yes)}"
-            if no == following
-            else f"ifFalse {test} goto {label_text(no)}"
-        )
+        return f"if {test} goto {label_text(yes)}" if no == following else f"ifFalse {test} goto {label_text(no)}"
     return str(instruction)

@@ -65,9 +65,7 @@ class Instruction:
         """The same operation on other operands. LLVM's own text follows them, where it can."""
         op = "const" if self.op == "id" and isinstance(args[0], Const) else self.op
         spelling = self.spelling and respelled(self.spelling, self.args, args)
-        return Instruction(
-            op, dest, args, self.targets, self.callee, self.type, self.label, self.line, spelling
-        )
+        return Instruction(op, dest, args, self.targets, self.callee, self.type, self.label, self.line, spelling)
 
     def reading(self, replace: Callable[[str], Operand]) -> "Instruction":
         """The instruction with every variable that it reads put through `replace`."""
@@ -75,9 +73,7 @@ class Instruction:
         return self if args == self.args else self.with_operands(self.dest, args)
 
 
-def assign(
-    dest: str, value: Operand, type: str | None = None, line: int = 0, label: str | None = None
-) -> Instruction:
+def assign(dest: str, value: Operand, type: str | None = None, line: int = 0, label: str | None = None) -> Instruction:
     """The instruction `dest = value`."""
     if isinstance(value, Expr):
         return Instruction(value.op, dest, value.args, (), value.callee, type, label, line)
@@ -140,9 +136,7 @@ class Function:
     line: int = field(default=0, eq=False)
 
     def __str__(self) -> str:
-        return "\n".join(
-            line for b in self.blocks for line in (f"{b.name}:", *(f"  {i}" for i in b.instructions))
-        )
+        return "\n".join(line for b in self.blocks for line in (f"{b.name}:", *(f"  {i}" for i in b.instructions)))
 
     def instructions(self) -> Iterator[Instruction]:
         return (instruction for block in self.blocks for instruction in block.instructions)

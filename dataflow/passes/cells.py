@@ -26,10 +26,7 @@ class Cell:
 
 def find_cells(function: Function) -> list[Cell]:
     allocas = {
-        i.dest: (i, block)
-        for block in function.blocks
-        for i in block.instructions
-        if i.op == "alloca" and i.dest
+        i.dest: (i, block) for block in function.blocks for i in block.instructions if i.op == "alloca" and i.dest
     }
     if not allocas:
         return []
@@ -97,9 +94,7 @@ def _obstacle(cell: str, alloca: Instruction, user: Instruction) -> str:
             return "stores its address"
         if op in ("load", "store", "getelementptr", "ptradd"):
             return "indexes it"
-        return {"ret": "returns its address", "bitcast": "casts its address"}.get(
-            op, "uses its address as a value"
-        )
+        return {"ret": "returns its address", "bitcast": "casts its address"}.get(op, "uses its address as a value")
     return ""
 
 
@@ -113,10 +108,7 @@ def with_plain_accesses(function: Function, cells: Container[str], versions: Ver
 
     def is_load(operand: Operand) -> bool:
         return (
-            isinstance(operand, Expr)
-            and operand.op == "load"
-            and len(operand.args) == 1
-            and operand.args[0] in cells
+            isinstance(operand, Expr) and operand.op == "load" and len(operand.args) == 1 and operand.args[0] in cells
         )
 
     def plain(instruction: Instruction) -> list[Instruction]:
@@ -129,11 +121,7 @@ def with_plain_accesses(function: Function, cells: Container[str], versions: Ver
         def hoisted(operand: Operand) -> Operand:
             if not isinstance(operand, Expr):
                 return operand
-            return (
-                named(operand)
-                if is_load(operand)
-                else evolve(operand, args=tuple(map(hoisted, operand.args)))
-            )
+            return named(operand) if is_load(operand) else evolve(operand, args=tuple(map(hoisted, operand.args)))
 
         if instruction.dest in pinned and is_load(instruction.tree):
             copy = evolve(instruction, op="id", args=(named(instruction.tree),))
@@ -144,6 +132,4 @@ def with_plain_accesses(function: Function, cells: Container[str], versions: Ver
             args = (args[0], named(stored))
         return [*code, evolve(instruction, args=args)] if code else [instruction]
 
-    return function.holding(
-        b.holding(new for i in b.instructions for new in plain(i)) for b in function.blocks
-    )
+    return function.holding(b.holding(new for i in b.instructions for new in plain(i)) for b in function.blocks)

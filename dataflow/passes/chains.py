@@ -26,9 +26,7 @@ def chains(function: Function) -> Chains:
 
     def note(statement: str, variables: tuple[str, ...], fact: int) -> None:
         for variable in variables:
-            found[statement, variable] = found.get((statement, variable), 0) | (
-                fact & definitions.of(variable)
-            )
+            found[statement, variable] = found.get((statement, variable), 0) | (fact & definitions.of(variable))
 
     for row in reaching.rows("instruction"):
         for instruction in row.statement.instructions if row.statement else ():

@@ -25,9 +25,7 @@ def _round(function: Function) -> Function:
         before, wanted = available.facts(node), reused.facts(node)
         plan.append([])
         for n, instruction in positions(flow, node):
-            computed = [
-                b for b in expressions.bits[node][n] if is_flat(e := expressions.items[b]) and e not in pinned
-            ]
+            computed = [b for b in expressions.bits[node][n] if is_flat(e := expressions.items[b]) and e not in pinned]
             repeated = [b for b in dict.fromkeys(computed) if computed.count(b) > 1]
             saves = [
                 b
@@ -44,12 +42,7 @@ def _round(function: Function) -> Function:
         for bit in saves:
             savers[bit].add(instruction.dest)
     for bit, (dest, *others) in savers.items():  # a variable that is never set to anything else will do
-        if (
-            dest
-            and not others
-            and values[dest] == {expressions.items[bit]}
-            and dest not in function.addressed
-        ):
+        if dest and not others and values[dest] == {expressions.items[bit]} and dest not in function.addressed:
             temporaries.names[bit] = dest
 
     def rewritten(instruction: Instruction, takes: list[int], saves: list[int]) -> list[Instruction]:

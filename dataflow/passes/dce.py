@@ -10,9 +10,7 @@ from dataflow.spec.solve import solve_sets
 def eliminate_dead_code(function: Function) -> Function:
     # A pointer to a variable may outlive the call, so what has its address taken is read at every exit.
     escaping = function.holding(
-        block
-        if function.successors[block.name]
-        else evolve(block, live_out=block.live_out + function.addressed)
+        block if function.successors[block.name] else evolve(block, live_out=block.live_out + function.addressed)
         for block in function.blocks
     )
     live, sets = solve_sets("strong_liveness", escaping)

@@ -14,9 +14,7 @@ def split_edges(function: Function, code: Mapping[tuple[str, str], Sequence[Inst
     taken = {*function.successors, *(i.label for i in function.instructions() if i.label)}
     between = {}
     for source, target in code:
-        between[source, target] = fresh(
-            f"{source}_{target}" if not source.isdigit() else f"e{source}_{target}", taken
-        )
+        between[source, target] = fresh(f"{source}_{target}" if not source.isdigit() else f"e{source}_{target}", taken)
         taken.add(between[source, target])
 
     def redirected(instruction: Instruction, here: str) -> Instruction:
@@ -32,9 +30,7 @@ def split_edges(function: Function, code: Mapping[tuple[str, str], Sequence[Inst
 
     blocks = []
     for position, block in enumerate(function.blocks):
-        blocks.append(
-            block.holding(redirected(i, block.name) if i.targets else i for i in block.instructions)
-        )
+        blocks.append(block.holding(redirected(i, block.name) if i.targets else i for i in block.instructions))
         following = [b.name for b in function.blocks[position + 1 : position + 2]]
         split = [target for target in function.successors[block.name] if (block.name, target) in between]
         line = block.instructions[-1].line if block.instructions else block.line

@@ -36,9 +36,7 @@ def _round(function: Function) -> Function:
         own = iter(blocks[name].instructions if name in blocks else ())  # with their jumps as they were
         code = []
         for n, step in enumerate(flow.segments[node]):
-            code += [
-                temporaries.compute(bit, step.line) for bit in members(latest[n] & facts[n + 1] & movable)
-            ]
+            code += [temporaries.compute(bit, step.line) for bit in members(latest[n] & facts[n + 1] & movable)]
             if step.op != "clobber" and (instruction := next(own, None)):
                 isolated = without(latest[n], facts[n + 1])
                 replaced = without(mask(expressions.bits[node][n]) & movable, isolated)

@@ -179,9 +179,7 @@ class _Promoter:
                     self.operands[phi][names[block]] = value = stacks.top(cell.name, UNDEF)
                     if self.trace:
                         self.events.append(
-                            Filled(
-                                names[block], names[successor], cell.name, self.replacements.resolve(value)
-                            )
+                            Filled(names[block], names[successor], cell.name, self.replacements.resolve(value))
                         )
 
     @cached_property

@@ -28,9 +28,7 @@ Code = TypeVar("Code", bound=Function | Program)
 
 def pass_names(passes: str | Iterable[str]) -> list[str]:
     """From a list, or from text with commas. `all` is every pass, in the order of `PASSES`."""
-    words = [
-        word.lower() for word in (passes.replace(",", " ").split() if isinstance(passes, str) else passes)
-    ]
+    words = [word.lower() for word in (passes.replace(",", " ").split() if isinstance(passes, str) else passes)]
     for word in words or [""]:
         if word not in (*PASSES, "all"):
             raise InputError(unknown("pass", word, (*PASSES, "all")))
@@ -51,9 +49,7 @@ def optimize(code: Code, passes: str | Iterable[str] = "all", *, function: str |
     called = {e.callee for f in code for i in f.instructions() for e in i.operations()}
     chosen = [code[function]] if function else code.functions
     done = [(old, _optimized(old, names)) for old in chosen]
-    return cast(
-        Code, code.replacing(new if old.name in called else _with_inputs_of(old, new) for old, new in done)
-    )
+    return cast(Code, code.replacing(new if old.name in called else _with_inputs_of(old, new) for old, new in done))
 
 
 def _optimized(function: Function, names: list[str]) -> Function:

@@ -88,9 +88,7 @@ class Placement:
                     worklist += self.cfg.predecessors[block]
         return found
 
-    def event(
-        self, name: str, defining: Collection[int], using: Collection[int], phis: dict[int, int]
-    ) -> Placed:
+    def event(self, name: str, defining: Collection[int], using: Collection[int], phis: dict[int, int]) -> Placed:
         def named(blocks: Collection[int]) -> tuple[str, ...]:
             return tuple(self.cfg.names[block] for block in sorted(blocks))
 

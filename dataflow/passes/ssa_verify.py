@@ -46,9 +46,7 @@ def verify_ssa(function: Function) -> list[str]:
     dominators = Dominators(cfg)
     for variable, number, position, line in _uses(cfg):
         home, at = places.get(variable, _ENTRY)
-        if variable not in redefined and not (
-            at < position if home == number else dominators.dominates(home, number)
-        ):
+        if variable not in redefined and not (at < position if home == number else dominators.dominates(home, number)):
             problems.append(f"line {line}: {variable} can be read before its definition {where(variable)}")
     return list(dict.fromkeys(problems))
 

@@ -62,6 +62,4 @@ class Temporaries:
 def _replaced(operand: Operand, names: Mapping[Expr, str]) -> Operand:
     if not isinstance(operand, Expr):
         return operand
-    return names.get(operand) or Expr(
-        operand.op, tuple(_replaced(a, names) for a in operand.args), operand.callee
-    )
+    return names.get(operand) or Expr(operand.op, tuple(_replaced(a, names) for a in operand.args), operand.callee)

@@ -98,9 +98,7 @@ def to_markdown(parts: Iterable[Part]) -> str:
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", part.text))])
             chunks.append(f"{fence}\n{printable(part.text).rstrip()}\n{fence}")
         else:
-            chunks.append(
-                "## " + _markdown_text(part.text) if isinstance(part, Heading) else _markdown_text(part)
-            )
+            chunks.append("## " + _markdown_text(part.text) if isinstance(part, Heading) else _markdown_text(part))
     return "\n\n".join(chunks) + "\n"
 
 
@@ -152,9 +150,7 @@ def to_latex(parts: Iterable[Part]) -> str:
             lines = [r"\mbox{" + _latex_text(line).replace(" ", "~") + "}" for line in part.text.splitlines()]
             chunks.append("\\begin{flushleft}\\ttfamily\n" + " \\\\\n".join(lines) + "\n\\end{flushleft}")
         else:
-            chunks.append(
-                rf"\textbf{{{_latex_text(part.text)}}}" if isinstance(part, Heading) else _latex_text(part)
-            )
+            chunks.append(rf"\textbf{{{_latex_text(part.text)}}}" if isinstance(part, Heading) else _latex_text(part))
     return "\n\n".join(chunks) + "\n"
 
 

@@ -61,7 +61,5 @@ def dominators_dot(functions: Iterable[Function]) -> str:
             frontier = [f"DF = {braces(row['frontier'])}"] if row["frontier"] else []
             tree.append(f"f{number}n{n} [label={dot.quoted(row['name'], *frontier)}]")
             tree += [f"f{number}n{n} -> f{number}n{child}" for child in dominators.children[n]]
-        statements.append(
-            f"subgraph cluster{number} {{\n" + "".join(f"    {line};\n" for line in tree) + "  }"
-        )
+        statements.append(f"subgraph cluster{number} {{\n" + "".join(f"    {line};\n" for line in tree) + "  }")
     return dot.graph(statements)

@@ -26,9 +26,7 @@ def quoted(*lines: str, left: bool = False) -> str:
     >>> print(quoted('say "hi"', r"a\N &lt;"))
     "say \"hi\"\na\\N &amp;lt;"
     """
-    escaped = [
-        _one_line(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines
-    ]
+    escaped = [_one_line(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines]
     return '"' + ("".join(line + "\\l" for line in escaped) if left else "\\n".join(escaped)) + '"'
 
 

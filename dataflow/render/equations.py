@@ -65,9 +65,7 @@ def equation_parts(system: System, bits: bool) -> list[Part]:
     lines += [line for n in nodes for line in (meet_equation(system, n), transfer_equation(system, n, bits))]
     parts: list[Part] = [Heading("Equations"), Code("\n".join(lines))]
     if not system.separable:
-        parts.append(
-            f"transfer[B] applies the rules of {system.analysis.name} to each statement of B in turn."
-        )
+        parts.append(f"transfer[B] applies the rules of {system.analysis.name} to each statement of B in turn.")
     acting = {_on_edge(system, source, node) for node in nodes for source in system.sources[node]}
     meanings = {"phis": "applies the phis of that edge", "edge": "applies that branch's test, then any phis"}
     return parts + [f"{name}(...) {meaning}." for name, meaning in meanings.items() if name in acting]
@@ -95,7 +93,5 @@ def gen_kill_parts(system: System, bits: bool) -> list[Part]:
     if system.per != "block":
         return [*parts, Table(columns[:5], [row[:5] for row in rows]), *overlap_note(system)]
     start = "first" if forward else "last"
-    rule = (
-        f"From a block's {start} statement on, GEN becomes gen ∪ (GEN − kill) and KILL becomes KILL ∪ kill."
-    )
+    rule = f"From a block's {start} statement on, GEN becomes gen ∪ (GEN − kill) and KILL becomes KILL ∪ kill."
     return [*parts, rule, Table(columns, rows), *overlap_note(system)]

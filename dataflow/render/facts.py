@@ -7,16 +7,12 @@ from dataflow.render.document import Heading, Part, Table
 from dataflow.spec.set_compiler import BoundSets
 from dataflow.teach.system import System
 
-OVERLAP = (
-    "KILL overlaps GEN, and GEN wins; a book that leaves the overlap out of KILL gets the same IN and OUT."
-)
+OVERLAP = "KILL overlaps GEN, and GEN wins; a book that leaves the overlap out of KILL gets the same IN and OUT."
 
 
 def _sides(result: Result[Any], per: str) -> list[tuple[Row[Any], dict[str, Any]]]:
     """Each row with its facts by key: `gen` and `kill` where the spec has fixed ones, `in` and `out`."""
-    sets = (
-        result.analysis if isinstance(result.analysis, BoundSets) and result.analysis.spec.separable else None
-    )
+    sets = result.analysis if isinstance(result.analysis, BoundSets) and result.analysis.spec.separable else None
     found = []
     block, pairs = -1, []
     for row in result.rows(per):

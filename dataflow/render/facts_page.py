@@ -34,11 +34,7 @@ def facts_page(results: Iterable[Result[Any]], per: str = "block", bits: bool = 
         width = system.sets.universe.size if system.sets else len(system.function.variables)
         cells = len(system.nodes) * (width + 1)
         small = len(result.cfg) <= MAX_BLOCKS and len(result.flow.statements) <= MAX_STATEMENTS
-        if (
-            small
-            and cells <= min(room, MAX_CELLS)
-            and (run := Steps(system, result.order)).visits <= MAX_VISITS
-        ):
+        if small and cells <= min(room, MAX_CELLS) and (run := Steps(system, result.order)).visits <= MAX_VISITS:
             room -= cells
             decks.append(_Slides(run, bits).deck())
         else:
@@ -122,20 +118,13 @@ class _Slides:
                     chips.append(Markup('<span class="{}">{}</span>').format(kind, text))
         else:
             before, after = (_items(system, fact) for fact in (old, new))
-            chips = [
-                Markup('<span class="{}">{}</span>').format("kept" if i in before else "added", i)
-                for i in after
-            ]
-        return Markup('<div class="{}">{}</div>').format(
-            "bits" if self.bits else "chips", Markup().join(chips)
-        )
+            chips = [Markup('<span class="{}">{}</span>').format("kept" if i in before else "added", i) for i in after]
+        return Markup('<div class="{}">{}</div>').format("bits" if self.bits else "chips", Markup().join(chips))
 
     def _caption(self, change: Change) -> list[str]:
         system, visit = self.system, change.visit
         outcome = f"{system.sides[1]} {'changes' if visit.changed else 'stays as it was'}"
-        waiting = f" Worklist: {', '.join(self.run.waiting(change)) or 'empty'}." * (
-            self.run.order == "worklist"
-        )
+        waiting = f" Worklist: {', '.join(self.run.waiting(change)) or 'empty'}." * (self.run.order == "worklist")
         met, out = (system.text(fact, self.bits) for fact in (visit.incoming, visit.outgoing))
         return [
             f"{pass_name(self.run, change)}, {system.place(system.nodes[visit.node])}: {outcome}.{waiting}",
@@ -180,9 +169,7 @@ class _Slides:
             statement, block = cause.node.statement, cause.node.block
             leaves = cause.kind in ("boundary", "live-out")
             keys = (
-                [self._boundary(block)]
-                if leaves
-                else [f"n{block}", *([self.keys[id(statement)]] if statement else [])]
+                [self._boundary(block)] if leaves else [f"n{block}", *([self.keys[id(statement)]] if statement else [])]
             )
             marks |= dict.fromkeys(keys, "good" if cause.generates else "bad")
         reason = answer.reason[0].upper() + answer.reason[1:]

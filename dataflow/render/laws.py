@@ -22,9 +22,7 @@ def _subjects(findings: list[Finding]) -> str:
     groups = []
     for table, members in groupby((f.subject.partition(".") for f in findings), lambda key: key[0]):
         keys = [key for _, _, key in members if key]
-        groups.append(
-            f"{table}: {', '.join(keys) if len(keys) < 9 else f'{len(keys)} opcodes'}" if keys else table
-        )
+        groups.append(f"{table}: {', '.join(keys) if len(keys) < 9 else f'{len(keys)} opcodes'}" if keys else table)
     return "; ".join(groups)
 
 
@@ -50,8 +48,7 @@ def check_parts(check: Check) -> list[Part]:
         parts += [Code(found.program)] if found.program else []
         if found.replays:
             runs = [
-                (found.instruction or finding.subject, as_text(r.incoming), as_text(r.outgoing))
-                for r in found.replays
+                (found.instruction or finding.subject, as_text(r.incoming), as_text(r.outgoing)) for r in found.replays
             ]
             parts.append(Table(("at", "flows in", "flows out"), runs))
         parts.append(found.explanation + (f" The rule is {finding.detail}." if finding.detail else ""))

@@ -26,9 +26,7 @@ def why_parts(answer: Explanation) -> list[Part]:
         for s in answer.path or unique.values()
     ]
     kept = [n for n in range(4) if any(row[n] for row in rows)]
-    table = Table(
-        [("line", "statement", "code", "")[n] for n in kept], [[row[n] for n in kept] for row in rows]
-    )
+    table = Table([("line", "statement", "code", "")[n] for n in kept], [[row[n] for n in kept] for row in rows])
     return [*answer.sentences(), *([table] if rows else [])]
 
 

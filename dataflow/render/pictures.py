@@ -56,9 +56,7 @@ def facts_dot(results: Iterable[Result[Any]], per: str = "block", bits: bool = F
     clusters = []
     for number, result in enumerate(results):
         system = System(result.analysis)
-        boxes = [
-            f"f{number}n{n} [label=<{_box(system, result, n, per, bits)}>]" for n in range(len(result.cfg))
-        ]
+        boxes = [f"f{number}n{n} [label=<{_box(system, result, n, per, bits)}>]" for n in range(len(result.cfg))]
         clusters.append(dot.cluster(number, system.title, [*boxes, *flow_edges(result.cfg, f"f{number}")]))
     return dot.graph(["node [shape=plain]", *clusters])
 
@@ -102,12 +100,7 @@ def lattice_dot(spec: Spec) -> str:
     if isinstance(spec, SetSpec):
         facts = SAMPLES[spec.facts]
         subsets = [subset for size in range(len(facts) + 1) for subset in combinations(facts, size)]
-        covers = [
-            (braces(a), braces(b))
-            for a in subsets
-            for b in subsets
-            if set(a) < set(b) and len(b) == len(a) + 1
-        ]
+        covers = [(braces(a), braces(b)) for a in subsets for b in subsets if set(a) < set(b) and len(b) == len(a) + 1]
         pairs = covers if spec.meet == "union" else [pair[::-1] for pair in covers]
     else:
         pairs = spec.hasse()

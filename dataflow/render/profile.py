@@ -24,12 +24,8 @@ def profile_data(program: Program, execution: Execution) -> list[dict[str, Any]]
     return [
         {
             "name": function.name,
-            "instructions": sum(
-                execution.blocks[function.name, b.name] * len(b.instructions) for b in function.blocks
-            ),
-            "blocks": [
-                {"name": b.name, "count": execution.blocks[function.name, b.name]} for b in function.blocks
-            ],
+            "instructions": sum(execution.blocks[function.name, b.name] * len(b.instructions) for b in function.blocks),
+            "blocks": [{"name": b.name, "count": execution.blocks[function.name, b.name]} for b in function.blocks],
             "edges": [
                 {"source": source, "target": target, "count": execution.edges[function.name, source, target]}
                 for source, targets in function.successors.items()
@@ -49,8 +45,6 @@ def profile_parts(program: Program, execution: Execution) -> list[Part]:
         onward: dict[str, list[str]] = {block["name"]: [] for block in data["blocks"]}
         for edge in data["edges"]:
             onward[edge["source"]].append(f"{edge['target']}: {edge['count']}")
-        rows = [
-            (block["name"], str(block["count"]), ", ".join(onward[block["name"]])) for block in data["blocks"]
-        ]
+        rows = [(block["name"], str(block["count"]), ", ".join(onward[block["name"]])) for block in data["blocks"]]
         parts.append(Table(("block", "runs", "edges taken"), rows))
     return parts

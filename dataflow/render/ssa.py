@@ -18,9 +18,7 @@ from dataflow.text import braces, count
 
 def construction_data(built: Construction, steps: bool = False) -> dict[str, Any]:
     data = {"name": built.function.name, "form": built.form, "phis": built.phis}
-    return data | (
-        {"steps": _steps_data(built.function, built.cfg, built.dominators, built.trace)} if steps else {}
-    )
+    return data | ({"steps": _steps_data(built.function, built.cfg, built.dominators, built.trace)} if steps else {})
 
 
 def construction_parts(built: Construction, steps: bool = False) -> list[Part]:
@@ -55,17 +53,12 @@ def removal_heading(function: Function) -> Heading:
 
 def promotion_data(promotion: Promotion, steps: bool = False) -> dict[str, Any]:
     function = promotion.function
-    cells = [
-        {"name": o.cell, "line": o.line, "promoted": o.promoted, "reason": o.reason}
-        for o in promotion.outcomes
-    ]
+    cells = [{"name": o.cell, "line": o.line, "promoted": o.promoted, "reason": o.reason} for o in promotion.outcomes]
     rounds = [
         {"cells": [o.cell for o in r.outcomes]} | _steps_data(function, r.cfg, r.dominators, r.events)
         for r in promotion.trace
     ]
-    return {"name": function.name, "phis": promotion.phis, "cells": cells} | (
-        {"steps": rounds} if steps else {}
-    )
+    return {"name": function.name, "phis": promotion.phis, "cells": cells} | ({"steps": rounds} if steps else {})
 
 
 def promotion_parts(promotion: Promotion) -> list[Part]:
@@ -73,9 +66,7 @@ def promotion_parts(promotion: Promotion) -> list[Part]:
     promoted = f"{sum(o.promoted for o in outcomes)} of {count(len(outcomes), 'cell')} promoted"
     parts: list[Part] = [Heading(f"mem2reg of {function.name}: {promoted}, {count(promotion.phis, 'phi')}")]
     if outcomes:
-        parts.append(
-            Table(["cell", "line", "result", "reason"], [_outcome_row(function, o) for o in outcomes])
-        )
+        parts.append(Table(["cell", "line", "result", "reason"], [_outcome_row(function, o) for o in outcomes]))
     for number, round in enumerate(promotion.trace, 1):
         cells = ", ".join(_spelled(function, outcome.cell) for outcome in round.outcomes)
         parts.append(Heading(f"Round {number}: {cells}"))
@@ -164,9 +155,7 @@ def _renaming_rows(function: Function, events: Iterable[Event | Folded]) -> list
             elif event.before.op == "phi":
                 result = f"{stack[-1] if stack else name} = phi(...)"
             elif event.before.dest:
-                result = (
-                    f"deleted; {_spelled(function, event.before.dest)} is {stack[-1] if stack else 'undef'}"
-                )
+                result = f"deleted; {_spelled(function, event.before.dest)} is {stack[-1] if stack else 'undef'}"
             else:
                 result = "deleted"
             rows.append([event.block, code, result, f"{name}: {', '.join(stack)}" if stack else ""])

@@ -85,7 +85,6 @@ def steps_data(run: Steps) -> dict[str, Any]:
             for change in run.changes()
         ],
         "orders": {
-            order: other and {"passes": other.passes, "visits": other.visits}
-            for order, other in run.compare().items()
+            order: other and {"passes": other.passes, "visits": other.visits} for order, other in run.compare().items()
         },
     }

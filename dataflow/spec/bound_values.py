@@ -36,15 +36,11 @@ class BoundValues(Bound[Fact]):
         kinds = self.kinds.variables
         self.tracked = {SPARE, *(name for name, kind in kinds.items() if kind & ~Kind.OTHER)}
         self.doubtful = any(Kind.OTHER in kinds[name] for name in self.tracked) or function.language == "tac"
-        self.booleans = {
-            n for n, kind in kinds.items() if kind == Kind.BOOLEAN and function.language == "bril"
-        }
+        self.booleans = {n for n, kind in kinds.items() if kind == Kind.BOOLEAN and function.language == "bril"}
         self.refines = bool(spec.assumptions) and function.language != "llvm"
         boundary = {name: ANY for name in (*function.params, *inputs) if name in self.tracked}
         lattice = Lattice[Fact]({}, mapping(Lattice[Value](UNSET, spec.domain.meet)).meet, self._show)
-        super().__init__(
-            spec.name, flow, "forward", lattice, boundary | ({REACHED: ANY} if self.refines else {})
-        )
+        super().__init__(spec.name, flow, "forward", lattice, boundary | ({REACHED: ANY} if self.refines else {}))
         self.max_changes = 1000 + len(self.tracked) * (len(spec.meanings) + 4)
         self._branch = cache(lambda node: Branch(flow.segments[node], function.addressed))
         self._loops = loops_by_head(flow) if "widen" in spec.accelerate else {}
@@ -65,9 +61,7 @@ class BoundValues(Bound[Fact]):
                 return self.evaluate(constant, fact)
             case Expr(op, args) if op in rules:
                 values = [self.evaluate(a, fact) for a in args]
-                if self.doubtful and any(
-                    v is ANY and Kind.OTHER in self.kinds.of(a) for v, a in zip(values, args)
-                ):
+                if self.doubtful and any(v is ANY and Kind.OTHER in self.kinds.of(a) for v, a in zip(values, args)):
                     return ANY  # the rules speak of integers only
                 if op in SHORT_CIRCUIT and any(isinstance(e, Expr) and may_trap(e) for e in walk(args[1:])):
                     values[1] = domain.meet(values[1], domain.abstract(0))  # it need not have a value
@@ -148,13 +142,9 @@ class BoundValues(Bound[Fact]):
     def notes(self) -> list[str]:
         notes = ["Forward: a variable that is not listed is unset; parameters and inputs start as any."]
         if self.spec.integers == "unbounded":
-            notes.append(
-                "The rules assume unbounded integers: after a 64-bit overflow these facts may be wrong."
-            )
+            notes.append("The rules assume unbounded integers: after a 64-bit overflow these facts may be wrong.")
         if self.refines:
-            notes.append(
-                "Branches refine what they compare; no facts pass along an edge that no run can take."
-            )
+            notes.append("Branches refine what they compare; no facts pass along an edge that no run can take.")
             if self.flow.function.language == "tac":
                 notes.append("Inputs and the results of loads and calls are taken to be integers.")
         if self._loops:

@@ -103,9 +103,7 @@ class _Arbitrary(_Encoding):
         if term.op == "empty":
             return z3.BitVecVal(0, self.width, self.context)
         if term.op == "is":
-            return z3.Or(
-                [self._is(term.args[0].op, word) for word in term.detail] or z3.BoolVal(False, self.context)
-            )
+            return z3.Or([self._is(term.args[0].op, word) for word in term.detail] or z3.BoolVal(False, self.context))
         if (key := _key(term)) in self.known:
             return self.known[key]
         name = f"word{len(self.known)}"
@@ -122,11 +120,7 @@ class _Arbitrary(_Encoding):
         z3 = self.z3
         number = self.opcodes.setdefault(word, len(self.opcodes))
         # A statement has one opcode, but it may call several functions.
-        test = (
-            z3.Int("op", self.context) == number
-            if subject == "op"
-            else z3.Bool(f"calls{number}", self.context)
-        )
+        test = z3.Int("op", self.context) == number if subject == "op" else z3.Bool(f"calls{number}", self.context)
         if word not in (HARMLESS if subject == "op" else ("",)):
             self.axioms.append(z3.Implies(test, self.leaf(Term("effectful", CONDITION))))
         return test
@@ -156,12 +150,8 @@ class _Pinned(_Encoding):
 
 def _refute(spec: SetSpec, law: str, prover: Prover) -> Counterexample | None:
     terms = list(dict.fromkeys(term for root in (spec.gen, spec.kill) for term in root.walk()))
-    fixed = [
-        t for t in (spec.gen, spec.kill, *(a for t in terms if t.dynamic for a in t.args)) if not t.dynamic
-    ]
-    callees = [
-        word for term in terms if term.op == "is" and term.args[0].op == "callee" for word in term.detail
-    ]
+    fixed = [t for t in (spec.gen, spec.kill, *(a for t in terms if t.dynamic for a in t.args)) if not t.dynamic]
+    callees = [word for term in terms if term.op == "is" and term.args[0].op == "callee" for word in term.detail]
     tried = set()
     for sample in samples(callees):
         if prover.expired:
@@ -203,9 +193,7 @@ def _replay(sets: BoundSets, sample: Sample, law: str, facts: Sequence[int]) -> 
     else:
         shown.append(reduce(sets.lattice.meet, shown))
         apart = as_text(show(sets.lattice.meet(transfer(first), transfer(second))))
-        explanation = (
-            f"The third fact is the {spec.meet} of the first two, but that of their results is {apart}."
-        )
+        explanation = f"The third fact is the {spec.meet} of the first two, but that of their results is {apart}."
     return Counterexample(
         explanation,
         str(sets.flow.segments[sample.block][sample.position]),

@@ -91,9 +91,7 @@ class Constants(Intervals):
 class Finite(Domain):
     """Declared elements, each with a test for its integers, and pairs (lower, upper) that order them."""
 
-    def __init__(
-        self, meanings: Mapping[str, Callable[[int], bool]], order: Sequence[tuple[Value, Value]]
-    ) -> None:
+    def __init__(self, meanings: Mapping[str, Callable[[int], bool]], order: Sequence[tuple[Value, Value]]) -> None:
         self.meanings = meanings
         self.elements: list[Value] = [UNSET, *meanings, ANY]
         self.above: dict[Value, set[Value]] = {x: {x, ANY} for x in self.elements}  # x included

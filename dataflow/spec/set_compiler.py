@@ -87,9 +87,7 @@ class Compiler:
                 return lambda s: [step.op in term.detail for step in segments[s]]
             case "is":
                 return cache(
-                    lambda s: [
-                        any(e.callee in term.detail for e in step.operations()) for step in segments[s]
-                    ]
+                    lambda s: [any(e.callee in term.detail for e in step.operations()) for step in segments[s]]
                 )
             case "before" | "after":
                 if term.detail not in self._replays:
@@ -115,9 +113,7 @@ class Compiler:
         if argument.op == "defs":
             return lambda s: [of(step.dest) for step in self.flow.segments[s]]
         column, names = self.column(argument), self.universes.variables.names
-        return lambda s: [
-            reduce(operator.or_, [of(names[bit]) for bit in members(bits)], 0) for bits in column(s)
-        ]
+        return lambda s: [reduce(operator.or_, [of(names[bit]) for bit in members(bits)], 0) for bits in column(s)]
 
     def _all_successors(self, column: Column) -> Column:
         first = cache(lambda s: next(iter(column(s))))
@@ -134,9 +130,7 @@ class BoundSets(Bound[int]):
         self.spec, self.compiler = spec, compiler
         self.universe = universe = compiler.universes[spec.facts]
         union = spec.meet == "union"
-        lattice = Lattice(
-            0 if union else universe.everything, operator.or_ if union else operator.and_, universe.show
-        )
+        lattice = Lattice(0 if union else universe.everything, operator.or_ if union else operator.and_, universe.show)
         boundary = next(iter(compiler.column(spec.boundary)(0)))
         super().__init__(spec.name, compiler.flow, spec.direction, lattice, boundary)
         self.monotone = spec.separable
@@ -204,9 +198,7 @@ class BoundSets(Bound[int]):
         start = "the empty set" if spec.meet == "union" else "the full set"
         where = "the entry" if self.forward else "every exit"
         boundary = spec.source.data.get("boundary", "{}")
-        notes = [
-            f"{spec.direction.capitalize()}, {spec.meet}: facts start as {start}; {where} gets {boundary}."
-        ]
+        notes = [f"{spec.direction.capitalize()}, {spec.meet}: facts start as {start}; {where} gets {boundary}."]
         if not self.forward:
             reaching = set(FlowGraph(cfg.predecessors, cfg.exits).postorder)
             if endless := [name for node, name in enumerate(cfg.names) if node not in reaching]:

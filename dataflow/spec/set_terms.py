@@ -84,9 +84,7 @@ class SetSpec:
 def check_set_spec(source: Source, needs: Mapping[str, SetSpec]) -> SetSpec:
     keys = ("description", "direction", "facts", "meet", "gen", "kill", "boundary", "needs", "let")
     data = source.table("", source.data, keys)
-    direction: Direction = (
-        "forward" if source.choice("direction", ("forward", "backward")) == "forward" else "backward"
-    )
+    direction: Direction = "forward" if source.choice("direction", ("forward", "backward")) == "forward" else "backward"
     facts, meet = source.choice("facts", UNIVERSES), source.choice("meet", ("union", "intersection"))
     lets: dict[str, Term] = {}
     for name, text in source.table("let", data.get("let", {})).items():
@@ -139,13 +137,9 @@ class _Checker:
         term = self.term(node)
         if term.type in (CONDITION, TEXT) or (EMPTY not in (wanted, term.type) and term.type != wanted):
             found = term.type if term.type in (CONDITION, TEXT) else f"a set of {term.type}"
-            convert = [
-                name for name, result in LOOKUPS.items() if result == wanted and term.type == "variables"
-            ]
+            convert = [name for name, result in LOOKUPS.items() if result == wanted and term.type == "variables"]
             mend = "".join(f"; did you mean {name}({ast.unparse(node)})?" for name in convert)
-            self.formula.fail(
-                node, f"expected a set{'' if wanted == EMPTY else ' of ' + wanted}, found {found}{mend}"
-            )
+            self.formula.fail(node, f"expected a set{'' if wanted == EMPTY else ' of ' + wanted}, found {found}{mend}")
         return term
 
     def _alike(self, first: ast.expr, second: ast.expr) -> tuple[str, Term, Term]:
@@ -172,9 +166,7 @@ class _Checker:
                 kind, a, b = self._alike(body, orelse)
                 return Term("if", kind, (self._condition(test), a, b))
             case ast.BoolOp(op, values):
-                return Term(
-                    "and" if isinstance(op, ast.And) else "or", CONDITION, tuple(map(self._condition, values))
-                )
+                return Term("and" if isinstance(op, ast.And) else "or", CONDITION, tuple(map(self._condition, values)))
             case ast.UnaryOp(ast.Not(), operand):
                 return Term("not", CONDITION, (self._condition(operand),))
             case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn() as op], [right]):
@@ -191,9 +183,7 @@ class _Checker:
                 return Term(name, LOOKUPS.get(name, argument.type), (argument,))
             case ast.Attribute(ast.Name(spec), name):
                 return self._needed(node, spec, name)
-        self.formula.fail(
-            node, f"`{ast.unparse(node)[:60]}` is not part of the language; sets combine with |, & and -"
-        )
+        self.formula.fail(node, f"`{ast.unparse(node)[:60]}` is not part of the language; sets combine with |, & and -")
 
     def _word(self, node: ast.expr, name: str) -> Term:
         if name in ("everything", "incoming"):
@@ -212,9 +202,7 @@ class _Checker:
     def _comparison(self, left: ast.expr, right: ast.expr) -> Term:
         subject = self.term(left)
         if subject.type != TEXT:
-            self.formula.fail(
-                left, "only `op` and `callee` can be compared; test a set with `A & B` or `not A - B`"
-            )
+            self.formula.fail(left, "only `op` and `callee` can be compared; test a set with `A & B` or `not A - B`")
         words = []
         for item in right.elts if isinstance(right, (ast.Tuple, ast.List, ast.Set)) else [right]:
             if not isinstance(item, ast.Constant) or not isinstance(item.value, str):

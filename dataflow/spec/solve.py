@@ -28,9 +28,7 @@ def bind(analysis: AnyAnalysis, function: Function) -> Bound[Any]:
     return BoundSets(spec, Compiler(Flow(function)))
 
 
-def solve(
-    analysis: AnyAnalysis, function: Function, *, order: str = "rpo", trace: bool = False
-) -> Result[Any]:
+def solve(analysis: AnyAnalysis, function: Function, *, order: str = "rpo", trace: bool = False) -> Result[Any]:
     """Solve a built-in spec by name, a spec file by path, a loaded spec, or an `Analysis`.
 
     >>> import dataflow

@@ -32,9 +32,7 @@ class Source:
             return cls(name, file, text, tomllib.loads(text))
         except tomllib.TOMLDecodeError as error:
             place = re.search(r"at line (\d+)", str(error))
-            mend = '; words and formulas go in straight quotes, as in gen = "uses"' * (
-                "Invalid value" in str(error)
-            )
+            mend = '; words and formulas go in straight quotes, as in gen = "uses"' * ("Invalid value" in str(error))
             raise SpecError(
                 f"not valid TOML: {error}{mend}", file, int(place[1]) if place else len(lines(text))
             ) from None
@@ -53,9 +51,7 @@ class Source:
             if header := re.match(r"\[+([^\]]*)\]", bare):
                 table = header[1] + "."
             here = table if header else table + bare.partition("=")[0] + "."
-            if (header or "=" in bare) and (
-                here.startswith(key + ".") or (not header and key.startswith(here))
-            ):
+            if (header or "=" in bare) and (here.startswith(key + ".") or (not header and key.startswith(here))):
                 return number
         return 1
 
@@ -93,9 +89,7 @@ class Source:
                 tree = ast.parse(text.strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             cause = getattr(error, "msg", "it is nested too deeply") if text.strip() else "it is empty"
-            mend = "; union is `|`, intersection `&` and difference `-`" * any(
-                sign in text for sign in "∪∩\\∖"
-            )
+            mend = "; union is `|`, intersection `&` and difference `-`" * any(sign in text for sign in "∪∩\\∖")
             if re.search(r"\bdef\b", text):  # Python's parser takes these two for keywords
                 mend += "; did you mean 'defs'?"
             elif re.search(r"(^|[-|&(])\s*in\b", text):

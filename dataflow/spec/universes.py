@@ -101,9 +101,7 @@ class Definitions(Universe):
         return ((1 << self.counts[variable]) - 1) << self.starts[variable] if variable in self.starts else 0
 
     def instruction(self, node: int, position: int) -> Instruction:
-        return (
-            self.flow.segments[node][position] if position >= 0 else self.flow.cfg.blocks[node].phis[position]
-        )
+        return self.flow.segments[node][position] if position >= 0 else self.flow.cfg.blocks[node].phis[position]
 
     @cached_property
     def names(self) -> Sequence[str]:
@@ -183,13 +181,7 @@ class Universes:
         return self.blocks if facts == "blocks" else self.indexed(facts)
 
     def indexed(self, facts: str) -> Definitions | Items:
-        return (
-            self.definitions
-            if facts == "definitions"
-            else self.copies
-            if facts == "copies"
-            else self.expressions
-        )
+        return self.definitions if facts == "definitions" else self.copies if facts == "copies" else self.expressions
 
     @cached_property
     def variables(self) -> Variables:

@@ -44,9 +44,7 @@ def _fold(domain: Domain, op: str, *values: Value) -> Value:
         return ANY
 
 
-def compile_term(
-    term: Term, words: Sequence[str], domain: Domain | None = None, op: str = ""
-) -> Callable[..., Any]:
+def compile_term(term: Term, words: Sequence[str], domain: Domain | None = None, op: str = "") -> Callable[..., Any]:
     """A function of the words, in order. `op` is the operation that `fold` evaluates."""
     functions = dict(_FUNCTIONS)
     if domain:

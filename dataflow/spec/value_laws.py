@@ -127,9 +127,7 @@ class Distributive(Law):
 
     def broken(self, z: Encoding, values: list[Symbolic], numbers: list[Any]) -> list[Any]:
         first, second = values[::2], values[1::2]
-        (a,), (b,), (both,) = (
-            self.part.encoded(z, v) for v in (first, second, [*map(z.meet, first, second)])
-        )
+        (a,), (b,), (both,) = (self.part.encoded(z, v) for v in (first, second, [*map(z.meet, first, second)]))
         return [z.z3.Not(z.same(z.meet(a, b), both))]
 
     def replay(self, values: list[Value], numbers: list[int]) -> Counterexample | None:
@@ -138,9 +136,7 @@ class Distributive(Law):
         a, b, both = (fact.get("x", UNSET) for _, fact, _ in runs)
         if meet(a, b) == both:
             return None
-        explanation = (
-            f"The third fact joins the first two, and gives {both}; their results join to {meet(a, b)}."
-        )
+        explanation = f"The third fact joins the first two, and gives {both}; their results join to {meet(a, b)}."
         return Counterexample(explanation, runs[0][0], tuple(replay for _, _, replay in runs))
 
 

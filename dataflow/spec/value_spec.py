@@ -119,11 +119,7 @@ def check_value_spec(source: Source) -> ValueSpec:
         meanings,
         rules,
         assumptions,
-        {
-            key: term(key, data[key], {"old": VALUE, "new": VALUE})
-            for key in ("widen", "narrow")
-            if key in data
-        },
+        {key: term(key, data[key], {"old": VALUE, "new": VALUE}) for key in ("widen", "narrow") if key in data},
     )
 
 

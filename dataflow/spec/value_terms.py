@@ -133,9 +133,7 @@ class Checker:
         if name == "fold" and not self.fold_arity:
             self.formula.fail(node, "fold belongs in the rule of an operation")
         wanted, result = _FUNCTIONS.get(name) or (
-            ((VALUE,) * self.fold_arity, VALUE)
-            if name == "fold"
-            else ((INTEGER,) * max(2, len(args)), INTEGER)
+            ((VALUE,) * self.fold_arity, VALUE) if name == "fold" else ((INTEGER,) * max(2, len(args)), INTEGER)
         )
         if len(args) != len(wanted):
             self.formula.fail(node, f"{name} takes {count(len(wanted), 'argument')} here")

@@ -80,9 +80,7 @@ class Integers:
         if op in ("id", "add", "sub", "mul"):
             return x if op == "id" else self.apply(_SIGNS[op], x, y), safe
         logic = {"not": z3.Not(x_set), "and": z3.And(x_set, y_set), "or": z3.Or(x_set, y_set)}
-        return self.choose(
-            self.compare(op, x, y) if op in COMPARISONS else logic[op], self.one, self.zero
-        ), safe
+        return self.choose(self.compare(op, x, y) if op in COMPARISONS else logic[op], self.one, self.zero), safe
 
     def compare(self, op: str, x: Any, y: Any) -> Any:
         return self.z3.Not(self.apply("==", x, y)) if op == "ne" else self.apply(_SIGNS[op], x, y)

@@ -36,11 +36,7 @@ class AnswerKey:
 
     def items(self, fact: Any) -> Items:
         shown = self.system.show(fact)
-        return (
-            shown
-            if isinstance(shown, dict)
-            else dict.fromkeys([shown] if isinstance(shown, str) else shown, "")
-        )
+        return shown if isinstance(shown, dict) else dict.fromkeys([shown] if isinstance(shown, str) else shown, "")
 
     def _less_gen(self, node: int, kill: Items) -> Items:
         """Books differ on whether KILL holds what GEN puts back, so that part is not marked."""
@@ -111,9 +107,7 @@ class AnswerKey:
         for node in system.flow_order:
             sources = system.sources[node]
             if all((source, out_of) in own for source in sources):
-                arriving = {
-                    f"your {self.name((s, out_of))}": system.carry(s, node, own[s, out_of]) for s in sources
-                }
+                arriving = {f"your {self.name((s, out_of))}": system.carry(s, node, own[s, out_of]) for s in sources}
                 if node in system.starts:
                     arriving["the boundary value"] = equations.boundary(node)
                 yield (node, into), reduce(equations.lattice.meet, arriving.values()), list(arriving)

@@ -72,9 +72,7 @@ def exercise(
     4
     """
     if not 2 <= blocks <= MAX_BLOCKS or passes < 2 or order == "worklist":
-        raise InputError(
-            f"an exercise has 2 to {MAX_BLOCKS} blocks, at least 2 passes, and an order with passes"
-        )
+        raise InputError(f"an exercise has 2 to {MAX_BLOCKS} blocks, at least 2 passes, and an order with passes")
     if isinstance(analysis, (str, os.PathLike)):
         analysis = load_spec(analysis)
     parameters = isinstance(analysis, SetSpec) and any(t.op == "params" for t in analysis.boundary.walk())

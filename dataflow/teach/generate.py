@@ -46,9 +46,7 @@ def random_source(
         elif kind < 0.7:
             lines.append(f"  goto L{target}")
         elif kind < 0.8 and not stops:
-            lines.append(
-                rng.choice([f"  goto L{target}, L{rng.randint(1, blocks)}", f"  return {operand()}"])
-            )
+            lines.append(rng.choice([f"  goto L{target}, L{rng.randint(1, blocks)}", f"  return {operand()}"]))
     lines.append(f"  print {', '.join(rng.sample(names, rng.randint(1, min(3, variables))))}")
     return "\n".join(lines) + "\n"
 

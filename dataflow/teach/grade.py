@@ -61,9 +61,7 @@ class Grader:
         wrong = [cell for cell in cells if given[cell] != due[cell]]
         blank = [key.name(cell) for cell in key.asked if cell not in given]
         mistakes = [
-            Mistake(
-                key.name(c), sheet.answers[c][0].line, _lacking(given[c], due[c]), _lacking(due[c], given[c])
-            )
+            Mistake(key.name(c), sheet.answers[c][0].line, _lacking(given[c], due[c]), _lacking(due[c], given[c]))
             for c in wrong
         ]
         verdict: Verdict = "incomplete" if blank else "correct"
@@ -110,9 +108,7 @@ class Grader:
         answers = {cell: given[cell] for cell in key.asked if cell in given}
         if len(answers) == len(key.asked) and any(cell in answers for cell in wrong):
             if system.sets and broken == []:
-                best, start = (
-                    ("smallest", "empty") if system.sets.spec.meet == "union" else ("largest", "full")
-                )
+                best, start = ("smallest", "empty") if system.sets.spec.meet == "union" else ("largest", "full")
                 rank = f"the best one, which is the {best}" if key.run.solution.monotone else "the one wanted"
                 return "not-best", [
                     f"Every equation holds, so this is a fixpoint, but not {rank}. "
@@ -127,9 +123,7 @@ class Grader:
 
 
 def _lacking(items: Items, wanted: Items) -> list[str]:
-    return [
-        f"{name}: {value}" if value else name for name, value in wanted.items() if items.get(name) != value
-    ]
+    return [f"{name}: {value}" if value else name for name, value in wanted.items() if items.get(name) != value]
 
 
 def grade(analysis: AnyAnalysis, function: Function, sheet: str, *, per: str = "block") -> Grade:

@@ -81,9 +81,7 @@ def meet_over_paths(analysis: AnyAnalysis, function: Function, *, per: str = "bl
             for route in routes[source]
         ]
         arriving += [(None, equations.boundary(node))] if node in system.starts else []
-        routes[node] = [
-            Route(node, route, (fact, equations.transfer(node, fact))) for route, fact in arriving
-        ]
+        routes[node] = [Route(node, route, (fact, equations.transfer(node, fact))) for route, fact in arriving]
     solution = Steps(system).solution
     points = []
     for node, name in enumerate(system.names):

@@ -116,9 +116,7 @@ class _Reader:
         elif (heads := list(_UNNAMED.finditer(text))) and (self.seen or self._owner(text, heads[0])):
             name = text[: heads[0].start()].strip(" \t:|,") or self.heading
             if name is None:
-                self.fail(
-                    f"whose {heads[0]['side']} is this? Write {heads[0]['side']}[{self.system.names[0]}]"
-                )
+                self.fail(f"whose {heads[0]['side']} is this? Write {heads[0]['side']}[{self.system.names[0]}]")
             self.heading = name
             self._entries(text, heads, lambda _: str(name))
         elif self.table and self._row(line):
@@ -149,9 +147,7 @@ class _Reader:
 
     def _header(self, line: str) -> bool:
         for delimiter in "|", "\t", ";", ",", "  ", " ":
-            cells = [
-                re.fullmatch(rf"{SIDE}(?: ?[\[(]\w[\])])?", c, re.I) for c in self._cells(line, delimiter)
-            ]
+            cells = [re.fullmatch(rf"{SIDE}(?: ?[\[(]\w[\])])?", c, re.I) for c in self._cells(line, delimiter)]
             sides = [side_of(cell["side"]) if cell else "" for cell in cells]
             prose = delimiter == " " and sides.count("") > 1
             if sides.count("IN") == sides.count("OUT") == 1 and not prose and not re.search("[={∅]", line):
@@ -165,9 +161,7 @@ class _Reader:
     def _cells(self, line: str, delimiter: str) -> list[str]:
         if delimiter.startswith(" "):
             line = line.strip()
-            cells = re.findall(
-                r"\{[^{}]*\}|[^\s{]+(?: [^\s{]+)*" if delimiter == "  " else r"\{[^{}]*\}|\S+", line
-            )
+            cells = re.findall(r"\{[^{}]*\}|[^\s{]+(?: [^\s{]+)*" if delimiter == "  " else r"\{[^{}]*\}|\S+", line)
         elif delimiter == "|":
             cells = re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|"))
             cells = [re.sub(r"\\([^\w{}])|\\(_)", r"\1\2", cell) for cell in cells]
@@ -187,9 +181,7 @@ class _Reader:
         if len(cells) < 2 or (self.nodes.find(name) is None and len(cells) != len(sides)):
             return False
         if any(cells[len(sides) :]) or (len(cells) < len(sides) and delimiter.startswith(" ")):
-            self.fail(
-                f"this row has {len(cells)} cells and the header has {len(sides)}; put each set in braces"
-            )
+            self.fail(f"this row has {len(cells)} cells and the header has {len(sides)}; put each set in braces")
         for side, cell in zip(sides, cells):
             if side:
                 self._add(name, side, cell)

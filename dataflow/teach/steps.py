@@ -32,9 +32,7 @@ class Steps(Displayed):
         self.system, self.order = system, order
         self.trace: list[Visit[Any]] = []
         try:
-            self.solution: Solution[Any] = fixpoint(
-                system.graph, system.equations, order, self.trace, system.names
-            )
+            self.solution: Solution[Any] = fixpoint(system.graph, system.equations, order, self.trace, system.names)
         except ConvergenceError as error:
             raise ConvergenceError(f"{system.title}: {error.message}", system.function.file) from None
         self.passes, self.visits = self.solution.sweeps, self.solution.visits

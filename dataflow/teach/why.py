@@ -73,9 +73,7 @@ class Explainer:
         causes.sort(key=lambda cause: (cause.node.block, cause.kind != "phi", cause.node.start, cause.origin))
         return Explanation(*question, not deciding, False, causes, endless=_endless(list(came), moves))
 
-    def _path(
-        self, cause: Cause, came: dict[Position | Cause, Link | None]
-    ) -> tuple[list[Statement], list[int]]:
+    def _path(self, cause: Cause, came: dict[Position | Cause, Link | None]) -> tuple[list[Statement], list[int]]:
         """The statements and the blocks between the cause and the point, in program order."""
         links: list[Link] = []  # in the direction of flow
         while link := came[links[-1][0] if links else cause]:
@@ -142,9 +140,7 @@ def _endless(places: list[Position | Cause], moves: list[tuple[Position, Positio
     return sorted({place[0] for place, _ in moves if number[place] not in ending})
 
 
-def why(
-    analysis: AnyAnalysis, function: Function, fact: str, at: str | int, *, per: str | None = None
-) -> Explanation:
+def why(analysis: AnyAnalysis, function: Function, fact: str, at: str | int, *, per: str | None = None) -> Explanation:
     """Explain a fact at `IN[B2]`, `after 4`, `before line 7`...; a bare block or statement means before it.
 
     >>> import dataflow
