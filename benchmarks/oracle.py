@@ -11,7 +11,7 @@ from pathlib import Path
 import alloc
 from alloc.model.problem import problem_of
 from alloc.oracle.clock import Deadline
-from alloc.oracle.integer_program import Minimizer, minimize_with_z3
+from alloc.oracle.integer_program import Minimizer, minimize_each
 from alloc.oracle.spills import cheapest_spills
 from benchmarks import instances, peers
 from benchmarks.common import cpu_time, show
@@ -35,7 +35,7 @@ def direct(instance: Instance, solve: Callable[..., list[int] | None]) -> float 
 
 
 ENTRANTS: dict[str, tuple[str, Callable[[Instance], float | None]]] = {
-    "ours": ("z3", partial(reduced, minimize=minimize_with_z3)),
+    "ours": ("z3", partial(reduced, minimize=minimize_each)),
     "reduced": ("highspy", partial(reduced, minimize=peers.minimize_with_highs)),
     "highs": ("highspy", partial(direct, solve=peers.highs)),
     "cp-sat": ("ortools.sat.python.cp_model", partial(direct, solve=peers.cp_sat)),

@@ -114,6 +114,8 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     for folder, place in ("dataflow", "dataflow"), ("alloc", "alloc"), ("specs", "dataflow/specs"):
         files = (path.relative_to(source / folder) for path in (source / folder).rglob("*.*"))
         assert {f"{place}/{path.as_posix()}" for path in files} <= packed
-    script = "import alloc, dataflow.specs; print(dataflow.specs.__file__, alloc.minimum(dataflow.parse('print a + b')).registers)"
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path / "site", capture_output=True, text=True)
+    script = "import alloc, dataflow.specs as s; print(s.__file__, alloc.minimum('-').registers)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path / "site", input="print a + b", capture_output=True, text=True
+    )
     assert done.stdout.split() == [str(tmp_path / "site/dataflow/specs/__init__.py"), "2"]

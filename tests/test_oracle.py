@@ -21,7 +21,9 @@ import dataflow
 from alloc.formats import as_subject, node_link
 from alloc.heuristics import HEURISTICS
 from alloc.model.problem import problem_of
-from alloc.oracle import spills
+from alloc.oracle import integer_program, spills
+from alloc.oracle.clock import Deadline
+from alloc.oracle.smt import Session
 from dataflow.teach.generate import random_program
 
 
@@ -44,11 +46,32 @@ def copy_heavy(seed):
     return dataflow.parse("\n".join(["read a", *lines, "print a, b, c"]))["main"]
 
 
-@pytest.mark.parametrize("cut_rounds", [12, 0], ids=["relaxation", "direct model"])
-def test_programs_equal_brute_force(cut_rounds, monkeypatch):
+def test_the_short_search_and_z3_equal_enumeration():
+    searched = 0
+    for seed in range(150):
+        rng = random.Random(seed)
+        costs, limits = rng.choices([0, 1, 2, 5, 10], k=6), rng.choices([1, 1, 2], k=6)
+        rows = [
+            ({n: rng.choice([1, 1, 1, 1, -1]) for n in rng.sample(range(6), 4)}, rng.randint(0, 3)) for _ in range(4)
+        ]
+        program = integer_program.IntegerProgram(costs, limits, rows)
+        solutions = {
+            values: sum(cost * value for cost, value in zip(costs, values))
+            for values in product(*(range(limit + 1) for limit in limits))
+            if all(sum(c * values[n] for n, c in row.items()) >= demand for row, demand in rows)
+        }
+        for answer in integer_program.by_search(program), integer_program.by_z3(program, Session(Deadline(60))):
+            assert (answer and solutions[tuple(answer)]) == min(solutions.values(), default=None), seed
+        searched += bool(solutions)
+    assert 50 < searched < 150
+
+
+@pytest.mark.parametrize(("cut_rounds", "steps"), [(12, 2500), (12, 0), (0, 0)], ids=["search", "Z3", "direct model"])
+def test_programs_equal_brute_force(cut_rounds, steps, monkeypatch):
+    monkeypatch.setattr(integer_program, "_SEARCH_STEPS", steps)
     monkeypatch.setattr(spills, "_CUT_ROUNDS", cut_rounds)
     outcomes = set()
-    for seed in range(90 if cut_rounds else 30):
+    for seed in range(90 if steps else 30):
         function = copy_heavy(seed) if seed % 2 else random_program(seed, blocks=4, stops=False)["main"]
         k = 1 + seed % 3
         wanted = cheapest_accesses(function, k)

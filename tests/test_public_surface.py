@@ -49,10 +49,10 @@ def api_lines():
 def key_paths(data, path):
     if isinstance(data, dict):
         if path.rpartition(".")[2] in MAPPINGS:
-            data = {"*": value for value in data.values()}
-        else:
-            yield from ((path, key) for key in data)
+            yield from (pair for value in data.values() for pair in key_paths(value, f"{path}.*"))
+            return
         for key, value in data.items():
+            yield path, key
             yield from key_paths(value, f"{path}.{key}")
     elif isinstance(data, list):
         for item in data:
@@ -79,7 +79,7 @@ def json_lines(folder):
         (0, "dataflow mem2reg", EXAMPLES / "cells.tac"),
         (0, "dataflow opt all", POWER),
         (0, "dataflow exercise liveness -o", folder / "d"),
-        (0, "dataflow grade liveness", folder / "d/program.tac", folder / "d/solution.txt"),
+        (0, "dataflow grade liveness", folder / "d/program.tac", folder / "d/answers.txt"),
         (0, "alloc run", POWER, "-k", 3, "--steps"),
         (0, "alloc run", POWER, "-k", 3, "--method", "exact", "--coalesce"),
         (0, "alloc minimum", EXAMPLES / "max.ll", "--ssa"),

@@ -151,7 +151,8 @@ def test_swapped_operands_recomputed_constants_and_undeclared_inputs_are_fine():
 
 def test_splitting_can_beat_the_optimum():
     original = "read a\nx = a * a; print x\nx = a * a; print x\nread b, c; print b + c\nx = a * a; print x"
-    mine = "read r0\nr1 = r0 * r0; print r1\nr1 = r0 * r0; print r1\ns0 = r0; read r0, r1; print r0 + r1\nr0 = s0; r1 = r0 * r0; print r1"
+    mine = "read r0\nr1 = r0 * r0; print r1\nr1 = r0 * r0; print r1\n"
+    mine += "s0 = r0; read r0, r1; print r0 + r1\nr0 = s0; r1 = r0 * r0; print r1"
     verdict = alloc.verify(function_of(original), function_of(mine), 2)
     assert (verdict.valid, verdict.cost, verdict.gap) == (True, 2, -2) and "no error" in verdict.notes[-1]
 
@@ -167,7 +168,8 @@ def test_every_fault_of_a_graph_assignment():
     graph.nodes["d"]["register"] = "eax"
     verdict = alloc.verify(graph, {"a": "ebx", "b": "EBX", "d": "ecx", "cc": "edx"}, 1)
     assert [(fault.kind, fault.names) for fault in verdict.faults] == [
-        ("missing", ("c",)), ("unknown", ("cc",)), ("precolored", ("d",)), ("conflict", ("a", "b")), ("registers", ("ebx", "ecx")),
+        ("missing", ("c",)), ("unknown", ("cc",)), ("precolored", ("d",)), ("conflict", ("a", "b")),
+        ("registers", ("ebx", "ecx")),
     ]  # fmt: skip
     assert alloc.verify(graph, {"a": "eax", "b": "ebx", "c": "mem"}, 2).gap == 1
 

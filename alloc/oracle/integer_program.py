@@ -1,21 +1,21 @@
-"""Reduce the relaxation to small independent integer programs, and minimize them with Z3."""
+"""Minimize integer programs: tiny ones by a short search, the others with Z3."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeAlias
 
 from attrs import frozen
 
-from alloc.oracle.cliques import components
 from alloc.oracle.clock import Deadline
-from alloc.oracle.relaxation import Relaxation, Row
+from alloc.oracle.relaxation import Row
 from alloc.oracle.smt import Session, number, weighted_sum
-from dataflow.bits import members, without
+
+_SEARCH_STEPS = 2500  # rows looked at; about as long as Z3 takes to start
 
 
 @frozen
 class IntegerProgram:
-    """Minimize the cost, with each column between 0 and its limit."""
+    """Minimize the cost, with each column between 0 and its limit. No cost is negative."""
 
     costs: Sequence[int]
     limits: Sequence[int]
@@ -26,102 +26,60 @@ class IntegerProgram:
 Minimizer: TypeAlias = Callable[[Sequence[IntegerProgram], Deadline], list[list[int]] | None]
 
 
-def minimize_with_z3(programs: Sequence[IntegerProgram], deadline: Deadline) -> list[list[int]] | None:
-    session, answers = Session(deadline), []
+def minimize_each(programs: Sequence[IntegerProgram], deadline: Deadline) -> list[list[int]] | None:
+    session, answers = cache(lambda: Session(deadline)), []
     for program in programs:
-        text = [f"(declare-const x{n} Int)(assert (<= 0 x{n} {limit}))" for n, limit in enumerate(program.limits)]
-        for row, demand in program.rows:
-            text.append(f"(assert (>= {weighted_sum([(c, f'x{n}') for n, c in row.items()])} {number(demand)}))")
-        text.append(f"(minimize {weighted_sum((cost, f'x{n}') for n, cost in enumerate(program.costs) if cost)})")
-        optimizer = session.optimizer("\n".join(text))
-        if not session.check(optimizer):
+        answer = by_search(program) or by_z3(program, session())
+        if answer is None:
             return None
-        values = session.values(optimizer)
-        answers.append([values.get(f"x{n}", 0) for n in range(len(program.costs))])
+        answers.append(answer)
     return answers
 
 
-def cheapest(
-    relaxation: Relaxation, costs: Mapping[int, int], minimize: Minimizer, deadline: Deadline
-) -> set[int] | None:
-    """The cheapest spills that satisfy the relaxation; None if nothing does."""
-    forced = 0  # a cover with no slack needs all of its columns
-    for columns, demand in relaxation.covers.items():
-        if demand > relaxation.most(columns):
-            return None
-        if demand == relaxation.most(columns):
-            forced |= columns
-    values = {column: relaxation.limit(column) for column in members(forced)}
-    rows: list[Row] = []
-    for columns, demand in relaxation.covers.items():
-        if (rest := demand - relaxation.most(columns & forced)) > 0:
-            rows.append((dict.fromkeys(members(without(columns, forced)), 1), rest))
-    used = {column for row, _ in rows for column in row}
-    for row, demand in relaxation.rows:
-        free = {column: c for column, c in row.items() if column not in values}
-        demand -= sum(c * values[column] for column, c in row.items() if column in values)
-        if demand > sum(c * relaxation.limit(column) for column, c in free.items() if c > 0):
-            return None
-        # A helper that no cover uses any more can be 0.
-        binding = (
-            column for column, c in free.items() if c < 0 and (column in used or column < relaxation.first_extra)
-        )
-        if demand > sum(free[column] * relaxation.limit(column) for column in binding):
-            rows.append((free, demand))
-
-    spilled = {column for column in values if column < relaxation.first_extra}
-    merged = []
-    for part in _independent(rows):
-        deadline.check()
-        (row, demand), *others = part
-        if not others and all(c == 1 and column < relaxation.first_extra for column, c in row.items()):
-            spilled.update(sorted(row, key=costs.__getitem__)[:demand])
-        else:
-            merged.append(_merge_columns(part, relaxation, costs))
-    answers = minimize([program for program, _ in merged], deadline) if merged else []
-    if answers is None:
+def by_z3(program: IntegerProgram, session: Session) -> list[int] | None:
+    text = [f"(declare-const x{n} Int)(assert (<= 0 x{n} {limit}))" for n, limit in enumerate(program.limits)]
+    for row, demand in program.rows:
+        text.append(f"(assert (>= {weighted_sum([(c, f'x{n}') for n, c in row.items()])} {number(demand)}))")
+    text.append(f"(minimize {weighted_sum((cost, f'x{n}') for n, cost in enumerate(program.costs) if cost)})")
+    optimizer = session.optimizer("\n".join(text))
+    if not session.check(optimizer):
         return None
-    for (_, groups), answer in zip(merged, answers):
-        spilled.update(c for group, value in zip(groups, answer) for c in group[:value] if c < relaxation.first_extra)
-    return spilled
+    values = session.values(optimizer)
+    return [values.get(f"x{n}", 0) for n in range(len(program.costs))]
 
 
-def _independent(rows: list[Row]) -> list[list[Row]]:
-    links: dict[int, set[int]] = {n: set() for n in range(len(rows))}
-    first_row: dict[int, int] = {}
-    for n, (row, _) in enumerate(rows):
-        for other in {first_row.setdefault(column, n) for column in row}:
-            links[n].add(other)
-            links[other].add(n)
-    return [[rows[n] for n in part] for part in components(links)]
+def by_search(program: IntegerProgram) -> list[int] | None:
+    """Branch and bound. None if it finds no solution, or does not finish within its steps.
 
-
-def _merge_columns(
-    rows: list[Row], relaxation: Relaxation, costs: Mapping[int, int]
-) -> tuple[IntegerProgram, list[list[int]]]:
-    """Variables that cost the same and stand in the same rows become one column that counts them."""
-    places: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for n, (row, _) in enumerate(rows):
-        for column, coefficient in row.items():
-            places[column].append((n, coefficient))
-    alike: dict[tuple[object, ...], list[int]] = defaultdict(list)
-    for column in sorted(places):
-        alike[costs.get(column, -column - 1), *places[column]].append(column)
-    groups = list(alike.values())
-    merged: list[Row] = [({}, demand) for _, demand in rows]
-    for n, group in enumerate(groups):
-        for row_number, coefficient in places[group[0]]:
-            merged[row_number][0][n] = coefficient
-    limits = [sum(map(relaxation.limit, group)) for group in groups]
-    return IntegerProgram([costs.get(group[0], 0) for group in groups], limits, merged), groups
-
-
-def quick_bound(relaxation: Relaxation, costs: Mapping[int, int]) -> int:
-    """Covers that share no column must each be paid for."""
-    bound = taken = 0
-    for columns, demand in sorted(relaxation.covers.items(), key=lambda cover: -cover[1]):
-        if not columns & taken:
-            taken |= columns
-            prices = [costs.get(c, 0) for c in members(columns) for _ in range(relaxation.limit(c))]
-            bound += sum(sorted(prices)[:demand])
-    return bound
+    Columns only ever rise, so a row that falls short must raise one of its positive columns.
+    """
+    costs, rows = program.costs, program.rows
+    helpers = [sorted((n for n, c in row.items() if c > 0), key=costs.__getitem__) for row, _ in rows]
+    if any(c > 1 for row, _ in rows for c in row.values()):
+        return None
+    best, best_cost, steps = None, 0, 0
+    stack = [(0, [0] * len(costs), list(program.limits), [demand for _, demand in rows])]
+    while stack:
+        if (steps := steps + len(rows)) > _SEARCH_STEPS:
+            return None
+        cost, values, room, short = stack.pop()
+        dearest, price = None, -1  # the row that costs the most to fill on its own
+        for row, missing in enumerate(short):
+            if missing > 0:
+                units = [costs[n] for n in helpers[row] for _ in range(room[n])][:missing]
+                if len(units) < missing:
+                    break
+                if sum(units) > price:
+                    dearest, price = row, sum(units)
+        else:
+            if best is not None and cost + max(price, 0) >= best_cost:
+                continue
+            if dearest is None:
+                best, best_cost = values, cost
+                continue
+            n = next(n for n in helpers[dearest] if room[n])
+            stack.append((cost, values, [*room[:n], 0, *room[n + 1 :]], short))
+            values, room = values.copy(), room.copy()
+            values[n], room[n] = values[n] + 1, room[n] - 1
+            stack.append((cost + costs[n], values, room, [m - row.get(n, 0) for m, (row, _) in zip(short, rows)]))
+    return best

@@ -11,7 +11,8 @@ from alloc.model.problem import Problem
 from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
 from alloc.oracle.colorability import color_exactly
 from alloc.oracle.direct import DirectModel, moves_left
-from alloc.oracle.integer_program import Minimizer, cheapest, minimize_with_z3, quick_bound
+from alloc.oracle.integer_program import Minimizer, minimize_each
+from alloc.oracle.reduction import cheapest, quick_bound
 from alloc.oracle.relaxation import Relaxation, relax
 
 _CUT_ROUNDS = 12  # with obstacles that are not cliques; past this, the direct model does better
@@ -22,7 +23,7 @@ def cheapest_spills(
     registers: int,
     deadline: Deadline,
     coalesce: bool = False,
-    minimize: Minimizer = minimize_with_z3,
+    minimize: Minimizer = minimize_each,
 ) -> Allocation:
     """Out of time, it returns the best allocation and the best bound that it has."""
     search = _Search(problem, registers, deadline)
