@@ -24,8 +24,10 @@ def counts(path: Path) -> str:
 
 def main() -> None:
     if not (shutil.which("clang") and shutil.which("opt") and Path("/usr/include/stb").is_dir()):
-        sys.exit("This benchmark needs Debian's clang, llvm and libstb-dev.")
+        print("mem2reg is left out: it needs Debian's clang, llvm and libstb-dev.")
+        return
     dataflow = Path(sys.executable).with_name("dataflow")
+    print("### mem2reg\n")
     print("| Input | Lines | Ours, s | opt, s | Ratio | alloca / phi / load, ours | opt |")
     print("|---|--:|--:|--:|--:|---|---|")
     with tempfile.TemporaryDirectory() as folder:
@@ -44,7 +46,3 @@ def main() -> None:
             lines = source.read_text(encoding="utf-8").count("\n")
             times = f"{our_best:.2f} | {their_best:.3f} | {our_best / their_best:.1f}"
             print(f"| stb_{name} | {lines:,} | {times} | {counts(ours)} | {counts(theirs)} |")
-
-
-if __name__ == "__main__":
-    main()

@@ -113,6 +113,7 @@ def test_a_label_before_a_statement_starts_a_block_only_if_jumped_to():
         ("2x = 5", "neither a name nor a label"),
         ("x = a ** 2", "not an operator"),
         ("x = a.b", "fields"),
+        ("a[i] += 1", "write it out"),
         ("x = 9223372036854775808", "64 bits"),
         ("x = a \u200b+ b", "U+200B"),
         ('print "hi', "no closing"),

@@ -35,9 +35,11 @@ def _assignment(tokens: Tokens) -> Instruction:
         if isinstance(place, str) and (special := _special_value(tokens)):
             return evolve(special, dest=place, line=line)
         value = Expressions(tokens, after_arrow=sign == "<-").expression()
-    elif isinstance(place, str) and sign in ("++", "--"):
+    elif not isinstance(place, str) and sign in _UPDATES:
+        tokens.fail(f"`{sign}` takes a plain variable; write it out, as in `a[i] = a[i] + 1`")
+    elif sign in ("++", "--"):
         value = Expr(BINARY[tokens.next()[0]][0], (place, Const(1)))
-    elif isinstance(place, str) and sign[-1:] == "=" and sign[:-1] in BINARY and sign not in BINARY:
+    elif sign in _UPDATES:
         value = Expr(BINARY[tokens.next()[:-1]][0], (place, Expressions(tokens).expression()))
     elif first.lower() in ("while", "for", "do"):
         tokens.fail(f"three-address code has no `{first}`; write the loop with `if ... goto`")
