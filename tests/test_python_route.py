@@ -57,3 +57,23 @@ def test_own_graphs(seed):
     assert {n: before for n, (before, _) in distances.items()} == networkx.shortest_path_length(graph, 0)
     ahead = dataflow.solve_gen_kill(graph, 0, {n: {n} for n in graph}, {}, direction="backward")
     assert all(before == {n} | networkx.descendants(graph, n) for n, (before, _) in ahead.items())
+
+
+@pytest.mark.parametrize(
+    ("sets", "message"),
+    [
+        ({"gen": {1: "d1"}, "kill": {}}, "letter by letter"),
+        ({"gen": {}, "kill": {}, "boundary": "d1"}, "letter by letter"),
+        ({"gen": {}, "kill": {"2": {"d1"}}}, "kill names '2', which is not a node"),
+    ],
+)
+def test_sets_that_would_be_misread_are_refused(sets, message):
+    with pytest.raises(dataflow.InputError, match=message):
+        dataflow.solve_gen_kill(networkx.DiGraph([(1, 2)]), 1, **sets)
+
+
+def test_a_misspelled_per_is_refused():
+    result = dataflow.solve("liveness", dataflow.parse("L: x = a; print x")["main"])
+    for ask in (lambda: list(result.rows("blocks")), lambda: result.after("L", "blocks")):
+        with pytest.raises(dataflow.InputError, match="did you mean 'block'"):
+            ask()

@@ -22,13 +22,8 @@ class Bound(Generic[T]):
     max_changes = 1000
 
     def __init__(self, name: str, flow: Flow, direction: Direction, lattice: Lattice[T], boundary: T) -> None:
-        self.name, self.flow, self.direction, self.lattice, self.boundary = (
-            name,
-            flow,
-            direction,
-            lattice,
-            boundary,
-        )
+        self.name, self.flow, self.direction = name, flow, direction
+        self.lattice, self.boundary = lattice, boundary
         self.forward = direction == "forward"
 
     def transfers(self, segment: int) -> Sequence[Callable[[T], T]]:

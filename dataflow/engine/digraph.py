@@ -36,9 +36,8 @@ def solve_graph(
     equations = Equations(
         direction, lattice, lambda n, fact: transfer(nodes[n], fact), lambda _: start, max_changes=100_000
     )
-    solution = fixpoint(flow, equations, names=nodes)
-    sides = solution.incoming, solution.outgoing
-    return dict(zip(nodes, zip(*(sides if direction == "forward" else sides[::-1]))))
+    before, after = fixpoint(flow, equations, names=nodes).in_program_order(direction)
+    return dict(zip(nodes, zip(before, after)))
 
 
 def solve_gen_kill(
@@ -59,8 +58,7 @@ def solve_gen_kill(
     """
     if meet not in ("union", "intersection"):
         raise InputError(unknown("meet", meet, ("union", "intersection")))
-    gens, kills = ({node: frozenset(sets.get(node, ())) for node in graph} for sets in (gen, kill))
-    start = frozenset(boundary)
+    gens, kills, start = _by_node(graph, "gen", gen), _by_node(graph, "kill", kill), _as_set("boundary", boundary)
     lattice = powerset(None if meet == "union" else start.union(*gens.values(), *kills.values()))
     return solve_graph(
         graph,
@@ -70,3 +68,16 @@ def solve_gen_kill(
         direction=direction,
         boundary=start,
     )
+
+
+def _by_node(graph: Any, what: str, sets: Mapping[Any, Iterable[Hashable]]) -> dict[Any, frozenset[Any]]:
+    for node in sets:
+        if node not in graph:
+            raise InputError(f"{what} names {node!r}, which is not a node of the graph")
+    return {node: _as_set(f"{what}[{node!r}]", sets.get(node, ())) for node in graph}
+
+
+def _as_set(what: str, facts: Iterable[Hashable]) -> frozenset[Any]:
+    if isinstance(facts, str):
+        raise InputError(f"{what} is a string, which would be read letter by letter; write {{{facts!r}}}")
+    return frozenset(facts)

@@ -25,6 +25,11 @@ EXIT = -1  # the target of the edge that leaves the function
 SPARE = "<spare>"  # the variable that breaks a cycle of phis; results never show it
 
 
+def check_per(per: str) -> None:
+    if per not in ("block", "instruction"):
+        raise InputError(unknown("per", per, ("block", "instruction")))
+
+
 @frozen
 class Statement:
     """A statement of the user's, and the steps `start:end` of its block that stand for it."""
@@ -60,9 +65,8 @@ class Flow:
                 for source in cfg.predecessors[node]:
                     self._add_edge(source, node, edge_copies(block, cfg.names[source], SPARE))
             if block.live_out:
-                self._add_edge(
-                    node, EXIT, [Instruction("exit", None, block.live_out, line=self.segments[node][-1].line)]
-                )
+                leaving = Instruction("exit", None, block.live_out, line=self.segments[node][-1].line)
+                self._add_edge(node, EXIT, [leaving])
 
     def _add_edge(self, source: int, target: int, steps: list[Instruction]) -> None:
         self.edges[source, target] = len(self.segments)
@@ -124,6 +128,8 @@ class Flow:
         "instruction" or the label is a number.
         """
         name = str(point)
+        if per is not None:
+            check_per(per)
         if name in self.cfg.number and (per == "block" or (per is None and not name.isdigit())):
             node = self.cfg.number[name]
             return node, 0, len(self.segments[node])

@@ -7,7 +7,7 @@ from typing import Any, Generic
 from attrs import frozen
 
 from dataflow.engine.analysis import Bound
-from dataflow.engine.flow import EXIT, SPARE, Statement
+from dataflow.engine.flow import EXIT, SPARE, Statement, check_per
 from dataflow.engine.lattices import Shown, T
 from dataflow.engine.solver import Visit, fixpoint
 from dataflow.errors import ConvergenceError
@@ -38,8 +38,7 @@ class Result(Generic[T]):
         except ConvergenceError as error:
             message = f"{analysis.name} on {self.function.name}: {error.message}"
             raise ConvergenceError(message, self.function.file) from None
-        sides = self.solution.incoming, self.solution.outgoing
-        self.ins, self.outs = sides if analysis.forward else sides[::-1]  # by block number
+        self.ins, self.outs = self.solution.in_program_order(analysis.direction)  # by block number
 
     def before(self, point: str | int, per: str | None = None) -> Any:
         block, start, _ = self.flow.locate(point, per)
@@ -55,12 +54,15 @@ class Result(Generic[T]):
         if segment < len(self.cfg):
             return analysis.replay(segment, self.solution.incoming[segment])
         source, target = self.flow.edge_ends[segment]
-        fact = self.outs[source] if analysis.forward else analysis.boundary if target == EXIT else self.ins[target]
+        if not analysis.forward:
+            return analysis.replay(segment, analysis.boundary if target == EXIT else self.ins[target])
+        fact = self.outs[source]
         if analysis.refine and target != EXIT:
             fact = analysis.refine(source, target, fact)
         return analysis.replay(segment, fact)
 
     def rows(self, per: str = "block") -> Iterator[Row[T]]:
+        check_per(per)
         if per == "block":
             yield from (Row(name, n, self.ins[n], self.outs[n]) for n, name in enumerate(self.cfg.names))
             return

@@ -1,21 +1,23 @@
 """The iterative algorithm (Kildall 1973), written once: a backward problem runs on the reversed graph."""
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Generic, Literal, TypeAlias
 
 from attrs import define, frozen
 
 from dataflow.cfg import FlowGraph
-from dataflow.engine.lattices import Lattice, Shown, T, as_text
-from dataflow.errors import ConvergenceError, InputError
+from dataflow.engine.convergence import Watch
+from dataflow.engine.lattices import Lattice, T
+from dataflow.errors import InputError
 from dataflow.text import unknown
 
 Direction: TypeAlias = Literal["forward", "backward"]
 DIRECTIONS = ("forward", "backward")
 ORDERS = ("rpo", "text", "reverse-text", "worklist")
-_REVERSALS = 32  # how often one node's fact may climb back before we call it oscillation
-_NARROWING_PASSES = 16
+_NARROWING_SWEEPS = 16
 
 
 @frozen
@@ -55,6 +57,10 @@ class Solution(Generic[T]):
     visits: int = 0
     monotone: bool = True  # no fact was seen to climb back
 
+    def in_program_order(self, direction: Direction) -> tuple[list[T], list[T]]:
+        """The facts before each node, and those after it."""
+        return (self.incoming, self.outgoing) if direction == "forward" else (self.outgoing, self.incoming)
+
 
 def fixpoint(
     graph: FlowGraph,
@@ -64,118 +70,108 @@ def fixpoint(
     names: Sequence[object] | None = None,
 ) -> Solution[T]:
     """Solve the equations. With a trace, a sweep visits every node, as the books' tables do."""
-    solver = _Solver(graph, equations, order, trace, names or range(len(graph)))
-    solver.iterate(equations.widen)
+    for what, word, known in ("order", order, ORDERS), ("direction", equations.direction, DIRECTIONS):
+        if word not in known:
+            raise InputError(unknown(what, word, known))
+    watch = None if equations.monotone else Watch(equations.lattice, equations.max_changes, names or range(len(graph)))
+    solver = _Solver(graph, equations, order, trace, watch)
+    iterate = solver.worklist if order == "worklist" else solver.round_robin
+    iterate()
+    solver.solution.monotone = not (watch and watch.reversals)
     if equations.narrow:
-        solver.iterate(equations.narrow, narrowing=True)
+        solver.start_narrowing()
+        iterate()
     return solver.solution
 
 
 class _Solver(Generic[T]):
+    """Predecessors, successors, IN and OUT are all meant in the direction of flow."""
+
     def __init__(
         self,
         graph: FlowGraph,
         equations: Equations[T],
         order: str,
         trace: list[Visit[T]] | None,
-        names: Sequence[object],
+        watch: Watch[T] | None,
     ) -> None:
-        for what, word, known in ("order", order, ORDERS), ("direction", equations.direction, DIRECTIONS):
-            if word not in known:
-                raise InputError(unknown(what, word, known))
-        self.equations, self.order, self.trace, self.names = equations, order, trace, names
-        forward = equations.direction == "forward"
-        self.sources: Sequence[Sequence[int]] = graph.predecessors if forward else graph.successors
-        self.sinks: Sequence[Sequence[int]] = graph.successors if forward else graph.predecessors
-        self.starts = set(graph.entries if forward else graph.exits)
-        self.rpo = graph.postorder[::-1] if forward else graph.postorder
+        self.equations, self.trace, self.watch = equations, trace, watch
+        self.forward = forward = equations.direction == "forward"
+        self.predecessors: Sequence[Sequence[int]] = graph.predecessors if forward else graph.successors
+        self.successors: Sequence[Sequence[int]] = graph.successors if forward else graph.predecessors
+        self.entries = set(graph.entries if forward else graph.exits)
+        text, rpo = range(len(graph)), graph.postorder[::-1] if forward else graph.postorder
+        self.order: Sequence[int] = {"text": text, "reverse-text": text[::-1]}.get(order, rpo)
+        self.loop_heads = self._loop_heads(rpo) if equations.widen or equations.narrow else set()
+        self.accelerate, self.narrowing, self.last_sweep = equations.widen, False, math.inf
         self.solution = Solution([equations.lattice.top] * len(graph), [equations.lattice.top] * len(graph))
-        self.changed = True  # in this sweep
-        self.changes: Counter[int] = Counter()
-        self.reversals: Counter[int] = Counter()
 
-    def iterate(self, accelerate: Callable[[int, T, T], T] | None, narrowing: bool = False) -> None:
-        equations, solution = self.equations, self.solution
-        incoming, outgoing, top, meet = (
-            solution.incoming,
-            solution.outgoing,
-            equations.lattice.top,
-            equations.lattice.meet,
-        )
-        edge, forward = equations.edge, equations.direction == "forward"
-        heads = self._loop_heads() if accelerate else set()
-        stale = [True] * len(incoming)
-        for node in self._schedule(stale, _NARROWING_PASSES if narrowing else None):
-            arriving = [equations.boundary(node)] if node in self.starts else []
-            for source in self.sources[node]:
-                fact = outgoing[source]
-                arriving.append(fact if not edge else edge(source, node, fact) if forward else edge(node, source, fact))
-            fact = arriving.pop() if arriving else top
-            for other in arriving:
-                fact = meet(other, fact)
-            if accelerate and node in heads:
-                fact = accelerate(node, incoming[node], fact)
-            incoming[node] = fact
-            fact = equations.transfer(node, fact)
-            changed = fact != outgoing[node]
-            if changed:
-                if not equations.monotone and not narrowing:
-                    self._watch(node, outgoing[node], fact)
-                outgoing[node] = fact
-                for sink in self.sinks[node]:
-                    stale[sink] = True
-                self.changed = True
-            solution.visits += 1
-            if self.trace is not None:
-                self.trace.append(Visit(solution.sweeps, node, incoming[node], fact, changed, narrowing))
+    def round_robin(self) -> None:
+        """Dragon book, algorithm 9.25. A node that is not stale would only get the same facts again."""
+        stale = [True] * len(self.successors)
+        changed = True
+        while changed and self._start_sweep():
+            changed = False
+            for node in self.order:
+                if stale[node] or self.trace is not None:
+                    stale[node] = False
+                    if self.visit(node):
+                        changed = True
+                        for successor in self.successors[node]:
+                            stale[successor] = True
 
-    def _schedule(self, stale: list[bool], max_sweeps: int | None) -> Iterator[int]:
-        """The nodes to visit. A back edge waits for the next sweep, which keeps the visits few."""
-        text = range(len(stale))
-        order: Sequence[int] = {"text": text, "reverse-text": text[::-1]}.get(self.order, self.rpo)
-        queue, queued = deque(order), set(order) if self.order == "worklist" else set()
-        last = max_sweeps and self.solution.sweeps + max_sweeps
-        self.changed = True
-        while (queue if self.order == "worklist" else self.changed) and self.solution.sweeps != last:
-            self.solution.sweeps += 1
-            self.changed = False
-            if self.order != "worklist":
-                for node in order:
-                    if stale[node] or self.trace is not None:
-                        stale[node] = False
-                        yield node
-                continue
-            for _ in range(len(queue)):
-                node = queue.popleft()
-                queued.remove(node)
-                stale[node] = False
-                yield node
-                queue += [sink for sink in self.sinks[node] if stale[sink] and sink not in queued]
-                queued.update(sink for sink in self.sinks[node] if stale[sink])
+    def worklist(self) -> None:
+        worklist, waiting = deque(self.order), set(self.order)
+        while worklist and self._start_sweep():
+            for _ in range(len(worklist)):
+                node = worklist.popleft()
+                waiting.remove(node)
+                if self.visit(node):
+                    for successor in self.successors[node]:
+                        if successor not in waiting:
+                            worklist.append(successor)
+                            waiting.add(successor)
 
-    def _loop_heads(self) -> set[int]:
-        position = {node: n for n, node in enumerate(self.rpo)}
-        return {node for node in self.rpo if any(position[s] >= position[node] for s in self.sources[node])}
+    def visit(self, node: int) -> bool:
+        """IN = the meet of the predecessors' OUT; OUT = transfer(IN). Says whether OUT changed."""
+        solution = self.solution
+        incoming = self._meet_predecessors(node)
+        if self.accelerate and node in self.loop_heads:
+            incoming = self.accelerate(node, solution.incoming[node], incoming)
+        outgoing = self.equations.transfer(node, incoming)
+        changed = outgoing != solution.outgoing[node]
+        if changed and self.watch:
+            self.watch.record(node, solution.outgoing[node], outgoing)
+        solution.incoming[node] = incoming
+        if changed:  # or else keep the old object, which other nodes may share
+            solution.outgoing[node] = outgoing
+        solution.visits += 1
+        if self.trace is not None:
+            self.trace.append(Visit(solution.sweeps, node, incoming, outgoing, changed, self.narrowing))
+        return changed
 
-    def _watch(self, node: int, old: T, new: T) -> None:
-        lattice = self.equations.lattice
-        self.changes[node] += 1
-        met = lattice.meet(old, new)
-        if met != new and lattice.show(met) != lattice.show(new):
-            self.solution.monotone = False
-            self.reversals[node] += 1
-        if self.reversals[node] > _REVERSALS:
-            cause = "oscillate, so the transfer function is not monotone"
-        elif self.changes[node] > self.equations.max_changes:
-            cause = f"still change after {self.equations.max_changes:,} visits; an endless descent needs widening"
-        else:
-            return
-        moving = _difference(lattice.show(old), lattice.show(new))
-        raise ConvergenceError(f"no fixpoint: at {self.names[node]}, the facts {moving} {cause}")
+    def start_narrowing(self) -> None:
+        """Facts may now climb back. Each step is safe to stop at, so the sweeps are simply limited."""
+        self.accelerate, self.narrowing, self.watch = self.equations.narrow, True, None
+        self.last_sweep = self.solution.sweeps + _NARROWING_SWEEPS
 
+    def _meet_predecessors(self, node: int) -> T:
+        equations, outgoing, edge = self.equations, self.solution.outgoing, self.equations.edge
+        arriving = [equations.boundary(node)] if node in self.entries else []
+        for predecessor in self.predecessors[node]:
+            fact = outgoing[predecessor]
+            if edge:
+                fact = edge(predecessor, node, fact) if self.forward else edge(node, predecessor, fact)
+            arriving.append(fact)
+        return reduce(equations.lattice.meet, arriving) if arriving else equations.lattice.top
 
-def _difference(old: Shown, new: Shown) -> str:
-    if isinstance(old, str) or isinstance(new, str):
-        return f"{as_text(old)} and {as_text(new)}"
-    before, after = (shown if isinstance(shown, dict) else dict.fromkeys(shown, "") for shown in (old, new))
-    return as_text([key for key in before | after if before.get(key) != after.get(key)][:10])
+    def _start_sweep(self) -> bool:
+        if self.solution.sweeps == self.last_sweep:
+            return False
+        self.solution.sweeps += 1
+        return True
+
+    def _loop_heads(self, rpo: Sequence[int]) -> set[int]:
+        """The targets of retreating edges. Every cycle holds one."""
+        rank = {node: n for n, node in enumerate(rpo)}
+        return {node for node in rpo if any(rank[p] >= rank[node] for p in self.predecessors[node])}
