@@ -178,3 +178,18 @@ def test_profile_counts_blocks_edges_and_slot_traffic(save):
     edges = {(edge["source"], edge["target"]): edge["count"] for edge in profile["edges"]}
     assert edges == {("B1", "L"): 1, ("L", "L"): 2, ("L", "E"): 1}
     assert (profile["instructions"], profile["loads"], profile["stores"]) == (15, 4, 4)
+
+
+@pytest.mark.parametrize(("header", "arguments"), [("func main(c) {", [1]), ("func main() {\nread c", [])])
+def test_lcm_does_not_read_an_unset_local_on_a_path_that_halts_first(header, arguments):
+    body = "if c goto J; a = 1; print a + 2; J: if c == 0 goto Y; stop(); Y: print a + 2"
+    program = dataflow.parse(f"{header}\n{body}\n}}\nfunc stop() {{\nprint 9; halt\n}}")
+    assert behavior(optimize(program, "lcm"), arguments, input=[1]) == ["9"]
+
+
+def test_exec_says_which_inputs_got_no_argument():
+    program = dataflow.parse("print b + a")
+    with pytest.raises(dataflow.RunError, match=r"main\(a, b\) was given nothing for b"):
+        dataflow.execute(program, [1])
+    with pytest.raises(dataflow.InputError, match="a is given twice"):
+        dataflow.execute(program, ["a=1", "a=2", "b=3"])

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from dataflow import limits
-from dataflow.errors import InputError, UnsupportedError
+from dataflow.errors import InputError, RunError, UnsupportedError
 from dataflow.ir import Function, Program
 from dataflow.ir.interpreter import Execution, Machine, Observer, parse_argument
 from dataflow.spec.solve import inputs
-from dataflow.text import unknown
+from dataflow.text import first_repeat, unknown
 
 
 def execute(
@@ -34,14 +34,24 @@ def execute(
         raise UnsupportedError("LLVM IR cannot be run here; use LLVM's lli", program.file)
     entry = program.functions[0] if function is None and len(program) == 1 else program[function or "main"]
     words = [str(a).lower() if isinstance(a, bool) else str(a) for a in arguments or program.arguments]
-    return Machine(program, input, max_steps, write, observe).run(entry, _bind(entry, words))
+    names = [*entry.params, *(() if entry.language == "bril" else inputs(entry))]
+    values = _bind(entry, names, words)
+    try:
+        return Machine(program, input, max_steps, write, observe).run(entry, values)
+    except RunError as error:
+        if "no value" in error.message and (lacking := [name for name in names if name not in values]):
+            error.message += f"; {entry.name}({', '.join(names)}) was given nothing for {', '.join(lacking)}"
+        raise
 
 
-def _bind(function: Function, words: list[str]) -> dict[str, Any]:
+def _bind(function: Function, names: list[str], words: list[str]) -> dict[str, Any]:
+    """The value of each parameter or input that has an argument. Only Bril must have them all."""
     strict = function.language == "bril"
-    names = [*function.params, *(() if strict else inputs(function))]
-    named = {found[1]: found[2] for word in words if (found := re.fullmatch(r"(.+?)=(.+)", word))}
-    positional = [word for word in words if not re.fullmatch(r".+=.+", word)]
+    matches = [re.fullmatch(r"(.+?)=(.+)", word) for word in words]
+    named = {found[1]: found[2] for found in matches if found}
+    positional = [word for word, found in zip(words, matches) if not found]
+    if twice := first_repeat(found[1] for found in matches if found):
+        raise InputError(f"{twice} is given twice", function.file, function.line)
     if stranger := next((name for name in named if name not in names), None):
         raise InputError(unknown("parameter or input", stranger, names), function.file, function.line)
     open_names = [name for name in names if name not in named]
