@@ -17,6 +17,7 @@ from dataflow.spec.solve import bind
 from dataflow.spec.value_compiler import OPERATIONS, arity
 from dataflow.spec.z3_numbers import BITWISE, Bits, Integers
 
+FORWARD_FINITE = 'direction = "forward"\nvalues = "finite"\n'
 SETS = 'direction = "forward"\nfacts = "{}"\nmeet = "{}"\ngen = "{}"\nkill = "{}"\n'
 
 
@@ -195,3 +196,22 @@ def test_no_time_means_unknown(name):
 def test_a_polynomial_of_high_degree_is_not_put_to_z3():
     wrong = failures(edited("parity", "n % 2 == 1", "n * " * 30 + "n % 2 == 1"))
     assert {finding.verdict for finding in wrong.values()} == {"unknown"}
+
+
+def test_a_law_that_was_not_checked_is_not_proved():
+    check = check_spec("liveness")
+    assert (check.verdict_on("monotone"), check.verdict_on("sound")) == ("proved", "unknown")
+    with pytest.raises(dataflow.InputError, match="did you mean 'monotone'"):
+        check.verdict_on("monotonic")
+    cycle = 'order = ["p < q < p"]\n[lattice]\np = "n > 0"\nq = "n > 0"\n[rules]\nadd = "p"'
+    assert check_spec(dataflow.parse_spec(FORWARD_FINITE + cycle)).verdict_on("sound") == "unknown"
+
+
+def test_an_assumption_that_keeps_an_impossible_edge_open_gets_advice():
+    text = FORWARD_FINITE + '[lattice]\nnull = "n == 0"\nother = "n != 0"\n[assume.eq]\ntrue.a = "{}"'
+    careless, careful = (
+        check_spec(dataflow.parse_spec(text.format(f"a if b != null else {result}")))
+        for result in ("null", "unset if a == other else null")
+    )
+    assert (careless.verdict, careful.verdict) == ("refuted", "proved")
+    assert any("give `unset`" in note for note in careless.notes)

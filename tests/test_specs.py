@@ -1,5 +1,7 @@
 """Set specs against graph search, and what loading says about a mistake."""
 
+import contextlib
+import random
 import re
 
 import networkx
@@ -126,6 +128,31 @@ def test_an_oscillating_spec_stops_and_names_the_facts():
         dataflow.solve(spec, dataflow.parse("L: x = 1; goto L")["main"])
 
 
+def test_a_flaw_in_a_spec_that_is_needed_at_one_remove_is_reported(save):
+    save("flawed.toml", SETS + 'gen = "defs if not uses & incoming else {}"\nkill = "defs"')
+    save("middle.toml", SETS + 'needs = ["flawed"]\ngen = "flawed.after"')
+    path = save("mine.toml", SETS + 'needs = ["middle"]\ngen = "middle.after"')
+    assert "Not checked here: the needed flawed." in dataflow.check_spec(path).notes
+    looping, straight = (dataflow.parse(f"L: x = a; a = 1; {end}")["main"] for end in ("goto L", "halt"))
+    assert "the needed flawed is not monotone" in dataflow.solve(path, looping).notes()[-2]
+    assert not any("Warning" in note for note in dataflow.solve(path, straight).notes())
+
+
+def test_the_program_given_as_the_spec_is_recognized(save):
+    assert "the spec comes first" in command("dataflow", "run", save("p.tac", "x = a"), "liveness", status=2).stderr
+
+
+def test_damaged_specs_are_refused_or_solved():
+    rng, function, solved = random.Random(0), random_program(1, nested=True)["main"], 0
+    for name in dataflow.builtin_specs() * 40:
+        text = re.sub(r"description.*", "", dataflow.load_spec(name).source.text)
+        tokens = re.findall(r"\w+|\s+|.", text)
+        tokens[rng.randrange(len(tokens))] = rng.choice([*tokens, "", "0", "unset", "{}"])
+        with contextlib.suppress(dataflow.SpecError, dataflow.ConvergenceError):
+            solved += bool(dataflow.solve(dataflow.parse_spec("".join(tokens)), function).notes())
+    assert solved > 50
+
+
 def test_files_from_windows_and_web_pages_load_alike(save):
     text = dataflow.load_spec("intervals").source.text
     saved = "\ufeff" + text.replace("\n", "\r\n").replace(" = ", "\xa0= ")
@@ -142,6 +169,22 @@ DOUBLING = "[let]\nx0 = 'uses'\n" + "".join(f"x{n + 1} = 'x{n} | x{n}'\n" for n 
         (SETS + 'kil = "defs"', "bad.toml:4: kil: unknown key 'kil'; did you mean 'kill'?"),
         (SETS + 'kill = "def"', "did you mean 'defs'?"),
         (SETS + 'gen = "uses & in"', "did you mean 'incoming'?"),
+        (SETS + 'boundary = "all - params"', "did you mean 'everything'?"),
+        (SETS + 'boundary = "empty"', "the empty set is {}"),
+        (SETS + 'init = "everything"', "facts start as the identity of `meet`"),
+        (SETS + "gen = {}", 'in quotes, as in "{}"'),
+        (SETS + 'gen = "{dest}"', "did you mean 'defs'?"),
+        (SETS + 'gen = "{defs}"', "write defs without braces"),
+        (SETS + 'gen = "defs if uses <= incoming else {}"', "a subset of B where `not A - B`"),
+        (SETS + 'gen = "defs if uses && defs else {}"', "write `and`, `or`, `not`"),
+        (SETS + "gen = \"defs if op == '+' else {}\"", "did you mean 'add'?"),
+        (SETS + "gen = \"defs if op == 'copy' else {}\"", "did you mean 'id'?"),
+        (SETS + "gen = \"defs if op == 'phi' else {}\"", "no step is a phi"),
+        (SETS + 'needs = ["liveness"]\ngen = "liveness.out"', "did you mean 'after'?"),
+        (SETS + 'needs = ["liveness"]\ngen = "liveness.in"', "has `.before` and `.after`"),
+        (SETS.replace("union", "must"), "did you mean 'intersection'?"),
+        (FINITE + '[rules]\nadd = "top"', "`any` is any value, and `unset` is no value yet"),
+        (FINITE + '[rules]\n"-" = "a"', "did you mean 'sub'?"),
         (SETS + 'gen = "computed"', "expected a set of variables, found a set of expressions"),
         (SETS + "gen = \"defs if op == 'cal' else {}\"", "did you mean 'call'"),
         (SETS + 'boundary = "uses"', "boundary sees only function-level words"),

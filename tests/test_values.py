@@ -180,3 +180,11 @@ def test_report(save):
     (function,) = report("dataflow", "run", "sign", source)
     assert function["blocks"][0]["out"] == {"n": "any", "x": "pos", "y": "any"}
     assert "unbounded integers" in command("dataflow", "run", "sign", source).stdout
+
+
+def test_operations_with_no_rule_are_named():
+    def notes(source):
+        return dataflow.solve(dataflow.parse_spec(SIGNS), dataflow.parse(source)["main"]).notes()[1:]
+
+    assert notes("x = 3; y = x; z = f(y) * 2; print x + y") == ["With no rule, these give any: id, mul."]
+    assert notes("x = 3; if x < 4 goto L; L: print x") == []

@@ -20,6 +20,7 @@ from dataflow.spec.branches import Branch, restated
 from dataflow.spec.domains import Finite, Value
 from dataflow.spec.kinds import Kind, Kinds
 from dataflow.spec.loop_writes import loops_by_head
+from dataflow.spec.value_compiler import OPERATIONS
 from dataflow.spec.value_spec import ValueSpec
 from dataflow.text import natural
 
@@ -139,10 +140,19 @@ class BoundValues(Bound[Fact]):
     def _show(self, fact: Fact) -> Shown:
         return {n: str(v).lower() if isinstance(v, bool) else str(v) for n, v in self.value(fact).items()}
 
+    def _missing_rules(self) -> list[str]:
+        """The operations that give a listed variable its value, though the spec says nothing of them."""
+        listed = self.tracked - self.booleans
+        trees = [step.tree for segment in self.flow.segments for step in segment if step.dest in listed]
+        used = {"const" if isinstance(e, Const) else e.op for e in walk(trees) if isinstance(e, (Const, Expr))}
+        return [op for op in ("const", *OPERATIONS) if op in used and op not in self.spec.rules]
+
     def notes(self) -> list[str]:
         notes = ["Forward: a variable that is not listed is unset; parameters and inputs start as any."]
         if self.spec.integers == "unbounded":
             notes.append("The rules assume unbounded integers: after a 64-bit overflow these facts may be wrong.")
+        if missing := self._missing_rules():
+            notes.append(f"With no rule, these give any: {', '.join(missing)}.")
         if self.refines:
             notes.append("Branches refine what they compare; no facts pass along an edge that no run can take.")
             if self.flow.function.language == "tac":

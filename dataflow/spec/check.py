@@ -41,6 +41,8 @@ def _notes(spec: Spec, check: Check) -> Iterator[str]:
         return
     if check.verdict_on("monotone") == "refuted":
         yield "Not monotone: the solver may never settle, or its answer may depend on the order of visits."
+    if any(f.law == "monotone" and f.verdict == "refuted" and f.subject.startswith("assume") for f in check.findings):
+        yield "An `assume` often needs to give `unset` for an operand with which no run takes the edge."
     if check.verdict_on("sound") == "refuted":
         yield "Not sound: a run can contradict the facts."
     if check.verdict_on("distributive") == "refuted" and check.verdict != "refuted":
@@ -51,7 +53,7 @@ def _notes(spec: Spec, check: Check) -> Iterator[str]:
     if isinstance(spec, SetSpec):
         if check.verdict_on("distributive") == "proved":
             yield "Distributive: the fixpoint is as precise as the meet over all paths."
-        if unchecked := [name for name, needed in spec.needs.items() if not needed.separable]:
+        if unchecked := [needed.name for needed in spec.all_needs if not needed.separable]:
             yield f"Not checked here: the needed {', '.join(unchecked)}."
         return
     if spec.integers == "unbounded":

@@ -22,7 +22,8 @@ from dataflow.ir.operations import HARMLESS
 from dataflow.spec.findings import Counterexample, Finding, Prover, Replay
 from dataflow.spec.samples import Sample, samples
 from dataflow.spec.set_compiler import OPERATORS, BoundSets, Compiler
-from dataflow.spec.set_terms import CONDITION, SetSpec, Term
+from dataflow.spec.set_terms import SetSpec
+from dataflow.spec.terms import CONDITION, Term
 
 Transfer: TypeAlias = Callable[[Any], Any]
 LAWS = ("monotone", "distributive")

@@ -7,7 +7,7 @@ from typing import Any
 from dataflow.engine.lattices import ANY
 from dataflow.spec.domains import Finite, Value
 from dataflow.spec.findings import Counterexample, Finding, Prover, Verdict
-from dataflow.spec.set_terms import Term
+from dataflow.spec.terms import Term
 from dataflow.spec.value_laws import (
     Distributive,
     Law,

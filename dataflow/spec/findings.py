@@ -7,8 +7,11 @@ from typing import Any, Literal, TypeAlias
 from attrs import frozen
 
 from dataflow.engine.lattices import Shown
+from dataflow.errors import InputError
+from dataflow.text import unknown
 
 Verdict: TypeAlias = Literal["proved", "refuted", "unknown"]
+_LAWS = ("lattice", "sound", "monotone", "distributive")
 
 
 @frozen
@@ -53,13 +56,17 @@ class Check:
 
     @property
     def verdict(self) -> Verdict:
-        return worst([finding for finding in self.findings if finding.required])
+        return _worst([finding for finding in self.findings if finding.required])
 
     def verdict_on(self, law: str) -> Verdict:
-        return worst([finding for finding in self.findings if finding.law == law])
+        """`unknown` for a law that was not put to the test, such as soundness for a set spec."""
+        if law not in _LAWS:
+            raise InputError(unknown("law", law, _LAWS))
+        found = [finding for finding in self.findings if finding.law == law]
+        return _worst(found) if found else "unknown"
 
 
-def worst(findings: Sequence[Finding]) -> Verdict:
+def _worst(findings: Sequence[Finding]) -> Verdict:
     verdicts = {finding.verdict for finding in findings}
     return "refuted" if "refuted" in verdicts else "unknown" if "unknown" in verdicts else "proved"
 

@@ -16,7 +16,8 @@ from dataflow.engine.analysis import Bound
 from dataflow.engine.flow import Flow
 from dataflow.engine.lattices import Lattice
 from dataflow.engine.result import Result
-from dataflow.spec.set_terms import LOOKUPS, SetSpec, Term
+from dataflow.spec.set_terms import LOOKUPS, SetSpec
+from dataflow.spec.terms import Term
 from dataflow.spec.universes import Universes
 
 Column: TypeAlias = Callable[[int], Iterable[Any]]
@@ -64,7 +65,7 @@ class Compiler:
         match term.op:
             case "uses":
                 index = universes.variables.index
-                return lambda s: [
+                return lambda s: [  # one or two operands are the rule, and this is the hottest loop
                     1 << index[u[0]] | 1 << index[u[-1]]
                     if 0 < len(u := step.uses) < 3
                     else mask(map(index.__getitem__, u))
@@ -204,4 +205,7 @@ class BoundSets(Bound[int]):
             if endless := [name for node, name in enumerate(cfg.names) if node not in reaching]:
                 vacuous = ", so whatever nothing kills holds there vacuously" * (spec.meet == "intersection")
                 notes.append(f"No path leads from {', '.join(endless)} to an exit{vacuous}.")
+        for needed in spec.all_needs:
+            if not needed.separable and not self.compiler.solve(needed).solution.monotone:
+                notes.append(f"Warning: the needed {needed.name} is not monotone, so these facts are in doubt.")
         return notes

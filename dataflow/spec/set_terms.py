@@ -1,19 +1,32 @@
-"""Set specs as typed terms. The same terms feed the bit-vector compiler and Z3."""
+"""Set specs as typed terms.
+
+A term's `op` is a word or a function of the vocabulary, or one of:
+
+- `empty`, `everything`, `incoming`;
+- `|`, `&`, `-`, and `if` (test, then, else) on sets;
+- `and`, `or`, `not` and `nonempty`, which give conditions;
+- `is`: whether its one argument, `op` or `callee`, is among the strings in `detail`;
+- `before`, `after`: the result of the spec in `detail`.
+
+A `[let]` is replaced by its term.
+"""
 
 import ast
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
+from functools import cached_property
 
-from attrs import field, frozen
+from attrs import frozen
 
 from dataflow import limits
 from dataflow.engine.solver import Direction
 from dataflow.ir.operations import OPCODES
+from dataflow.spec.hints import unknown
 from dataflow.spec.source import Formula, Source
-from dataflow.text import hint, unknown
+from dataflow.spec.terms import CONDITION, Term
+from dataflow.text import hint
 
 UNIVERSES = ("variables", "definitions", "expressions", "copies", "blocks")
-EMPTY, CONDITION, TEXT = "the empty set", "a condition", "text"
+EMPTY, TEXT = "the empty set", "text"
 WORDS = {
     "uses": "variables", "defs": "variables", "params": "variables", "definition": "definitions",
     "param_definitions": "definitions", "computed": "expressions", "copy": "copies", "block": "blocks",
@@ -21,40 +34,9 @@ WORDS = {
 }  # fmt: skip
 LOOKUPS = {"definitions_of": "definitions", "expressions_using": "expressions", "copies_involving": "copies"}
 FUNCTION_LEVEL = ("params", "param_definitions", "everything", "empty")
-RESERVED = {*WORDS, *LOOKUPS, "all_successors", "everything", "incoming", "before", "after"}
+_FUNCTIONS = (*LOOKUPS, "all_successors")
+RESERVED = {*WORDS, *_FUNCTIONS, "everything", "incoming", "before", "after"}
 _SET_OPERATORS = {ast.BitOr: "|", ast.BitAnd: "&", ast.Sub: "-"}
-
-
-@frozen(eq=False)
-class Term:
-    """`op` is a word or a function of the vocabulary, or one of:
-
-    - `empty`, `everything`, `incoming`;
-    - `|`, `&`, `-`, and `if` (test, then, else) on sets;
-    - `and`, `or`, `not` and `nonempty`, which give conditions;
-    - `is`: whether its one argument, `op` or `callee`, is among the strings in `detail`;
-    - `before`, `after`: the result of the spec in `detail`.
-
-    A `[let]` is replaced by its term.
-    """
-
-    op: str
-    type: str
-    args: tuple["Term", ...] = ()
-    detail: Any = None
-    size: int = field(init=False)
-    depth: int = field(init=False)
-    dynamic: bool = field(init=False)  # it depends on `incoming`
-
-    def __attrs_post_init__(self) -> None:
-        object.__setattr__(self, "size", 1 + sum(a.size for a in self.args))
-        object.__setattr__(self, "depth", 1 + max((a.depth for a in self.args), default=0))
-        object.__setattr__(self, "dynamic", self.op == "incoming" or any(a.dynamic for a in self.args))
-
-    def walk(self) -> Iterator["Term"]:
-        yield self
-        for argument in self.args:
-            yield from argument.walk()
 
 
 @frozen(eq=False)
@@ -80,6 +62,11 @@ class SetSpec:
     def separable(self) -> bool:
         return not (self.gen.dynamic or self.kill.dynamic)
 
+    @cached_property
+    def all_needs(self) -> list["SetSpec"]:
+        """The specs that it needs, directly or through others."""
+        return list(dict.fromkeys(spec for needed in self.needs.values() for spec in (needed, *needed.all_needs)))
+
 
 def check_set_spec(source: Source, needs: Mapping[str, SetSpec]) -> SetSpec:
     keys = ("description", "direction", "facts", "meet", "gen", "kill", "boundary", "needs", "let")
@@ -94,23 +81,10 @@ def check_set_spec(source: Source, needs: Mapping[str, SetSpec]) -> SetSpec:
             source.fail(f"let.{name}", f"{name!r} cannot be the name of a formula")
         formula = source.formula(f"let.{name}", text)
         lets[name] = _Checker(formula, facts, lets, needs).term(formula.tree)
-    terms = {}
-    for key in ("gen", "kill", "boundary"):
-        formula = source.formula(key, data.get(key, "{}"))
-        terms[key] = _Checker(formula, facts, lets, needs).set(formula.tree, facts)
+    formulas = [source.formula(key, data.get(key, "{}")) for key in ("gen", "kill", "boundary")]
+    gen, kill, boundary = (_Checker(formula, facts, lets, needs).set(formula.tree, facts) for formula in formulas)
     description = source.string("description", data.get("description", ""))
-    return SetSpec(
-        source,
-        description,
-        direction,
-        facts,
-        meet,
-        terms["gen"],
-        terms["kill"],
-        terms["boundary"],
-        lets,
-        needs,
-    )
+    return SetSpec(source, description, direction, facts, meet, gen, kill, boundary, lets, needs)
 
 
 @frozen
@@ -127,10 +101,8 @@ class _Checker:
         if self.formula.key == "boundary":
             for part in term.walk():
                 if part.op == "all_successors" or not (part.args or part.op in FUNCTION_LEVEL):
-                    self.formula.fail(
-                        node,
-                        f"`{part.op}` varies by instruction; boundary sees only function-level words",
-                    )
+                    cause = f"`{part.op}` varies by instruction; boundary sees only function-level words"
+                    self.formula.fail(node, cause)
         return term
 
     def set(self, node: ast.expr, wanted: str = EMPTY) -> Term:
@@ -172,15 +144,13 @@ class _Checker:
             case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn() as op], [right]):
                 among = self._comparison(left, right)
                 return among if isinstance(op, (ast.Eq, ast.In)) else Term("not", CONDITION, (among,))
-            case ast.Call(ast.Name(name), args, keywords):
-                if name not in (*LOOKUPS, "all_successors"):
-                    self.formula.fail(node, unknown("function", name, (*LOOKUPS, "all_successors")))
-                if len(args) != 1 or keywords:
-                    self.formula.fail(node, f"{name} takes one argument")
-                argument = self.set(args[0], "variables" if name in LOOKUPS else EMPTY)
-                if argument.dynamic:
-                    self.formula.fail(args[0], "`incoming` may not appear in the argument of a function")
-                return Term(name, LOOKUPS.get(name, argument.type), (argument,))
+            case ast.Compare(left, [ast.LtE() | ast.Lt() | ast.GtE() | ast.Gt()], _):
+                self.formula.fail(node, "sets cannot be ordered; A is a subset of B where `not A - B`")
+            case ast.Set([ast.Name(name) as only]):
+                self._word(only, name)
+                self.formula.fail(node, f"write {name} without braces")
+            case ast.Call(ast.Name(name), args, []):
+                return self._call(node, name, args)
             case ast.Attribute(ast.Name(spec), name):
                 return self._needed(node, spec, name)
         self.formula.fail(node, f"`{ast.unparse(node)[:60]}` is not part of the language; sets combine with |, & and -")
@@ -190,14 +160,23 @@ class _Checker:
             return Term(name, self.facts)
         if name in WORDS:
             return Term(name, WORDS[name])
-        if name in LOOKUPS or name in self.needs:
-            self.formula.fail(
-                node,
-                f"write {name}(defs), say" if name in LOOKUPS else f"write {name}.before or {name}.after",
-            )
+        if name in LOOKUPS:
+            self.formula.fail(node, f"write {name}(defs), say")
+        if name in self.needs:
+            self.formula.fail(node, f"write {name}.before or {name}.after")
         if name not in self.lets:
             self.formula.fail(node, unknown("word", name, [*WORDS, "everything", "incoming", *self.lets]))
         return self.lets[name]
+
+    def _call(self, node: ast.expr, name: str, args: list[ast.expr]) -> Term:
+        if name not in _FUNCTIONS:
+            self.formula.fail(node, unknown("function", name, _FUNCTIONS))
+        if len(args) != 1:
+            self.formula.fail(node, f"{name} takes one argument")
+        argument = self.set(args[0], "variables" if name in LOOKUPS else EMPTY)
+        if argument.dynamic:
+            self.formula.fail(args[0], "`incoming` may not appear in the argument of a function")
+        return Term(name, LOOKUPS.get(name, argument.type), (argument,))
 
     def _comparison(self, left: ast.expr, right: ast.expr) -> Term:
         subject = self.term(left)
@@ -209,6 +188,8 @@ class _Checker:
                 self.formula.fail(item, "expected a name in quotes, such as 'call'")
             if subject.op == "op" and item.value not in OPCODES:
                 self.formula.fail(item, unknown("opcode", item.value, sorted(OPCODES)))
+            if subject.op == "op" and item.value == "phi":
+                self.formula.fail(item, "no step is a phi: each appears as copies, `op == 'id'`, on the edges")
             words.append(item.value)
         return Term("is", CONDITION, (subject,), tuple(words))
 

@@ -11,7 +11,8 @@ from attrs import frozen
 
 from dataflow import limits
 from dataflow.errors import SpecError
-from dataflow.text import lines, unknown
+from dataflow.spec.hints import syntax_hint, unknown
+from dataflow.text import lines
 
 
 @frozen(eq=False)
@@ -32,10 +33,8 @@ class Source:
             return cls(name, file, text, tomllib.loads(text))
         except tomllib.TOMLDecodeError as error:
             place = re.search(r"at line (\d+)", str(error))
-            mend = '; words and formulas go in straight quotes, as in gen = "uses"' * ("Invalid value" in str(error))
-            raise SpecError(
-                f"not valid TOML: {error}{mend}", file, int(place[1]) if place else len(lines(text))
-            ) from None
+            line = int(place[1]) if place else len(lines(text))
+            raise SpecError(f"not valid TOML: {error}{_toml_hint(str(error), file)}", file, line) from None
         except (RecursionError, ValueError):
             raise SpecError("it is nested too deeply, or holds too long a number", file) from None
 
@@ -66,7 +65,7 @@ class Source:
 
     def string(self, key: str, value: Any) -> str:
         if not isinstance(value, str):
-            self.fail(key, "must be text in quotes")
+            self.fail(key, "must be text in quotes" + (', as in "{}"' if value in ({}, []) else ""))
         return value
 
     def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
@@ -89,22 +88,20 @@ class Source:
                 tree = ast.parse(text.strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             cause = getattr(error, "msg", "it is nested too deeply") if text.strip() else "it is empty"
-            mend = "; union is `|`, intersection `&` and difference `-`" * any(sign in text for sign in "∪∩\\∖")
-            if re.search(r"\bdef\b", text):  # Python's parser takes these two for keywords
-                mend += "; did you mean 'defs'?"
-            elif re.search(r"(^|[-|&(])\s*in\b", text):
-                mend += "; did you mean 'incoming'?"
-            self.fail(
-                key,
-                f"cannot read the formula: {cause}{mend}",
-                indent + (getattr(error, "offset", 0) or len(text.strip()) or 1),
-            )
+            column = indent + (getattr(error, "offset", 0) or len(text.strip()) or 1)
+            self.fail(key, f"cannot read the formula: {cause}{syntax_hint(text)}", column)
         level: list[ast.AST] = [tree]
         for _ in range(limits.FORMULA_DEPTH):
             level = [child for node in level for child in ast.iter_child_nodes(node)]
         if level:
             self.fail(key, f"the formula is nested too deeply: the limit is {limits.FORMULA_DEPTH}")
         return Formula(self, key, text.strip(), tree, indent)
+
+
+def _toml_hint(error: str, file: str) -> str:
+    if file.lower().endswith((".tac", ".bril", ".json", ".ll")):
+        return "; this looks like a program, and the spec comes first"
+    return '; words and formulas go in straight quotes, as in gen = "uses"' if "Invalid value" in error else ""
 
 
 @frozen(eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 from dataflow.engine.lattices import ANY, UNSET
 from dataflow.ir import operations
 from dataflow.spec.domains import Domain, Finite, Intervals, Value, bounds
-from dataflow.spec.set_terms import Term
+from dataflow.spec.terms import Term
 
 # What each rule but `const` is a rule for.
 OPERATIONS: dict[str, Callable[..., int]] = {"id": lambda a: a, **operations.INTEGER}

@@ -18,7 +18,7 @@ from dataflow.ir.spelling import operand_text
 from dataflow.spec.bound_values import REACHED, BoundValues, Fact
 from dataflow.spec.domains import Value
 from dataflow.spec.findings import Counterexample, Replay
-from dataflow.spec.set_terms import Term
+from dataflow.spec.terms import Term
 from dataflow.spec.value_compiler import OPERATIONS, arity
 from dataflow.spec.value_spec import ValueSpec
 from dataflow.spec.z3_values import Encoding, Numbered, Symbolic
@@ -56,10 +56,7 @@ class Part:
         words = {"a": values[0], "b": values[-1]}
         if self.outcome is None:
             return [z.formula(self.spec.rules[self.op], words, self.op)]
-        new, unset = (
-            [z.formula(t, words) for t in self.spec.assumptions[self.op, self.outcome]],
-            z.element(UNSET),
-        )
+        new, unset = [z.formula(term, words) for term in self.terms], z.element(UNSET)
         closed = z.z3.Or([z.same(value, unset) for value in new])
         return [z.choose(closed, unset, value) for value in new]
 

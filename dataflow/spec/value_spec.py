@@ -1,8 +1,8 @@
 """A value spec: a lattice, and rules that give a result's element from those of the operands."""
 
 import keyword
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
 from itertools import pairwise
 
 from attrs import frozen
@@ -11,16 +11,13 @@ from dataflow import limits
 from dataflow.engine.solver import Direction
 from dataflow.ir.operations import COMPARISONS, OPCODES
 from dataflow.spec.domains import Constants, Domain, Finite, Intervals, Value
-from dataflow.spec.set_terms import CONDITION, Term
+from dataflow.spec.hints import unknown
 from dataflow.spec.source import Source
+from dataflow.spec.terms import CONDITION, Term
 from dataflow.spec.value_compiler import OPERATIONS, arity, compile_rule, compile_term
 from dataflow.spec.value_terms import EXTREMES, INTEGER, RESERVED, VALUE, Checker
-from dataflow.text import unknown
 
-KEYS = (
-    "description", "direction", "values", "integers", "lattice", "order", "rules", "widen", "narrow",
-    "assume",
-)  # fmt: skip
+KEYS = ("description", "direction", "values", "integers", "lattice", "order", "rules", "widen", "narrow", "assume")
 INTEGERS = ("wrapping", "unbounded")
 _OPERANDS = {"a": VALUE, "b": VALUE}
 
@@ -82,12 +79,31 @@ def check_value_spec(source: Source) -> ValueSpec:
             source.fail(key, f'{values} have a lattice of their own; this goes with values = "finite"')
     meanings = _meanings(source) if values == "finite" else {}
 
-    def term(key: str, text: object, words: Mapping[str, str], fold_arity: int = 0) -> Term:
-        formula = source.formula(key, text)
-        return Checker(formula, words, meanings or None, fold_arity).term(formula.tree, VALUE)
+    term = partial(_term, source, meanings or None)
+    rules, assumptions = _rules(source, term), _assumptions(source, term)
+    return ValueSpec(
+        source,
+        source.string("description", data.get("description", "")),
+        values,
+        source.choice("integers", INTEGERS, "wrapping"),
+        _finite(source, meanings) if meanings else Constants() if values == "constants" else Intervals(),
+        meanings,
+        rules,
+        assumptions,
+        {key: term(key, data[key], {"old": VALUE, "new": VALUE}) for key in ("widen", "narrow") if key in data},
+    )
 
+
+def _term(
+    source: Source, elements: Collection[str] | None, key: str, text: object, words: Mapping[str, str], folds: int = 0
+) -> Term:
+    formula = source.formula(key, text)
+    return Checker(formula, words, elements, folds).term(formula.tree, VALUE)
+
+
+def _rules(source: Source, term: Callable[..., Term]) -> dict[str, Term]:
     rules = {}
-    for op, text in data.get("rules", {}).items():
+    for op, text in source.data.get("rules", {}).items():
         key = f"rules.{op}"
         if op == "const":
             rules[op] = term(key, text, {"literal": INTEGER})
@@ -101,26 +117,18 @@ def check_value_spec(source: Source) -> ValueSpec:
             source.fail(key, unknown("opcode", op, ["const", *OPERATIONS, "default"]))
     if default := rules.pop("default", None):
         rules |= {op: default for op in OPERATIONS if op not in rules}
+    return rules
 
+
+def _assumptions(source: Source, term: Callable[..., Term]) -> dict[tuple[str, bool], tuple[Term, Term]]:
     assumptions = {}
-    for op, edges in source.table("assume", data.get("assume", {}), COMPARISONS).items():
+    for op, edges in source.table("assume", source.data.get("assume", {}), COMPARISONS).items():
         for outcome, sides in source.table(f"assume.{op}", edges, ("true", "false")).items():
             key = f"assume.{op}.{outcome}"
             source.table(key, sides, _OPERANDS)
             a, b = (term(f"{key}.{side}", sides.get(side, side), _OPERANDS) for side in _OPERANDS)
             assumptions[op, outcome == "true"] = a, b
-
-    return ValueSpec(
-        source,
-        source.string("description", data.get("description", "")),
-        values,
-        source.choice("integers", INTEGERS, "wrapping"),
-        _finite(source, meanings) if meanings else Constants() if values == "constants" else Intervals(),
-        meanings,
-        rules,
-        assumptions,
-        {key: term(key, data[key], {"old": VALUE, "new": VALUE}) for key in ("widen", "narrow") if key in data},
-    )
+    return assumptions
 
 
 def _meanings(source: Source) -> dict[str, Term]:

@@ -1,4 +1,4 @@
-"""The formulas of a value spec as typed terms. The same terms feed the evaluator and Z3.
+"""The formulas of a value spec as typed terms.
 
 A term's `op` is one of:
 
@@ -17,9 +17,10 @@ from attrs import field, frozen
 from dataflow import limits
 from dataflow.engine.lattices import ANY, UNSET
 from dataflow.ir.operations import MAX, MIN
-from dataflow.spec.set_terms import CONDITION, Term
+from dataflow.spec.hints import unknown
 from dataflow.spec.source import Formula
-from dataflow.text import count, unknown
+from dataflow.spec.terms import CONDITION, Term
+from dataflow.text import count
 
 VALUE, INTEGER = "a lattice value", "an integer"
 EXTREMES = {"any": ANY, "unset": UNSET}

@@ -6,7 +6,7 @@ from typing import Any
 
 from dataflow.engine.lattices import ANY, UNSET
 from dataflow.spec.domains import Finite, Intervals, Value, bounds
-from dataflow.spec.set_terms import CONDITION, Term
+from dataflow.spec.terms import CONDITION, Term
 from dataflow.spec.value_compiler import ARITHMETIC, arity
 from dataflow.spec.value_spec import ValueSpec
 from dataflow.spec.z3_numbers import Integers

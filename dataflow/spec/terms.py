@@ -1,0 +1,31 @@
+"""A formula after type checking. The same terms feed the evaluator and Z3."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from attrs import field, frozen
+
+CONDITION = "a condition"  # the one type that both kinds of spec have
+
+
+@frozen(eq=False)
+class Term:
+    """`set_terms` and `value_terms` each list their own values of `op`."""
+
+    op: str
+    type: str
+    args: tuple["Term", ...] = ()
+    detail: Any = None
+    size: int = field(init=False)
+    depth: int = field(init=False)
+    dynamic: bool = field(init=False)  # it depends on `incoming`
+
+    def __attrs_post_init__(self) -> None:
+        object.__setattr__(self, "size", 1 + sum(a.size for a in self.args))
+        object.__setattr__(self, "depth", 1 + max((a.depth for a in self.args), default=0))
+        object.__setattr__(self, "dynamic", self.op == "incoming" or any(a.dynamic for a in self.args))
+
+    def walk(self) -> Iterator["Term"]:
+        yield self
+        for argument in self.args:
+            yield from argument.walk()
