@@ -52,6 +52,11 @@ def _jump_targets(statements: list[Statement], positions: dict[str, int], file: 
     return targets
 
 
+def _own_label(labels: list[str]) -> str | None:
+    """A statement's number, or else the label nearest to it: in `B1: d1: x = 1`, B1 is meant for the block."""
+    return next(filter(str.isdigit, labels), labels[-1] if labels else None)
+
+
 def _function(listing: Listing, file: str) -> Function:
     statements = listing.statements
     check_unique(listing.params, "parameter", file, listing.line)
@@ -79,7 +84,7 @@ def _function(listing: Listing, file: str) -> Function:
             return instruction
         onward = NEXT if instruction.op == "phi" or number + 1 == len(names) else names[number + 1]
         labels = [onward if t == NEXT else names[group_of[positions[_key(t)]]] for t in instruction.targets]
-        return evolve(instruction, targets=tuple(labels), label=next(iter(statement.labels), None))
+        return evolve(instruction, targets=tuple(labels), label=_own_label(statement.labels))
 
     blocks = []
     for number, group in enumerate(groups):

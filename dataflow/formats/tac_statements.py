@@ -12,6 +12,7 @@ from dataflow.text import hint
 
 NEXT = ""  # the target of a branch that is not taken, or the source of a phi operand with no label
 _ASSIGNS = ("=", ":=", "<-")
+_UPDATES = {"++", "--", *(f"{sign}=" for sign in BINARY)} - BINARY.keys()
 
 
 def statement(tokens: Tokens) -> list[Instruction]:
