@@ -40,7 +40,7 @@ def interference_after_spilling(function, spilled):
         if code is None:
             steps.append((None, [v for v in about["live_out"] if v not in spilled], None))
         else:
-            direct = code.op == "print" and not any(isinstance(a, Expr) for a in code.args)
+            direct = code.op in ("print", "call") and not any(isinstance(a, Expr) for a in code.args)
             renamed = {v: (node, v) if v in spilled else v for v in code.uses if not (direct and v in spilled)}
             steps += [(new, [], None) for v, new in renamed.items() if v in spilled]
             dest = (node, "result!") if code.dest in spilled else code.dest
@@ -53,6 +53,7 @@ def interference_after_spilling(function, spilled):
     graph.add_edges_from((ends[a], (b, 0)) for a, b in old.edges)
     live = live_before(graph, reads, writes)
     found = networkx.complete_graph(live[entry, 0] | set(function.params) - set(spilled))
+    found.graph["copies"] = [(writes[node], source) for node, source in copied.items() if source]
     for node, dest in writes.items():
         if dest is not None:
             found.add_node(dest)
@@ -63,7 +64,7 @@ def interference_after_spilling(function, spilled):
 
 def colorable(graph, k, fixed=None):
     core = graph if fixed else networkx.k_core(graph, k)
-    nodes = sorted(core, key=lambda node: -core.degree(node))
+    nodes = sorted(core, key=lambda node: (node not in (fixed or ()), -core.degree(node)))
 
     def extend(colors):
         if len(colors) == len(nodes):
@@ -87,16 +88,27 @@ def access_counts(function):
     writes = {node: i and i.dest for node, i in code.items()}
     touches = [*(live_before(graph, reads, writes)[entry] | set(function.params))]
     touches += [name for i in code.values() if i for name in (*i.uses, i.dest) if name]
-    return {name: touches.count(name) for name in touches}
+    return {name: touches.count(name) for name in (*touches, *function.addressed)}
 
 
-def cheapest_accesses(function, k):
-    """None if no set of spills fits."""
-    subsets = subsets_by_cost(access_counts(function))
-    return next(
-        (cost for cost, spilled in subsets if colorable(interference_after_spilling(function, spilled), k)),
-        None,
-    )
+def cheapest_spills(function, k):
+    """The least count of accesses, and every set of spills that costs it; None and no sets if none fits."""
+    least, found = None, []
+    for cost, spilled in subsets_by_cost(access_counts(function)):
+        if found and cost > least:
+            break
+        if spilled >= set(function.addressed) and colorable(interference_after_spilling(function, spilled), k):
+            least, found = cost, [*found, spilled]
+    return least, found
+
+
+def fewest_copies(graph, k):
+    """Over every coloring. Only the ends of copies are enumerated; the rest need just fit."""
+    ends = list(dict.fromkeys(node for copy in graph.graph["copies"] for node in copy))
+    colorings = (dict(zip(ends, colors)) for colors in product(range(k), repeat=len(ends)))
+    proper = (at for at in colorings if all(at[a] != at[b] for a in ends for b in graph[a] if b in at))
+    scored = sorted(((sum(at[a] != at[b] for a, b in graph.graph["copies"]), at) for at in proper), key=lambda s: s[0])
+    return next(score for score, at in scored if colorable(graph, k, at))
 
 
 def best_coloring(graph, k):

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -13,8 +14,9 @@ from conftest import CASES, EXAMPLES, SCRIPTS, command, report
 
 import alloc
 import dataflow
-from alloc.audit.batch import Settings, compare_all, gather
+from alloc.audit.batch import compare_all, gather
 from alloc.audit.plugins import InProcess
+from alloc.audit.workers import Settings
 from dataflow.teach.generate import random_program
 
 PLUGINS = """
@@ -71,8 +73,7 @@ def code_base(tmp_path):
     (tmp_path / "src" / "deep").mkdir(parents=True)
     for seed in range(24):
         dataflow.write(
-            random_program(seed, blocks=8, variables=8),
-            tmp_path / "src" / "deep"[: seed % 2 * 4] / f"p{seed}.tac",
+            random_program(seed, blocks=8, variables=8), tmp_path / "src" / "deep"[: seed % 2 * 4] / f"p{seed}.tac"
         )
     return tmp_path / "src"
 
@@ -98,26 +99,53 @@ def test_a_plug_in_that_fails_costs_one_function(route, save, monkeypatch):
 
 def test_a_command_runs_without_a_shell(save, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    command(
-        "alloc",
-        "compare",
-        EXAMPLES / "petersen.col",
-        "-k",
-        3,
-        "--command",
-        "echo $(touch made) > made",
-        status=1,
-    )
+    command("alloc", "compare", EXAMPLES / "petersen.col", "-k", 3, "--command", "echo $(touch made) > made", status=1)
     assert not (tmp_path / "made").exists()
-    for option, name in (
-        ("--command", "no-such-program"),
-        ("--allocator", "nowhere:f"),
-        ("--allocator", "json:dump_"),
-    ):
+    for option, name in (("--command", "no-such-program"), ("--allocator", "nowhere:f"), ("--allocator", "json:dump_")):
         assert (
             name.split(":")[-1]
             in command("alloc", "compare", EXAMPLES / "petersen.col", "-k", 3, option, name, status=2).stderr
         )
+
+
+def test_a_plug_in_that_fails_is_told_the_cause(save, monkeypatch):
+    monkeypatch.chdir(save("mine.py", PLUGINS).parent)
+    words = "alloc", "compare", save("two.tac", TWO_FUNCTIONS), "-k", 2
+    text = command(*words, "--allocator", "mine:raises", "--command", "echo starting", status=1).stdout
+    line = next(n for n, row in enumerate(PLUGINS.splitlines(), 1) if "1 / 0" in row)
+    assert f"by zero (mine.py:{line})" in text and "to standard error" in text and "extension" not in text
+    for program, says in ("./mine.py", "not executable"), ("./absent", "no such program"):
+        assert says in command(*words, "--command", program, status=2).stderr
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_command_that_hangs_ends_with_the_run(ending, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    hangs = shlex.join(
+        [sys.executable, "-c", f"import time; f = open({str(pipe)!r}, 'w'); time.sleep(30); f.write('late'); f.close()"]
+    )
+    words = [SCRIPTS / "alloc", "compare", EXAMPLES / "petersen.col", "-k", "3", "--timeout", "600", "--command", hangs]
+    with (
+        subprocess.Popen(words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process,
+        open(pipe) as held_by_the_command,
+    ):
+        process.send_signal(ending)
+        assert held_by_the_command.read() == ""
+
+
+def test_a_longer_timeout_resumes_only_what_was_not_proved(tmp_path):
+    log = tmp_path / "results.jsonl"
+    words = "alloc", "compare", EXAMPLES / "petersen.col", "-k", 2, "--resume", log, "--timeout"
+    proofs = [report(*words, timeout)[0]["methods"]["exact"]["optimal"] for timeout in (0, 0, 60, 90, 0)]
+    assert proofs == [False, False, True, True, True] and len(log.read_text().splitlines()) == 2
+
+
+def test_hunt_does_not_shrink_one_bug_into_another():
+    def clashes_or_crashes(graph, k):
+        return dict.fromkeys(graph, 0) if len(graph) > 2 else 1 / 0
+
+    found = alloc.hunt(clashes_or_crashes, 2, timeout=60)
+    assert len(found.subject.names) == 3 and found.comparison.outcomes[found.method].faults[0].kind == "conflict"
 
 
 def test_a_plug_in_is_asked_again_until_its_reloads_fit():
@@ -180,19 +208,7 @@ def test_jobs_and_resume_equal_the_serial_run(code_base, tmp_path):
     serial = report("alloc", "compare", code_base, "-k", 3)
     assert len(serial) == 24
     log = tmp_path / "results.jsonl"
-    words = [
-        SCRIPTS / "alloc",
-        "compare",
-        code_base,
-        "-k",
-        "3",
-        "--jobs",
-        "2",
-        "--resume",
-        log,
-        "--format",
-        "jsonl",
-    ]
+    words = [SCRIPTS / "alloc", "compare", code_base, "-k", "3", "--jobs", "2", "--resume", log, "--format", "jsonl"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | {"PYTHONHASHSEED": "7"}) as process:
         streamed = [json.loads(process.stdout.readline()) for _ in range(5)]
         process.kill()
@@ -217,16 +233,7 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(code_base, tmp_path
         n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", processes=True
     ) as cluster:
         address = cluster.scheduler_address
-        start = [
-            sys.executable,
-            "-m",
-            "distributed.cli.dask_worker",
-            address,
-            "--host",
-            "127.0.0.1",
-            "--nthreads",
-            "1",
-        ]
+        start = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host", "127.0.0.1", "--nthreads", "1"]
         start += ["--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         workers = [subprocess.Popen(start, cwd=tmp_path / "elsewhere", stderr=subprocess.DEVNULL) for _ in range(2)]
         try:
@@ -252,21 +259,7 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(code_base, tmp_path
 
 @pytest.mark.parametrize("seed", range(4))
 def test_hunt_finds_the_square_that_chaitin_spills(seed, tmp_path):
-    report(
-        "alloc",
-        "hunt",
-        "-k",
-        2,
-        "--method",
-        "chaitin",
-        "--seed",
-        seed,
-        "--timeout",
-        60,
-        "-o",
-        tmp_path,
-        status=1,
-    )
+    report("alloc", "hunt", "-k", 2, "--method", "chaitin", "--seed", seed, "--timeout", 60, "-o", tmp_path, status=1)
     case = networkx.node_link_graph(json.loads((tmp_path / "case.json").read_text()), edges="edges")
     assert networkx.is_isomorphic(case, networkx.cycle_graph(4))
     gaps = [

@@ -13,12 +13,7 @@ from alloc.formats.assignments import parse_assignment, read_allocations
 TRIANGLE = "p edge 4 3\ne 1 2\ne 2 3\ne 1 3\nn 1 5\n"
 APPEL = "Graph 1:\nK=2\n32 --> 0 33\n33 --> 32 5\n1<->32 0<->33 34<->5\nGraph 2:\nK=2\n32 --> 0 1\n"
 NODE_LINK = {
-    "nodes": [
-        {"id": "a", "weight": 2.5},
-        {"id": "b", "register": "eax"},
-        {"id": "c", "weight": 7},
-        {"id": 4},
-    ],
+    "nodes": [{"id": "a", "weight": 2.5}, {"id": "b", "register": "eax"}, {"id": "c", "weight": 7}, {"id": 4}],
     "links": [{"source": "a", "target": "b"}, ["b", "c"], ["a", "c"]],
     "moves": [[4, "b"]],
 }
@@ -59,11 +54,7 @@ def test_self_loops_and_missing_edges_are_warned_of(save):
         ("g.json", '{"nodes": ["a"], "Edges": []}', 'needs a list of "edges"'),
         ("g.json", '{"nodes": [{"id": "a", "weight": NaN}], "edges": []}', "a weight is a finite number"),
         ("g.json", '{"nodes": [{"id": "a", "register": 5}], "edges": []}', "K must be 6 or more"),
-        (
-            "g.json",
-            '{"nodes": [{"id": 1, "register": 0}, {"id": 2, "register": "r0"}], "edges": [[1, 2]]}',
-            "both are",
-        ),
+        ("g.json", '{"nodes": [{"id": 1, "register": 0}, {"id": 2, "register": "r0"}], "edges": [[1, 2]]}', "both are"),
         ("g.json", "[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: value[:30],
@@ -75,13 +66,7 @@ def test_refusals_name_the_cause(name, text, says, save):
 @pytest.mark.parametrize("method", alloc.METHODS)
 def test_every_method_honors_precoloring_and_reserved_registers(method, save):
     first, second = report("alloc", "run", save("g.txt", APPEL), "--from", "appel", "--method", method)
-    assert [first["assignment"][node] for node in ("0", "1", "5", "32", "33")] == [
-        "r0",
-        "r1",
-        "r5",
-        "r1",
-        "r0",
-    ]
+    assert [first["assignment"][node] for node in ("0", "1", "5", "32", "33")] == ["r0", "r1", "r5", "r1", "r0"]
     assert (first["moves"], second["spilled"]) == ([["34", "5"]], ["32"])
     (got,) = report("alloc", "run", save("g.json", json.dumps(NODE_LINK)), "-k", 2, "--method", method)
     assert got["assignment"]["b"] == "eax" and got["cost"] in ((2.5, 7) if method == "linear-scan" else (2.5,))
@@ -188,3 +173,8 @@ def fuzz(seeds, save):
 
 def test_fuzzed_files_never_give_a_traceback(save):
     assert 100 < fuzz(range(2500), save) < 2000
+
+
+def test_a_header_may_put_the_register_first():
+    assert parse_assignment('"Register","Node"\nr0,a\nspill,b', "mine.csv") == {"a": "r0", "b": None}
+    assert parse_assignment("color r0\nnode r1", "mine.txt") == {"color": "r0", "node": "r1"}

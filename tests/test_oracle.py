@@ -7,13 +7,7 @@ from itertools import combinations, product
 import networkx
 import pytest
 import z3
-from brute_force import (
-    best_coloring,
-    cheapest_accesses,
-    colorable,
-    interference_after_spilling,
-    subsets_by_cost,
-)
+from brute_force import best_coloring, cheapest_spills, colorable, interference_after_spilling, subsets_by_cost
 from conftest import CASES, SCRIPTS, command, report
 
 import alloc
@@ -74,7 +68,7 @@ def test_programs_equal_brute_force(cut_rounds, steps, monkeypatch):
     for seed in range(90 if steps else 30):
         function = copy_heavy(seed) if seed % 2 else random_program(seed, blocks=4, stops=False)["main"]
         k = 1 + seed % 3
-        wanted = cheapest_accesses(function, k)
+        wanted, _ = cheapest_spills(function, k)
         outcomes.add(wanted and 1)
         if wanted is None:
             with pytest.raises(alloc.TooFewRegistersError):
@@ -208,19 +202,7 @@ def test_a_report_out_of_time_does_not_say_optimal(save):
 
 def test_ctrl_c_ends_with_the_best_so_far(save):
     path = save("hard.json", node_link.write(as_subject(networkx.gnp_random_graph(90, 0.3, 1))))
-    words = [
-        SCRIPTS / "alloc",
-        "run",
-        "-",
-        "--from",
-        "json",
-        "-k",
-        "4",
-        "--method",
-        "exact",
-        "--timeout",
-        "600",
-    ]
+    words = [SCRIPTS / "alloc", "run", "-", "--from", "json", "-k", "4", "--method", "exact", "--timeout", "600"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(words, **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         process.stdin.write(path.read_bytes() + b" " * 2**20)  # more than a pipe holds, so it has started up

@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from itertools import permutations
 
 import networkx
 import pytest
@@ -64,10 +65,7 @@ def test_our_own_allocations_verify_in_both_forms_at_their_cost():
         function = random_program(seed, variables=6, stops=False)["main"]
         function = dataflow.to_ssa(function) if seed % 3 == 0 else function
         allocation = alloc.allocate(function, 3, list(HEURISTICS)[seed % 4])
-        for form in (
-            allocation.assignment,
-            function_of(dataflow.unparse(dataflow.Program((allocation.function,)))),
-        ):
+        for form in (allocation.assignment, function_of(dataflow.unparse(dataflow.Program((allocation.function,))))):
             verdict = alloc.verify(function, form, 3, timeout=0)
             assert (verdict.errors, verdict.cost) == ([], allocation.cost), seed
 
@@ -176,10 +174,7 @@ def test_every_fault_of_a_graph_assignment():
 
 def test_the_exit_code_follows_validity_and_the_gap(save):
     path = save("square.col", "p edge 4 4\ne 1 2\ne 2 3\ne 3 4\ne 4 1\n")
-    wasteful, wrong = (
-        save("a.txt", "1 r0\n2 r1\n3 r0\n4 spill\n"),
-        save("b.txt", "1 r0\n2 r0\n3 r1\n4 spill\n"),
-    )
+    wasteful, wrong = (save("a.txt", "1 r0\n2 r1\n3 r0\n4 spill\n"), save("b.txt", "1 r0\n2 r0\n3 r1\n4 spill\n"))
     (got,) = report("alloc", "verify", path, wasteful, "-k", 2)
     assert (got["cost"], got["gap"], got["optimum"]["optimal"], got["optimum"]["spilled"]) == (1, 1, True, [])
     for gap, status in ("1", 0), ("0", 1), ("500%", 1), ("lots", 2):
@@ -192,3 +187,34 @@ def test_a_report_of_alloc_run_is_an_assignment(save):
     mine = save("mine.json", json.dumps({"functions": report("alloc", "run", program, "-k", 2)}))
     assert [got["valid"] for got in report("alloc", "verify", program, mine, "-k", 2)] == [True, True]
     assert "--function" in command("alloc", "verify", program, save("one.txt", "a r0\nb r1"), "-k", 2, status=2).stderr
+
+
+def test_a_variable_whose_address_is_taken_costs_no_arrival_unless_it_is_an_input():
+    for first, mine, cost in ("x = 1", "r0 = 1; s0 = r0", 2), ("nop", "nop", 2):
+        original = function_of(f"{first}; p = &x; *p = 2; print x")
+        verdict = alloc.verify(original, function_of(f"{mine}; r0 = &s0; *r0 = 2; print s0"), 1)
+        assert (verdict.errors, verdict.cost, verdict.gap) == ([], cost, 0)
+
+
+def test_a_slot_that_was_taken_for_a_register_gets_advice():
+    pair = networkx.Graph(["ab"])
+    assert "write `spill` or null" in alloc.verify(pair, {"a": 0, "b": "[rbp-8]"}, 1).errors[0]
+    assert "spill" not in alloc.verify(pair, {"a": 0, "b": 1}, 1).errors[0]
+    original = function_of("read a; print a")
+    assert "write s0, s1" in alloc.verify(original, function_of("read r0; t0 = r0; print t0"), 1).errors[0]
+    assert "plain copies" in alloc.verify(original, function_of("read r0; store r0, s0; print s0"), 1).errors[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "L: a = b + a; if a goto L",
+        "print a - b * a",
+        "print a + b; print b + c; print c + a",
+        "print a + b, c * d; print a + c",
+    ],
+)
+def test_inputs_that_are_read_only_where_operands_may_be_swapped(text):
+    for places in permutations(["r0", "r1", "r2", "r3"]):
+        assert alloc.verify(function_of(text), renamed(text, **dict(zip("abcd", places))), 4).errors == []
+    assert not alloc.verify(function_of(text), renamed(text, a="r0", b="r0", c="r1", d="r2"), 4).valid

@@ -9,9 +9,11 @@ import queue
 import signal
 import subprocess
 import sys
+import sysconfig
 import threading
+import traceback
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any, TypeVar
 
@@ -19,16 +21,42 @@ from alloc.model.machine import AllocatorError
 from dataflow.errors import MeetpointError
 
 T = TypeVar("T")
+_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), os.path.dirname(__file__), "<")
+_started: "weakref.WeakSet[subprocess.Popen[bytes]]" = weakref.WeakSet()
+
+
+def start(words: Sequence[str], **streams: Any) -> "subprocess.Popen[bytes]":
+    """In a session of its own, so that `stop` reaches whatever it starts."""
+    process = subprocess.Popen(words, start_new_session=True, **streams)
+    _started.add(process)
+    return process
 
 
 def stop(process: "subprocess.Popen[bytes]") -> None:
-    """End a process that has a session of its own, and whatever it started."""
+    """A child of ours ends when its input closes, and first stops the sessions that it started."""
+    _started.discard(process)
+    if process.stdin:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            process.stdin.close()
+            process.wait(1)
     with suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
     process.wait()
-    with suppress(OSError):
-        if process.stdin:
-            process.stdin.close()
+
+
+def _leave() -> None:
+    try:
+        for process in list(_started):
+            stop(process)
+    finally:
+        os._exit(0)
+
+
+def raised(error: BaseException) -> AllocatorError:
+    """With the innermost line of the user's own code, if there is one."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_LIBRARIES)]
+    place = f" ({os.path.basename(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""
+    return AllocatorError(f"it raised {type(error).__name__}: {error}{place}")
 
 
 def ending(status: int) -> str:
@@ -50,7 +78,7 @@ class Child:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        process = start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(
             target=_receive, args=(process.stdout, answers, lambda: answers.put(None)), daemon=True
@@ -90,7 +118,7 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a plug-in prints must not get among the answers
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_receive, args=(requests, calls, lambda: os._exit(0)), daemon=True).start()
+    threading.Thread(target=_receive, args=(requests, calls, _leave), daemon=True).start()
     answer: tuple[object, MeetpointError | None]
     while True:
         try:
@@ -101,7 +129,7 @@ def serve() -> None:
         except MemoryError:
             answer = None, AllocatorError("it ran out of memory")
         except (Exception, SystemExit) as error:
-            answer = None, AllocatorError(f"it raised {type(error).__name__}: {error}")
+            answer = None, raised(error)
         sys.stdout.flush()
         pickle.dump(answer, answers)
         answers.flush()

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from attrs import frozen
 
 from alloc.audit.allocate import METHODS
-from alloc.audit.compare import COMPARE_TIMEOUT, Comparison, attempt
+from alloc.audit.compare import COMPARE_TIMEOUT, Comparison, Outcome, attempt
 from alloc.audit.plugins import Plugin, as_plugin
 from alloc.formats import Subject
 from alloc.formats.node_link import from_data
@@ -79,6 +79,13 @@ KINDS: dict[str, _Kind[Any]] = {
 }
 
 
+def _symptom(outcome: Outcome) -> str:
+    """Shrinking keeps this, or a conflict could end as some other bug, such as a crash on the empty graph."""
+    if outcome.failure:
+        return str(outcome.failure).partition(":")[0]
+    return outcome.faults[0].kind if outcome.faults else "cost"
+
+
 def hunt(
     method: Plugin | str | Callable[[Any, int], Any],
     registers: int,
@@ -112,9 +119,9 @@ def hunt(
         try:
             problem.require(registers)
             theirs = attempt(problem, registers, entrant, each)
-            if (theirs.allocation and not theirs.allocation.cost) or (
-                like and like.outcomes[name].valid != theirs.valid
-            ):
+            if theirs.allocation and not theirs.allocation.cost:
+                return None
+            if like and _symptom(like.outcomes[name]) != _symptom(theirs):
                 return None
             best = attempt(problem, registers, "exact", each)
         except TooFewRegistersError:

@@ -16,7 +16,7 @@ from typing import Any
 
 from attrs import frozen
 
-from alloc.audit.child import Child, ending, stop
+from alloc.audit.child import Child, ending, raised, start, stop
 from alloc.formats.assignments import Places, from_mapping, parse_assignment
 from alloc.formats.node_link import to_networkx
 from alloc.model.machine import AllocatorError
@@ -54,7 +54,7 @@ class InProcess(Plugin):
         except MemoryError:
             raise
         except Exception as error:
-            raise AllocatorError(f"it raised {type(error).__name__}: {error}") from error
+            raise raised(error) from error
         return from_mapping(answer)
 
 
@@ -116,24 +116,26 @@ class Command(Plugin):
             words = [self.name] if os.path.isfile(self.name) else shlex.split(self.name)
         except ValueError as error:
             raise InputError(f"cannot split the command into words: {error}") from None
-        if not words or not shutil.which(words[0]):
-            raise InputError(f"cannot run {self.name!r}: no such executable program; one in this folder starts with ./")
-        return words
+        if words and shutil.which(words[0]):
+            return words
+        if not words or not os.path.isfile(words[0]):
+            cause = "no such program"
+        elif os.access(words[0], os.X_OK):
+            cause = "a program in this folder starts with ./"
+        else:
+            cause = "the file is not executable; put its interpreter before it"
+        raise InputError(f"cannot run {self.name!r}: {cause}")
 
     def prepare(self) -> None:
         self._words()
 
     def assign(self, graph: dict[str, Any], timeout: float) -> Places:
         # Files, not pipes: a program that never reads, or never stops printing, cannot block us.
-        with (
-            tempfile.TemporaryFile() as given,
-            tempfile.TemporaryFile() as out,
-            tempfile.TemporaryFile() as err,
-        ):
+        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             given.write(json.dumps(graph).encode())
             given.seek(0)
             try:
-                process = subprocess.Popen(self._words(), stdin=given, stdout=out, stderr=err, start_new_session=True)
+                process = start(self._words(), stdin=given, stdout=out, stderr=err)
             except OSError as error:
                 raise AllocatorError(f"it cannot be started: {error.strerror}") from None
             end = time.monotonic() + timeout
@@ -154,7 +156,7 @@ class Command(Plugin):
         if process.returncode:
             last_line = complaint.strip().rpartition("\n")[2]
             raise AllocatorError(f"it {ending(process.returncode)}" + f": {last_line}" * bool(last_line))
-        return parse_assignment(printed, "its output")
+        return parse_assignment(printed, "its output", "print anything else to standard error")
 
 
 def as_plugin(allocator: Plugin | str | Callable[[Any, int], Any]) -> Plugin:

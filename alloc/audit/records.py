@@ -92,3 +92,8 @@ def comparison_record(comparison: Comparison) -> Record:
         "methods": methods,
         "notes": list(problem.notes),
     }
+
+
+def failure_record(file: str, name: str | None, error: object, bad_input: bool) -> Record:
+    """In place of a comparison: a function, or a whole file, that has none."""
+    return {"file": file, "name": name, "methods": {}, "error": str(error), "bad_input": bad_input}

@@ -1,6 +1,5 @@
 """Judge somebody's allocation: is it valid, and how far from the optimum?"""
 
-from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -80,12 +79,7 @@ class Verdict:
 
 
 def verify(
-    subject: Any,
-    allocation: Any,
-    registers: int | None = None,
-    *,
-    cost: str = "loops",
-    timeout: float = TIMEOUT,
+    subject: Any, allocation: Any, registers: int | None = None, *, cost: str = "loops", timeout: float = TIMEOUT
 ) -> Verdict:
     """Check an assignment (a mapping from name to register), an `Allocation`, or a rewritten function.
 
@@ -96,27 +90,15 @@ def verify(
     deadline, subject = Deadline(timeout), as_subject(subject)
     registers = register_count(subject, registers)
     problem = problem_of(subject, cost)
-    notes = list(problem.notes)
-    if isinstance(allocation, Allocation):
-        allocation = allocation.assignment
     if isinstance(allocation, Function):
-        if not isinstance(subject, Function):
-            raise InputError("a graph is checked against an assignment, not against a program", allocation.file)
-        if cost == "variables":
-            raise UnsupportedError(
-                "a rewritten program has no count of spilled variables; use the cost loops or accesses"
-            )
-        faults, arrivals = check_rewritten(subject, allocation, registers)
-        spent = _traffic(allocation, {*allocation.params, *arrivals.values()}, cost)
+        faults, spent = _judge_rewritten(problem, allocation, registers)
+        notes = list(problem.notes)
+        how = "splits live ranges or recomputes values"
     else:
-        assignment = from_mapping(allocation)
-        faults, spent = (
-            check_assignment(subject, problem, assignment, registers),
-            assignment_cost(problem, assignment),
-        )
-        slots = {name: place for name, place in assignment.items() if place and is_slot(place)}
-        if isinstance(problem, ProgramProblem) and (clashes := sharing(Needed(problem.function), slots)):
-            notes.append(f"Warning: a slot only means spilled here, but taken literally these clash: {clashes[0]}.")
+        assignment = from_mapping(allocation.assignment if isinstance(allocation, Allocation) else allocation)
+        faults, spent = check_assignment(subject, problem, assignment, registers), assignment_cost(problem, assignment)
+        notes = [*problem.notes, *_slot_warnings(problem, assignment)]
+        how = "leaves no spare register for the copies of its phis, and so needs swaps or moves within memory"
     if faults:
         return Verdict(subject.name, registers, tuple(faults), notes=tuple(notes))
     try:
@@ -125,11 +107,6 @@ def verify(
         notes.append("Spilling whole variables cannot fit so few registers, so there is no optimum to compare with.")
         return Verdict(subject.name, registers, (), spent, None, tuple(notes))
     if spent < (optimum.bound or 0):
-        how = (
-            "splits live ranges or recomputes values"
-            if isinstance(allocation, Function)
-            else "resolves the phis after allocation"
-        )
         notes.append(f"It beats the optimum, which spills whole variables only: it {how}. That is no error.")
     return Verdict(subject.name, registers, (), spent, optimum, tuple(notes))
 
@@ -144,16 +121,29 @@ def check_assignment(subject: Subject, problem: Problem, assignment: Assignment,
     return check_function(subject, assignment, registers, problem.function.variables)
 
 
-def assignment_cost(problem: Problem, assignment: Mapping[str, str | None]) -> Cost:
+def assignment_cost(problem: Problem, assignment: Assignment) -> Cost:
     spilled = assignment.keys() - in_registers(assignment).keys()
     return problem.cost(v for v in problem.weights if problem.names[v] in spilled)
 
 
-def _traffic(function: Function, arrivals: set[str], cost_model: str) -> Cost:
-    """The cost of a rewritten function: its reads and writes of slots, weighted as a spill's are."""
-    cfg = Cfg.of(from_ssa(function))
-    return sum(map(is_slot, arrivals)) + sum(
-        access_weight(cost_model, depth)
-        * sum(is_slot(name) for i in block.instructions for name in (*i.uses, i.dest or ""))
-        for block, depth in zip(cfg.blocks, loop_depths(cfg))
-    )
+def _slot_warnings(problem: Problem, assignment: Assignment) -> list[str]:
+    slots = {name: place for name, place in assignment.items() if place and is_slot(place)}
+    clashes = sharing(Needed(problem.function), slots) if isinstance(problem, ProgramProblem) else []
+    return [f"Warning: a slot only means spilled here, but taken literally these clash: {c}." for c in clashes[:1]]
+
+
+def _judge_rewritten(problem: Problem, rewritten: Function, registers: int) -> tuple[list[Fault], Cost]:
+    """Its faults, and its cost: the reads and writes of slots, weighted as a spill's are."""
+    if not isinstance(problem, ProgramProblem):
+        raise InputError("a graph is checked against an assignment, not against a program", rewritten.file)
+    if problem.cost_model == "variables":
+        raise UnsupportedError("a rewritten program has no count of spilled variables; use the cost loops or accesses")
+    faults, places = check_rewritten(problem.source, rewritten, registers)
+    # A variable whose address is taken has its place from the start, even if no value arrives in it.
+    arrivals = {places.get(problem.names[variable], "") for variable in problem.code.arriving}
+    cost = sum(map(is_slot, arrivals.union(rewritten.params)))
+    cfg = Cfg.of(from_ssa(rewritten))
+    for block, depth in zip(cfg.blocks, loop_depths(cfg)):
+        touched = [name for i in block.instructions for name in (*i.uses, i.dest or "")]
+        cost += access_weight(problem.cost_model, depth) * sum(map(is_slot, touched))
+    return faults, cost

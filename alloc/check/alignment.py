@@ -83,11 +83,7 @@ class _Side:
                     return Cursor(name, position), i, joined
                 position += 1
             if not self.function.successors[name]:
-                return (
-                    Cursor(name, position),
-                    Instruction("ret", line=body[-1].line if body else block.line),
-                    joined,
-                )
+                return (Cursor(name, position), Instruction("ret", line=body[-1].line if body else block.line), joined)
             name, position, source = self.function.successors[name][0], 0, name
 
 

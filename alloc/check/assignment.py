@@ -3,6 +3,7 @@
 An assignment maps each name to a register, or to a slot or None if it is spilled.
 """
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
@@ -29,15 +30,15 @@ def _coverage(assignment: Assignment, required: Iterable[str], known: Collection
         yield Fault("unknown", f"{name} is assigned, but the input has no such name{mend}", (name,))
 
 
-def too_many(used: Collection[str], registers: int) -> Iterator[Fault]:
+def too_many(used: Collection[str], registers: int, spelling: str = "`spill` or null") -> Iterator[Fault]:
+    """`spelling` is how to say "in memory": a name that stands out from `r0`, `r1`... was probably meant so."""
     if len(used) > registers:
         names = sorted(used, key=natural)
         listed = ", ".join(names[:40]) + "..." * (len(names) > 40)
-        yield Fault(
-            "registers",
-            f"it uses {count(len(names), 'register')} ({listed}), and K is {registers}",
-            tuple(names),
-        )
+        message = f"it uses {count(len(names), 'register')} ({listed}), and K is {registers}"
+        if not all(re.fullmatch(r"[rR][0-9]+", name) for name in names):
+            message += f"; for a place in memory, write {spelling}"
+        yield Fault("registers", message, tuple(names))
 
 
 def check_graph(graph: Graph, assignment: Assignment, registers: int) -> list[Fault]:
@@ -60,13 +61,8 @@ def check_graph(graph: Graph, assignment: Assignment, registers: int) -> list[Fa
             faults.append(Fault("precolored", f"{names[node]} is in {register}, which is reserved", (names[node],)))
     for a, b in graph.edges():
         if a in where and where[a] == where.get(b):
-            faults.append(
-                Fault(
-                    "conflict",
-                    f"{names[a]} and {names[b]} interfere, but share {where[a]}",
-                    (names[a], names[b]),
-                )
-            )
+            message = f"{names[a]} and {names[b]} interfere, but share {where[a]}"
+            faults.append(Fault("conflict", message, (names[a], names[b])))
     return [*faults, *too_many(set(where.values()) - reserved, registers)]
 
 
@@ -79,9 +75,8 @@ def sharing(needed: Needed, where: Mapping[str, str]) -> list[Fault]:
                 pair = frozenset((name, other))
                 if pair not in found or line < found[pair].line:
                     cause = f"{name} is written here while {other} is live" if line else "both arrive at the entry"
-                    found[pair] = Fault(
-                        "conflict", f"{name} and {other} share {place}, but {cause}", (name, other), line
-                    )
+                    message = f"{name} and {other} share {place}, but {cause}"
+                    found[pair] = Fault("conflict", message, (name, other), line)
     return sorted(found.values(), key=lambda fault: fault.line)
 
 
@@ -95,13 +90,8 @@ def check_function(
     where = {name: register for name, register in in_registers(assignment).items() if name in present}
     for name in runs.addressed:
         if name in where:
-            faults.append(
-                Fault(
-                    "machine",
-                    f"{name} is in {where[name]}, but its address is taken, so it must be spilled",
-                    (name,),
-                )
-            )
+            message = f"{name} is in {where[name]}, but its address is taken, so it must be spilled"
+            faults.append(Fault("machine", message, (name,)))
     spilled = present.intersection(assignment) - where.keys()
     reloads = sorted(_reloads(needed, where, spilled, registers), key=lambda fault: fault.line)
     return [*faults, *sharing(needed, where), *too_many(set(where.values()), registers), *reloads]

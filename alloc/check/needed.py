@@ -63,12 +63,8 @@ class Needed:
             results = {phi.dest for phi in block.phis}
             for source in self.cfg.predecessors[node] if results else ():
                 for phi, operand in block.copies_from(self.cfg.names[source]):
-                    shares = {operand} if operand not in results else set()
-                    yield (
-                        str(phi.dest),
-                        {name for name in together if name not in shares} - {phi.dest},
-                        phi.line,
-                    )
+                    shares = {operand} - results
+                    yield str(phi.dest), together - shares - {phi.dest}, phi.line
             for instruction, needed in self.backward(node):
                 if instruction.dest is not None:
                     yield instruction.dest, needed - {instruction.copied}, instruction.line

@@ -7,11 +7,12 @@ variables each place holds, and facts meet by intersection.
 from collections.abc import Iterator, Mapping
 
 from alloc.check.alignment import Alignment, Mismatch, Step, Value
+from alloc.check.arrivals import arrival_places
 from alloc.check.assignment import too_many
 from alloc.check.fault import Fault
 from alloc.check.holdings import Facts, Holdings
 from alloc.check.needed import Needed
-from alloc.check.witness import arrival_places, explain_read
+from alloc.check.witness import explain_read
 from alloc.model.machine import is_slot, register_operands
 from dataflow.cfg import FlowGraph, without_unreachable
 from dataflow.engine.lattices import Lattice
@@ -78,7 +79,7 @@ def _wrong_read(alignment: Alignment, graph: FlowGraph, needed: Needed, entry: F
 def _breaches(function: Function, registers: int) -> Iterator[Fault]:
     """What the machine cannot do."""
     slots = set(filter(is_slot, function.variables))
-    yield from too_many(set(function.variables) - slots, registers)
+    yield from too_many(set(function.variables) - slots, registers, "s0, s1...")
     for name in function.addressed:
         if name not in slots:
             yield Fault("machine", f"it takes the address of {name}, which is not a slot", (name,))
@@ -89,9 +90,5 @@ def _breaches(function: Function, registers: int) -> Iterator[Fault]:
             if i.dest in slots and i.copied in slots:
                 yield Fault("machine", f"`{i}` copies from slot to slot; go through a register", (i.copied,), i.line)
         elif misplaced := [name for name in (*register_operands(i), i.dest) if name in slots]:
-            yield Fault(
-                "machine",
-                f"`{i}` needs a register in place of the slot {misplaced[0]}",
-                (misplaced[0],),
-                i.line,
-            )
+            message = f"`{i}` needs a register in place of the slot {misplaced[0]}"
+            yield Fault("machine", f"{message}; loads and stores are plain copies", (misplaced[0],), i.line)

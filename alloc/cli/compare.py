@@ -9,10 +9,11 @@ import click
 from attrs import asdict
 
 from alloc.audit.allocate import METHODS, register_count
-from alloc.audit.batch import Settings, compare_all, gather
+from alloc.audit.batch import compare_all, gather
 from alloc.audit.compare import COMPARE_TIMEOUT
 from alloc.audit.compare import compare as compare_one
-from alloc.audit.records import Record, comparison_record
+from alloc.audit.records import Record, comparison_record, failure_record
+from alloc.audit.workers import Settings
 from alloc.cli import options
 from alloc.formats import Subject
 from alloc.render.comparison import comparison_parts, totals
@@ -81,15 +82,14 @@ def compare(
             raise click.UsageError("a page is made in one process; leave out --jobs, --scheduler and --resume")
         raise SystemExit(_write_page(items, settings))
     finished: dict[int, Record] = {}
-    status = 0
+    interrupted = False
     try:
         for number, record in _with_progress(compare_all(items, settings, jobs, scheduler, resume), len(items), format):
             finished[number] = record
             if format == "jsonl":
                 print(json.dumps(record), flush=True)
     except KeyboardInterrupt:
-        common.warn(f"Interrupted after {len(finished)} of {len(items)} functions.")
-        status = common.INTERRUPTED
+        interrupted = True
     records = [finished[number] for number in sorted(finished)]
     if format != "jsonl":
         common.report(
@@ -97,7 +97,10 @@ def compare(
             lambda: {"functions": records, "totals": totals(records)},
             lambda: comparison_parts(records),
         )
-    raise SystemExit(status or max(map(_status, records)))
+    if interrupted:  # said last, or the tables would scroll it away
+        common.warn(f"Interrupted after {len(finished)} of {len(items)} functions.")
+        raise SystemExit(common.INTERRUPTED)
+    raise SystemExit(max(map(_status, records)))
 
 
 def _write_page(items: Iterable[Subject | Record], settings: Settings) -> int:
@@ -112,7 +115,7 @@ def _write_page(items: Iterable[Subject | Record], settings: Settings) -> int:
         try:
             comparisons.append(compare_one(item, **asdict(settings, recurse=False), trace=True))
         except MeetpointError as error:
-            failures.append({"file": item.file, "name": item.name, "error": str(error), "bad_input": True})
+            failures.append(failure_record(item.file, item.name, error, bad_input=True))
     if comparisons:
         common.write(comparison_page(comparisons, [f["error"] for f in failures]))
     return max(map(_status, [*failures, *map(comparison_record, comparisons)]))

@@ -18,6 +18,7 @@ _ROW = re.compile(rf"[\s,;|]*+({_CELL})(?:->|=>|[\s,;=:|→])++({_CELL})[\s,;|]*
 _HEADINGS = re.compile(
     r"(physical|machine|assigned|phys|p)?[-_ ]?(reg(ister)?|colou?r|loc(ation)?|assignment|place|allocation|physical)s?"
 )
+_NAME_HEADINGS = re.compile(r"(node|name|var(iable)?|value|temp(orary)?|vreg|virtual)s?")
 
 
 def from_mapping(given: Any, file: str = "") -> Places:
@@ -31,31 +32,43 @@ def from_mapping(given: Any, file: str = "") -> Places:
     return {str(name): place_name(value) for name, value in given.items()}
 
 
-def _from_rows(text: str, file: str) -> Places:
+def _is_register_heading(cell: str) -> bool:
+    return _HEADINGS.fullmatch(cell.strip('"').lower()) is not None
+
+
+def _from_rows(text: str, file: str, advice: str) -> Places:
     found: Places = {}
+    register_first = False
     for number, line in enumerate(lines(text), 1):
         line = re.sub(r"(^|\s)(#|//).*", "", line)
         if not line.strip(" \t,;|-=:") or line.lower().startswith("sep="):
             continue
-        if not found and _HEADINGS.fullmatch(re.split(r"[\s,;=:|>]", line.lower().strip(' \t,;|"'))[-1].strip('"')):
-            continue
+        if not found:
+            first, *others = re.split(r"[\s,;=:|>]+", line.strip(' \t,;|"'))
+            last = others[-1] if others else first
+            if _is_register_heading(last):
+                continue
+            if _is_register_heading(first) and _NAME_HEADINGS.fullmatch(last.strip('"').lower()):
+                register_first = True
+                continue
         row = _ROW.fullmatch(line)
-        if not row or not row[2].strip('" '):
+        cells = [cell.strip('"').strip() for cell in row.groups()] if row else []
+        if not cells or not all(cells):
             message = f"expected a name and its register, as in `a r0` or `b spill`, found {line.strip()[:40]!r}"
-            raise InputError(
-                f"{message}; a comment starts with #, and a rewritten program needs the extension .tac",
-                file,
-                number,
-            )
-        name, place = row[1].strip('"').strip(), place_name(row[2].strip('"'))
-        if found.setdefault(name, place) != place:
+            raise InputError(f"{message}; {advice}", file, number)
+        name, register = cells[::-1] if register_first else cells
+        if found.setdefault(name, place_name(register)) != place_name(register):
             raise InputError(f"{name} was already assigned {found[name] or 'to memory'}", file, number)
     return found
 
 
-def parse_assignment(text: str, file: str) -> Places:
-    """One function's assignment, as JSON or as lines."""
-    return from_mapping(parse_json(text, file), file) if text.lstrip()[:1] in ("{", "[") else _from_rows(text, file)
+def _is_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
+def parse_assignment(text: str, file: str, advice: str = "a comment starts with #") -> Places:
+    """One function's assignment, as JSON or as lines. The advice is for a line that is no part of one."""
+    return from_mapping(parse_json(text, file), file) if _is_json(text) else _from_rows(text, file, advice)
 
 
 def read_allocations(
@@ -70,21 +83,20 @@ def read_allocations(
     found: dict[str, Places | Function]
     if format in ("tac", "bril"):
         found = {function.name: function for function in programs.read(path, format)}
-    elif (text := read_text(path)).lstrip()[:1] not in ("{", "["):
-        found = {"": _from_rows(text, file)}
-    else:
+    elif _is_json(text := read_text(path)):
         found = _from_json(parse_json(text, file), file)
+    else:
+        advice = "a comment starts with #, and a rewritten program needs the extension .tac"
+        found = {"": _from_rows(text, file, advice)}
     if len(found) == 1 == len(names) and (only or "" in found):
         return {names[0]: next(iter(found.values()))}
     if "" in found:
         raise InputError(
-            f"this is one assignment, but the input has {len(names)} functions; pick one with --function",
-            file,
+            f"this is one assignment, but the input has {len(names)} functions; pick one with --function", file
         )
     if absent := [name for name in names if name not in found]:
         raise InputError(
-            f"it has nothing for {absent[0]}, only for {', '.join(list(found)[:20])}; pick one with --function",
-            file,
+            f"it has nothing for {absent[0]}, only for {', '.join(list(found)[:20])}; pick one with --function", file
         )
     return {name: found[name] for name in names}
 

@@ -80,18 +80,15 @@ def from_networkx(graph: Any) -> Graph:
 def to_data(graph: Graph, registers: int | None = None) -> dict[str, Any]:
     """Temporaries come first, so that even a first-fit allocator gives them a register."""
     names = graph.distinct_names
-    nodes: list[dict[str, Any]] = []
-    for node in sorted(graph.neighbors, key=lambda node: node in graph.weights):
+
+    def about(node: int) -> dict[str, Any]:
+        if node in graph.reserved:
+            return {"register": graph.precolored[node], "reserved": True}
         if node in graph.precolored:
-            nodes.append(
-                {"id": names[node], "register": graph.precolored[node]}
-                | ({"reserved": True} if node in graph.reserved else {})
-            )
-        else:
-            nodes.append(
-                {"id": names[node], "weight": plain(graph.weight(node))}
-                | ({} if node in graph.weights else {"temporary": True})
-            )
+            return {"register": graph.precolored[node]}
+        return {"weight": plain(graph.weight(node))} | ({} if node in graph.weights else {"temporary": True})
+
+    nodes = [{"id": names[node]} | about(node) for node in sorted(graph.neighbors, key=graph.weights.__contains__)]
     registers = registers or graph.registers
     return {
         "directed": False,

@@ -3,8 +3,8 @@
 import heapq
 from itertools import chain
 
+from alloc.heuristics.coloring import Selection
 from alloc.heuristics.rounds import Attempt, Candidates, Run
-from alloc.model.graph import lowest_free
 
 
 class IteratedCoalescing:
@@ -42,7 +42,7 @@ class IteratedCoalescing:
                 self.run.note("freeze", [node], "nothing simplifies or coalesces, so give up its moves")
                 self.freeze_moves(node)
             else:
-                node = self.candidates.take(self.degree)
+                node = self.candidates.take()
                 self.freeze_moves(node)
                 self.push(node)
         return self.assign_colors()
@@ -111,13 +111,12 @@ class IteratedCoalescing:
         elif v in self.precolored or self.interferes(u, v):
             self.run.note("constrained", [u, v], "its ends interfere, so the move stays")
             self.retire(move)
-        elif self.george(u, v) if u in self.precolored else self.briggs(u, v):
-            reason = (
-                "George: its neighbors are harmless"
-                if u in self.precolored
-                else "Briggs: fewer than {} significant neighbors"
-            )
-            self.run.note("coalesce", [u, v], reason, self.k)
+        elif u in self.precolored and self.george(u, v):
+            self.run.note("coalesce", [u, v], "George: its neighbors are harmless")
+            self.combine(u, v)
+            self.retire(move)
+        elif u not in self.precolored and self.briggs(u, v):
+            self.run.note("coalesce", [u, v], "Briggs: fewer than {} significant neighbors", self.k)
             self.combine(u, v)
             self.retire(move)
         else:
@@ -164,29 +163,16 @@ class IteratedCoalescing:
             self.retire(move)
 
     def assign_colors(self) -> Attempt:
-        run, colors, uncolored = self.run, dict(self.precolored), []
-
-        def select(node: int, taken: set[int | None], reason: str) -> None:
-            if (color := lowest_free(taken)) < self.k:
-                colors[node] = color
-                run.note("select", [node], reason, len(taken - {None}), self.k, color=color)
-            else:
-                uncolored.append(node)
-                run.note("spill", [node], "neighbors hold all {} registers", self.k)
-
+        selection = Selection(self.run)
+        colors, orphans = selection.colors, []
         for node in reversed(self.select_stack):
-            select(
-                node,
-                {colors.get(self.get_alias(w)) for w in self.adjacent[node]},
-                "neighbors hold {} of {} registers",
-            )
-        orphans = []
+            selection.color_or_spill(node, map(self.get_alias, self.adjacent[node]))
         for node in sorted(self.alias):
             if (partner := self.get_alias(node)) in colors:
                 colors[node] = colors[partner]
-                run.note("select", [node], "coalesced with {}", self.graph.names[partner], color=colors[node])
-            elif not run.problem.restarts:
+                self.run.note("select", [node], "coalesced with {}", self.run.name_of(partner), color=colors[node])
+            elif not self.run.problem.restarts:
                 orphans.append(node)
         for node in orphans:  # a bare graph gets no second round, so each tries on its own
-            select(node, set(map(colors.get, self.graph.neighbors[node])), "its partner was spilled")
-        return colors, uncolored
+            selection.color_or_spill(node, self.graph.neighbors[node], "its partner was spilled")
+        return colors, selection.spills

@@ -20,41 +20,37 @@ def linear_scan(run: Run) -> Attempt:
 
 
 def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]) -> Attempt:
-    """`barred` gives the registers that a node's precolored neighbors hold."""
+    """Their Figure 1. `barred` gives the registers that a node's precolored neighbors hold."""
     register, spills = dict(run.problem.fixed), []
     active: list[Interval] = []  # by increasing end point
-    for current in sorted(intervals, key=lambda interval: (interval.start, interval.node)):
-        while active and active[0].end <= current.start:
-            old = active.pop(0)
-            run.note(
-                "expire",
-                [old.node],
-                "it has ended when {} starts",
-                run.name_of(current.node),
-                color=register[old.node],
-            )
-        avoid = barred.get(current.node, set())
-        free = lowest_free({register[interval.node] for interval in active} | avoid)
-        if free >= run.registers:
-            rivals = [
-                i
-                for i in (current, *reversed(active))
-                if i.node in run.problem.weights and register.get(i.node) not in avoid
-            ]
-            spill = max(rivals, key=lambda interval: interval.end, default=current)
-            run.note(
-                "spill",
-                [spill.node],
-                "no register is free for {}, and {} ends last",
-                run.name_of(current.node),
-                run.name_of(spill.node),
-            )
-            spills.append(spill.node)
-            if spill is current:
-                continue
+
+    def expire_old_intervals(i: Interval) -> None:
+        while active and active[0].end <= i.start:
+            j = active.pop(0)
+            run.note("expire", [j.node], "it has ended when {} starts", run.name_of(i.node), color=register[j.node])
+
+    def activate(i: Interval, free: int) -> None:
+        register[i.node] = free
+        insort(active, i, key=lambda j: j.end)
+        run.note("select", [i.node], "it starts, and the register is free", color=free)
+
+    def spill_at_interval(i: Interval) -> None:
+        """A temporary cannot be spilled, and it is no use to free a register that is barred to `i`."""
+        rivals = [j for j in (i, *reversed(active)) if j.node in run.problem.weights]
+        rivals = [j for j in rivals if register.get(j.node) not in barred.get(i.node, ())]
+        spill = max(rivals, key=lambda j: j.end, default=i)
+        reason = "no register is free for {}, and {} ends last"
+        run.note("spill", [spill.node], reason, run.name_of(i.node), run.name_of(spill.node))
+        spills.append(spill.node)
+        if spill is not i:
             active.remove(spill)
-            free = register.pop(spill.node)
-        register[current.node] = free
-        insort(active, current, key=lambda interval: interval.end)
-        run.note("select", [current.node], "it starts, and the register is free", color=free)
+            activate(i, register.pop(spill.node))
+
+    for i in sorted(intervals, key=lambda i: (i.start, i.node)):
+        expire_old_intervals(i)
+        free = lowest_free({register[j.node] for j in active}.union(barred.get(i.node, ())))
+        if free < run.registers:
+            activate(i, free)
+        else:
+            spill_at_interval(i)
     return register, spills

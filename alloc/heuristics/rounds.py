@@ -1,7 +1,7 @@
 """What the heuristics share: try, spill, and start over; and the choice of what to spill."""
 
 import heapq
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -68,38 +68,34 @@ class Run:
 
 
 class Candidates:
-    """The spillable nodes, best first. Keys are brought up to date only when they reach the front."""
+    """The nodes that might be spilled, best first. `degree` is the allocator's own, and holds the nodes that remain.
 
-    def __init__(self, run: Run, degree: Mapping[int, int], costs: Mapping[int, Cost]) -> None:
+    Keys are brought up to date only when they reach the front.
+    """
+
+    def __init__(
+        self, run: Run, degree: Mapping[int, int], costs: Mapping[int, Cost], nodes: Iterable[int] = ()
+    ) -> None:
         self.run, self.degree, self.costs = run, degree, costs
-        self.heap: list[tuple[Any, int]] = []
+        self.heap = sorted(map(self._entry, nodes))
 
-    def _entry(self, node: int) -> tuple[Any, int]:
+    def _entry(self, node: int) -> tuple[bool, Any, int]:
         if node not in self.costs:  # a temporary, as a last resort
-            return (1, 0), node
-        return (
-            0,
-            SPILL_CHOICES[self.run.spill_choice](self.run.problem, node, self.costs[node], self.degree[node]),
-        ), node
+            return True, 0, node
+        key = SPILL_CHOICES[self.run.spill_choice](self.run.problem, node, self.costs[node], self.degree[node])
+        return False, key, node
 
     def add(self, node: int) -> None:
         heapq.heappush(self.heap, self._entry(node))
 
-    def take(self, among: Container[int]) -> int:
+    def take(self) -> int:
         while True:
             entry = heapq.heappop(self.heap)
-            if (node := entry[1]) in among:
+            if (node := entry[-1]) in self.degree:
                 if entry == self._entry(node):
-                    cost = plain(self.costs[node]) if node in self.costs else "infinite"
-                    reason = "no degree is below {}; first by {} (cost {}, degree {})"
-                    self.run.note(
-                        "candidate",
-                        [node],
-                        reason,
-                        self.run.registers,
-                        self.run.spill_choice,
-                        cost,
-                        self.degree[node],
-                    )
-                    return node
+                    break
                 self.add(node)
+        run, cost = self.run, plain(self.costs[node]) if node in self.costs else "infinite"
+        reason = "no degree is below {}; first by {} (cost {}, degree {})"
+        run.note("candidate", [node], reason, run.registers, run.spill_choice, cost, self.degree[node])
+        return node

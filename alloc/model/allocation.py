@@ -100,8 +100,7 @@ class Allocation:
         if isinstance(problem, ProgramProblem):
             return tuple(
                 (problem.names[site.dest], problem.names[site.source])
-                for sites in problem.code.sites
-                for site in sites
+                for site in problem.code.all_sites
                 if site.dest is not None and site.source is not None
                 if at.get(site.stored, at[site.dest]) != at.get(site.first_temporary, at[site.source])
             )

@@ -58,10 +58,10 @@ class Code(Sequence[str]):
                 dest = None if i.dest is None else number(i.dest)
                 self.sites[-1].append(Site(i, uses, loaded, dest, uses[0] if i.copied else None, self.size))
                 self.size += len(loaded) + 1
-        self._flat = [site for sites in self.sites for site in sites]
+        self.all_sites = [site for sites in self.sites for site in sites]
 
     def temporary(self, node: int) -> Temporary:
-        site = self._flat[bisect_right(self._flat, node, key=lambda site: site.first_temporary) - 1]
+        site = self.all_sites[bisect_right(self.all_sites, node, key=lambda site: site.first_temporary) - 1]
         if node == site.stored:
             return Temporary(site.dest or 0, site, True)
         return Temporary(site.loaded[node - site.first_temporary], site, False)

@@ -35,7 +35,7 @@ def variable_intervals(code: Code) -> list[Interval]:
 
 def temporary_intervals(code: Code, spilled: Collection[int]) -> list[Interval]:
     found = []
-    for n, site in enumerate((site for sites in code.sites for site in sites), 1):
+    for n, site in enumerate(code.all_sites, 1):
         found += [
             Interval(2 * n, 2 * n + 1, site.first_temporary + k) for k, v in enumerate(site.loaded) if v in spilled
         ]

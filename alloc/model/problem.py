@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import count, islice
 
@@ -62,25 +62,25 @@ class Problem:
         return sum(self.weights[variable] for variable in spilled)
 
 
+def _colors_of(names: Sequence[str], reserved: Collection[str]) -> dict[str, int]:
+    """`r3` is the fourth register, less the reserved ones below it; any other name takes the first free color."""
+    numbers = {name: int(name[1:]) for name in (*names, *reserved) if re.fullmatch(r"r[0-9]{1,9}", name)}
+    skipped = [numbers[name] for name in reserved if name in numbers]
+    colors = {name: numbers[name] - sum(n < numbers[name] for n in skipped) for name in names if name in numbers}
+    taken = set(colors.values())
+    free = (color for color in count() if color not in taken)
+    return colors | {name: next(free) for name in dict.fromkeys(names) if name not in colors}
+
+
 class GraphProblem(Problem):
     def __init__(self, graph: Graph, cost_model: str) -> None:
         self.source, self.name, self.file, self.notes = graph, graph.name, graph.file, graph.notes
         self.names, self.variables = graph.names, list(graph.neighbors)
         self.cost_model = "variables" if cost_model == "variables" else "weights"
         self.weights = dict.fromkeys(graph.weights, 1) if cost_model == "variables" else graph.weights
-        # `r3` is the fourth register, not counting reserved ones; any other name takes the first free place.
         self._reserved = {graph.precolored[node] for node in graph.reserved}
         usable = {node: name for node, name in graph.precolored.items() if node not in graph.reserved}
-        numbers = {
-            name: int(name[1:]) for name in {*usable.values(), *self._reserved} if re.fullmatch(r"r[0-9]{1,9}", name)
-        }
-        skipped = [numbers[name] for name in self._reserved if name in numbers]
-        colors = {
-            name: numbers[name] - sum(n < numbers[name] for n in skipped) for name in usable.values() if name in numbers
-        }
-        taken = set(colors.values())
-        free = (color for color in count() if color not in taken)
-        colors |= {name: next(free) for name in dict.fromkeys(usable.values()) if name not in colors}
+        colors = _colors_of(list(usable.values()), self._reserved)
         self._named = {color: name for name, color in colors.items()}
         self.fixed = {node: colors[name] for node, name in usable.items()}
 
@@ -106,12 +106,7 @@ class ProgramProblem(Problem):
     restarts = True
 
     def __init__(self, function: Function, cost_model: str) -> None:
-        self.source, self.name, self.file, self.cost_model = (
-            function,
-            function.name,
-            function.file,
-            cost_model,
-        )
+        self.source, self.name, self.file, self.cost_model = function, function.name, function.file, cost_model
         self.function = from_ssa(function)
         self.code = code = Code(self.function)
         self.names, self.variables = code, range(len(code.variables))
@@ -127,20 +122,19 @@ class ProgramProblem(Problem):
                 if depth > self._depths[variable]:
                     self._depths[variable] = depth
         self.weights = {v: 1 if cost_model == "variables" else weights[v] for v in self.variables}
-        widest = max((site for sites in code.sites for site in sites), key=lambda site: len(site.loaded), default=None)
+        widest = max(code.all_sites, key=lambda site: len(site.loaded), default=None)
         self.widest_line = widest.instruction.line if widest else 0
-        notes = []
-        if dead := [name for name in function.successors if name not in self.function.successors]:
-            notes.append(f"Unreachable, and dropped: {', '.join(dead)}.")
-        if function.has_phis:
-            notes.append("Phis were lowered to copies first.")
+        self.notes = tuple(self._notes())
+
+    def _notes(self) -> Iterator[str]:
+        if dead := [name for name in self.source.successors if name not in self.function.successors]:
+            yield f"Unreachable, and dropped: {', '.join(dead)}."
+        if self.source.has_phis:
+            yield "Phis were lowered to copies first."
         if self.in_memory:
-            notes.append(f"Always in memory, as their address is taken: {', '.join(self.function.addressed)}.")
-        if function.language == "llvm":
-            notes.append(
-                "LLVM's values are allocated on the abstract machine; this says nothing of LLVM's own back end."
-            )
-        self.notes = tuple(notes)
+            yield f"Always in memory, as their address is taken: {', '.join(self.function.addressed)}."
+        if self.source.language == "llvm":
+            yield "LLVM's values are allocated on the abstract machine; this says nothing of LLVM's own back end."
 
     @cached_property
     def unspilled(self) -> Graph:
@@ -162,7 +156,7 @@ class ProgramProblem(Problem):
         return self.code.temporary(node).variable if node >= len(self.variables) else None
 
     def require(self, registers: int) -> None:
-        for site in (site for sites in self.code.sites for site in sites if len(site.loaded) > registers):
+        for site in (site for site in self.code.all_sites if len(site.loaded) > registers):
             apart: list[int] = []  # operands that are copies of each other might share a register
             for v in site.loaded:
                 if v in self.in_memory or all(u in self.in_memory or u in self.unspilled.neighbors[v] for u in apart):

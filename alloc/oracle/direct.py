@@ -4,7 +4,7 @@ It is slow, and used only where the relaxation cannot answer: for moves, which d
 and for graphs whose obstacles are not cliques.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from alloc.model.allocation import Coloring
@@ -34,7 +34,7 @@ class DirectModel:
         with_moves: bool,
     ) -> None:
         self.problem, self.k, self.session = problem, k, Session(deadline)
-        self.costs = {v: cost for v, cost in costs.items() if cost <= budget and v not in problem.in_memory}
+        self.costs = {v: cost for v, cost in costs.items() if cost <= budget}
         self.graph = graph = problem.whole_graph(self.costs)
         self.moves = graph.moves if with_moves else ()
         self.peeled, self.core = peel(
@@ -46,13 +46,7 @@ class DirectModel:
             if not columns >> relaxation.first_extra:
                 chosen = [f"s{v}" for v in members(columns) if v in self.costs]
                 text.append(f"(assert ((_ at-least {demand}) false {' '.join(chosen)}))")
-        for n, (a, b) in enumerate(self.moves):
-            text.append(f"(declare-const m{n} Bool)")  # the move stays
-            excused = f"(not {self._active(a)}) (not {self._active(b)})" if problem.restarts else "false"
-            for c in range(k):
-                text += [f"(assert (or m{n} {excused} (not c{u}_{c}) c{v}_{c}))" for u, v in ((a, b), (b, a))]
-            if not problem.restarts:
-                text.append(f"(assert (or m{n} (and {self._active(a)} {self._active(b)})))")
+        text += self._move_clauses()
         self.small = sum(self.costs.values()) < _LARGEST_PB_SUM
         self.solver: Any = self.session.sat_solver("\n".join(text), arithmetic=not self.small)
         self.limit_cost(budget)
@@ -62,6 +56,16 @@ class DirectModel:
             return f"(not s{node})"
         owner = self.problem.owner(node)
         return f"s{owner}" if owner in self.costs else "true"
+
+    def _move_clauses(self) -> Iterator[str]:
+        """`mN` says that move N stays. In a program, the move of a spilled variable gives way to its temporary's."""
+        for n, (a, b) in enumerate(self.moves):
+            both_active = f"(and {self._active(a)} {self._active(b)})"
+            yield f"(declare-const m{n} Bool)"
+            for c in range(self.k):
+                yield f"(assert (or m{n} (not {both_active}) (= c{a}_{c} c{b}_{c})))"
+            if not self.problem.restarts:
+                yield f"(assert (or m{n} {both_active}))"
 
     def limit_cost(self, budget: int) -> None:
         paid = {v: cost for v, cost in self.costs.items() if cost}

@@ -51,7 +51,7 @@ def fewest_registers(problem: Problem, deadline: Deadline) -> Minimum:
             if isinstance(found, dict):
                 best = found
             else:
-                bound = max(bound + 1, *(len(obstacle.nodes) for obstacle in found if obstacle.is_clique), 0)
+                bound = max(len(obstacle.nodes) if obstacle.is_clique else bound + 1 for obstacle in found)
     except OutOfTime:
         pass
     except KeyboardInterrupt:

@@ -99,12 +99,7 @@ def crowded_points(problem: ProgramProblem) -> Iterator[tuple[int, int, int, int
             if site.dest is not None:
                 live = without(live, 1 << site.dest)
                 crossing = live if site.source is None else without(live, 1 << site.source)
-                yield (
-                    (crossing | 1 << site.dest) & outside,
-                    1 << site.dest & outside,
-                    1,
-                    site.instruction.line,
-                )
+                yield ((crossing | 1 << site.dest) & outside, 1 << site.dest & outside, 1, site.instruction.line)
             live |= mask(site.uses)
             yield live & outside, mask(site.loaded) & outside, len(site.loaded), site.instruction.line
 

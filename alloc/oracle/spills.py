@@ -19,11 +19,7 @@ _CUT_ROUNDS = 12  # with obstacles that are not cliques; past this, the direct m
 
 
 def cheapest_spills(
-    problem: Problem,
-    registers: int,
-    deadline: Deadline,
-    coalesce: bool = False,
-    minimize: Minimizer = minimize_each,
+    problem: Problem, registers: int, deadline: Deadline, coalesce: bool = False, minimize: Minimizer = minimize_each
 ) -> Allocation:
     """Out of time, it returns the best allocation and the best bound that it has."""
     search = _Search(problem, registers, deadline)
@@ -93,13 +89,7 @@ class _Search:
     def descend(self) -> None:
         """Ask for something cheaper than the best until there is nothing."""
         model = DirectModel(
-            self.problem,
-            self.k,
-            self.costs,
-            self.best_cost - 1,
-            self.relaxation,
-            self.deadline,
-            with_moves=False,
+            self.problem, self.k, self.costs, self.best_cost - 1, self.relaxation, self.deadline, with_moves=False
         )
         while self.bound < self.best_cost and (better := model.solve()):
             self.offer(better)
@@ -113,8 +103,7 @@ class _Search:
         assert self.best is not None
         tries = [self.best, self.heuristic("irc", self.best.spilled)]
         self.best = min(
-            (c for c in tries if c and self.cost(c.spilled) == self.bound),
-            key=lambda c: moves_left(problem, c),
+            (c for c in tries if c and self.cost(c.spilled) == self.bound), key=lambda c: moves_left(problem, c)
         )
         if moves_left(problem, self.best):
             model = DirectModel(

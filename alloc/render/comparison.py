@@ -59,12 +59,7 @@ def comparison_parts(records: Sequence[Record]) -> list[Part]:
                 errors += [f"{method}: {error}" for error in result["errors"][:3]]
             rows.append([method, *cells, f"{result['seconds']:.3f}"])
         columns = ("method", "valid", "spills", "moves", "cost", "gap", "seconds")
-        parts += [
-            Heading(f"{title}, K = {record['registers']}"),
-            Table(columns, rows),
-            *errors,
-            *record["notes"],
-        ]
+        parts += [Heading(f"{title}, K = {record['registers']}"), Table(columns, rows), *errors, *record["notes"]]
     if len(records) > 1 and (sums := totals(records)):
         rows = [
             [
