@@ -32,6 +32,7 @@ SPELLINGS = [
     "OUT;IN;Block\na,k;k;B1\na,b,k;a,k;B2\n-;b;B3",
     "block in out\nB1 {k} {a, k}\nB2 {a, k} {a, b, k}\nB3 {b} {}",
     RIGHT.replace("{a, b, k}", "a,\n b,\n k").replace("{b}", "\n  {b}"),
+    RIGHT.replace("{}", "0"),
     RIGHT + "GEN[B2] = {a, k}\nKILL[B2] = {b}\nKILL[B2] = a b",
 ]
 
@@ -60,7 +61,7 @@ def test_a_slip_is_found_and_explained():
         "b is live after B2: it is read at line 8. Path: line 8.",
         "The slip is at OUT[B2]: from your IN[B2] and your IN[B3] it comes to {a, b, k}.",
     ]
-    assert "z, which is no variable of main" in marked(RIGHT.replace("{b}", "{b, z}")).feedback[0]
+    assert "z, which is not among the variables" in marked(RIGHT.replace("{b}", "{b, z}")).feedback[0]
     assert marked(RIGHT + "GEN[B2] = a b k").verdict == "slip"
 
 
@@ -93,6 +94,74 @@ def test_values():
     assert marked("IN[B] = n: any, x: undef\nOUT[B] = {y=NAC; x -> 2, n: any}", "constants", source).correct
     (mistake,) = marked("IN[B] = {n: any}\nOUT[B] = {n: any, x: 3, y: any}", "constants", source).mistakes
     assert (mistake.missing, mistake.extra) == (["x: 2"], ["x: 3"])
+
+
+def test_feedback_starts_from_what_the_student_wrote():
+    grade = marked("IN[B] = {}\nOUT[B] = {b*a}", "available_expressions", "B: x = a * b")
+    assert "holds b*a, which is not among the expressions" in grade.feedback[0]
+    swapped = RIGHT.replace("IN", "X").replace("OUT", "IN").replace("X", "OUT")
+    assert marked(swapped).feedback[-1].startswith("Every IN is swapped with its OUT")
+
+
+@pytest.mark.parametrize(
+    ("spec", "answer"),
+    [
+        ("sign", "x: POS, y: Any, n: any"),
+        ("constants", "x: +2, y: ANY, n: NAC"),
+        ("intervals", "x: 2, y: (-∞, +inf), n: [MIN, MAX]"),
+    ],
+)
+def test_values_in_other_spellings(spec, answer):
+    assert marked(f"IN[B] = n: any\nOUT[B] = {{{answer}}}", spec, "B: x = 2; y = n").correct
+
+
+@pytest.mark.parametrize(
+    ("spec", "value"),
+    [("constants", "⊥"), ("constants", "top"), ("constants", "[1, 2]"), ("sign", "+"), ("intervals", "[5, 3]"),
+     ("intervals", "[0, 5)"), ("intervals", "9" * 19)],
+)  # fmt: skip
+def test_a_value_is_never_guessed(spec, value):
+    with pytest.raises(dataflow.InputError, match="line 2: cannot tell which value"):
+        marked(f"IN[B] = {{n: any}}\nOUT[B] = {{n: {value}}}", spec, "B: print n")
+
+
+@pytest.mark.parametrize(("spec", "one", "wrong"), [("constants", "1", "2"), ("sign", "pos", "neg")])
+def test_a_fixpoint_of_values_that_is_not_the_best(spec, one, wrong):
+    def graded(*values):
+        points = "OUT[A]", "IN[L]", "OUT[L]", "IN[E]", "OUT[E]"
+        sheet = "".join(f"{point} = {{c: any, x: {x}}}\n" for point, x in zip(points, values))
+        return marked("IN[A] = {c: any}\n" + sheet, spec, "A:\nx = 1\nL:\nif c goto L\nE:\nreturn x")
+
+    assert graded(*[one] * 5).correct
+    loose = graded(one, *["any"] * 4)
+    assert loose.verdict == "not-best" and "most precise" in loose.feedback[-1]
+    assert graded(*["any"] * 5).verdict == "slip"
+    assert graded(one, one, one, wrong, wrong).feedback == [
+        f"The first wrong fact: IN[E] (line 5 of the sheet) has x: {wrong}, but x is {one} there.",
+        f"The slip is at IN[E]: from your OUT[L] it comes to {{c: any, x: {one}}}.",
+    ]
+
+
+@pytest.mark.parametrize("per", ["block", "instruction"])
+@pytest.mark.parametrize("spec", ["constants", "sign", "parity"])
+def test_right_values_break_no_equation(spec, per):
+    for seed in range(8):
+        key = Grader(dataflow.exercise(spec, seed, per=per).solution.system).key
+        assert key.broken(key.table) == []
+
+
+def test_an_analysis_in_python_may_spell_its_values_as_it_likes():
+    lattice = dataflow.mapping(dataflow.flat())
+    mine = dataflow.Analysis(lattice, lambda _, fact: {**fact, "x": "NAC", "y": (1, 2)})
+    sheet = "IN[B] = {}\nOUT[B] = {x: NAC, y: (1,2)}"
+    assert marked(sheet, mine, "B: x = y").correct
+    assert not marked(sheet.replace("2", "3"), mine, "B: x = y").correct
+
+
+def test_a_definition_keeps_its_label_beside_that_of_its_block():
+    source = "B1: d1: i = 0\nB2: d2: i = i + 1\nif i goto B2\nB3: return"
+    sheet = "B1: in = {}, out = d1\nB2: in = d1 d2, out = d2\nB3: in = d2, out = d2"
+    assert marked(sheet, "reaching_definitions", source).correct
 
 
 @pytest.mark.parametrize(
@@ -177,7 +246,8 @@ def test_the_folder_of_an_exercise(tmp_path):
     grading = "dataflow", "grade", "reaching_definitions", "--per", "instruction", tmp_path / "program.tac"
     command(*grading, tmp_path / "answers.txt")
     assert "incomplete" in command(*grading, tmp_path / "sheet.txt", status=1).stdout
-    assert "## Pass 3" in (tmp_path / "solution.md").read_text(encoding="utf-8")
+    worked = dataflow.report(dataflow.exercise("reaching_definitions", per="instruction"), "markdown", solution=True)
+    assert "## Pass 3" in worked and worked == (tmp_path / "solution.md").read_text(encoding="utf-8")
     (tmp_path / "sheet.txt").write_text("an hour's work")
     assert "already there" in command(*words, status=2).stderr
     assert (tmp_path / "sheet.txt").read_text() == "an hour's work"

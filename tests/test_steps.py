@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import networkx as nx
 import pytest
-from conftest import CASES, EXAMPLES, ROOT, command, report
+from conftest import CASES, EXAMPLES, ROOT, SCRIPTS, command, report
 
 import dataflow
 from dataflow.engine.solver import ORDERS
@@ -178,6 +178,20 @@ def test_a_plain_run_imports_no_heavy_library():
     assert done.stdout.endswith("set()\n")
 
 
+@pytest.mark.parametrize("words", [["dominators"], ["run", "liveness"]])
+def test_drawing_prints_no_warning(words):
+    done = subprocess.run([SCRIPTS / "dataflow", *words, DRAGON, "--format", "svg"], capture_output=True)
+    assert (done.stdout[:4], done.stderr) == (b"<svg", b"")
+
+
+def test_a_label_is_shown_once_and_statements_keep_their_order():
+    function = dataflow.parse("x = 1\nL: x = x + 1\nif x goto L\nreturn")["main"]
+    run = dataflow.steps("liveness", function, per="instruction")
+    assert "L: " not in dataflow.report(run, "dot")
+    assert '"label">L: ' not in dataflow.report(run, "html")
+    assert re.search(r"x = 1 .*\n.*x = x \+ 1 .*\n.*if x", dataflow.report(run))
+
+
 def test_the_notebook_runs_and_its_results_display_themselves(monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     cells = json.loads((ROOT / "examples" / "tour.ipynb").read_text(encoding="utf-8"))["cells"]
@@ -187,5 +201,5 @@ def test_the_notebook_runs_and_its_results_display_themselves(monkeypatch):
             *body, last = cell["source"]
             exec("".join(body), names)
             shown.append(eval(last, names)._repr_html_())
-    for text in "<svg", "Pass 2", "is live after", "They differ", "Exercise 7", "not-best":
+    for text in "<svg", "Pass 2", "is live after", "They differ", "Exercise 7", "not-best", "simplify", "linear-scan":
         assert any(text in html for html in shown), text

@@ -8,14 +8,13 @@ from alloc.render import lessons
 from alloc.teach.exercise import MAX_REGISTERS, MAX_VARIABLES, PROPERTIES
 from alloc.teach.exercise import exercise as make
 from alloc.teach.grade import grade_files
-from dataflow.cli import common
-from dataflow.render.document import to_markdown
-from dataflow.teach.sheets import hand_out
+from dataflow.cli import common, homework
+from dataflow.render.lessons import exercise_parts
 
 
 @click.command(epilog=common.example("alloc exercise optimism --seed 7 -k 3 -o homework"))
 @click.argument("property", type=click.Choice(list(PROPERTIES)), default="no-spill", metavar="[PROPERTY]")
-@click.option("--seed", default=1, show_default=True, help="The same seed gives the same exercise.")
+@homework.seed_option
 @click.option(
     "-k",
     "--registers",
@@ -27,13 +26,8 @@ from dataflow.teach.sheets import hand_out
 )
 @click.option("--variables", type=click.IntRange(3, MAX_VARIABLES), help="Its size.  [default: K + 3]")
 @options.cost_option
-@click.option("--solution", is_flag=True, help="Print the worked solution in place of the blank sheet.")
-@click.option(
-    "-o",
-    "--output",
-    metavar="FOLDER",
-    help="Write program.tac, sheet.txt, answers.txt and solution.md there.",
-)
+@homework.solution_option
+@homework.folder_option
 @common.format_option()
 def exercise(
     property: str,
@@ -58,18 +52,17 @@ def exercise(
     """
     made = make(property, seed, registers=registers, variables=variables, cost=cost)
     if output:
-        files = {"program.tac": made.program, "sheet.txt": made.sheet, "answers.txt": made.answers}
-        hand_out(output, files | {"solution.md": to_markdown(lessons.solution_parts(made))})
+        homework.write_folder(output, made, lessons.solution_parts(made))
     common.report(
         format,
         lambda: [lessons.exercise_data(made) | (lessons.solution_data(made) if solution else {})],
-        lambda: lessons.solution_parts(made) if solution else lessons.exercise_parts(made, sheet=not output),
+        lambda: lessons.solution_parts(made) if solution else exercise_parts(made, sheet=not output),
     )
 
 
 @click.command(epilog=common.example("alloc grade homework/program.tac handed-in/ -k 3"))
 @click.argument("file")
-@click.argument("sheets", nargs=-1, required=True, metavar="SHEET_OR_FOLDER...")
+@homework.sheets_argument
 @options.registers_option
 @options.cost_option
 @options.timeout_option
@@ -97,8 +90,4 @@ def grade(
         lambda: [{"name": subject.name, "sheets": list(map(lessons.grade_data, grades))}],
         lambda: lessons.grades_parts(grades),
     )
-    unreadable = [each for each in grades if each.verdict == "unreadable"]
-    for each in unreadable:
-        common.warn(each.feedback[0])
-    if not all(each.correct for each in grades):
-        raise click.exceptions.Exit(common.BAD_INPUT if unreadable else common.WRONG)
+    homework.exit_by(grades)

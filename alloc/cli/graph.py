@@ -5,8 +5,8 @@ import click
 from alloc.cli import options
 from alloc.formats import GRAPH_WRITERS, Subject, read_input
 from alloc.model.problem import GraphProblem, problem_of
+from alloc.render.drawing import PICTURES, Drawing, drawn
 from alloc.render.intervals import intervals_data
-from alloc.render.report import PICTURES, Drawing, drawn
 from alloc.teach.listing import Listing
 from dataflow.cli import common
 from dataflow.errors import InputError

@@ -9,8 +9,9 @@ from alloc.cli import options
 from alloc.formats import Input, Subject, read_input
 from alloc.model.allocation import Allocation
 from alloc.oracle.clock import Deadline
+from alloc.render.drawing import PICTURES, Drawing, drawn
 from alloc.render.intervals import intervals_data
-from alloc.render.report import PICTURES, Drawing, drawn, page_of
+from alloc.render.report import page_of
 from alloc.render.reports import allocation_parts
 from alloc.render.steps import steps_data, steps_parts
 from alloc.teach.listing import Listing

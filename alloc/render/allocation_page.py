@@ -20,8 +20,10 @@ from alloc.render.frames import Film
 from alloc.render.reports import reason_text, standing
 from alloc.teach.listing import Listing
 from alloc.teach.steps import Round, Steps
+from dataflow.ir import Function
 from dataflow.render.document import Heading, Part, Table
 from dataflow.render.page import Deck, Frame, page
+from dataflow.teach.wording import listed
 from dataflow.text import count
 
 MAX_NODES, MAX_EDGES, MAX_INSTRUCTIONS, MAX_STEPS = 48, 500, 150, 1200
@@ -37,8 +39,7 @@ def is_small(allocation: Allocation) -> bool:
 
 
 def _spills(allocation: Allocation) -> str:
-    spilled = allocation.spilled
-    return (", ".join(spilled[:_LISTED]) or "nothing") + f" and {len(spilled) - _LISTED} more" * bool(spilled[_LISTED:])
+    return listed(allocation.spilled, _LISTED) or "nothing"
 
 
 def summary_parts(allocations: Sequence[Allocation]) -> list[Part]:
@@ -73,18 +74,22 @@ def _graph(dot: str) -> Markup:
     return Markup(re.sub(r'(?s)class="node (g\d+)n(\d+)">.*?</text>\s*<text', r'\g<0> class="\1p\2"', svg))
 
 
+def _allocated_rows(function: Function) -> list[tuple[str, str, bool]]:
+    """Each line of code with the block that it starts, if any, and whether it touches a slot."""
+    rows = []
+    if function.params:
+        rows.append(("", f"live-in: {' '.join(function.params)}", any(map(is_slot, function.params))))
+    for block in function.blocks:
+        if not block.instructions:
+            rows.append((block.name, "", False))
+        for n, instruction in enumerate(block.instructions):
+            spills = any(map(is_slot, (*instruction.uses, instruction.dest or "")))
+            rows.append(("" if n else block.name, str(instruction), spills))
+    return rows
+
+
 def _result_view(allocation: Allocation, title: str) -> dict[str, Any]:
-    rows = [
-        (
-            block.name * (not n),
-            str(i or ""),
-            bool(i and any(is_slot(name) for name in (*i.uses, i.dest or ""))),
-        )
-        for block in (allocation.function.blocks if allocation.function else ())
-        for n, i in enumerate(block.instructions or [None])
-    ]
-    if (function := allocation.function) and function.params:
-        rows.insert(0, ("", f"live-in: {' '.join(function.params)}", any(map(is_slot, function.params))))
+    rows = _allocated_rows(allocation.function) if allocation.function else []
     graph = _graph(pictures.allocation_dot(allocation))
     return {"title": f"{title}: cost {allocation.cost}", "rows": rows, "graph": graph}
 

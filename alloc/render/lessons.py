@@ -13,18 +13,14 @@ from alloc.render.steps import steps_data, steps_parts
 from alloc.teach.exercise import Exercise
 from alloc.teach.grade import Grade
 from alloc.teach.listing import Listing
-from dataflow.render.document import Code, Heading, Part, Table
-
-
-def exercise_parts(exercise: Exercise, sheet: bool = True) -> list[Part]:
-    parts: list[Part] = [Heading(f"Exercise {exercise.seed}"), exercise.task, Code(exercise.program)]
-    return [*parts, *([Code(exercise.sheet)] if sheet else [])]
+from dataflow.render import lessons
+from dataflow.render.document import Heading, Part
 
 
 def solution_parts(exercise: Exercise) -> list[Part]:
     best = exercise.best
     parts = [
-        *exercise_parts(exercise, sheet=False),
+        *lessons.exercise_parts(exercise, sheet=False),
         *intervals_parts(Listing(best.problem), {}, best.registers),
     ]
     for method, run in exercise.solution.items():
@@ -60,18 +56,7 @@ def solution_data(exercise: Exercise) -> dict[str, Any]:
 
 
 def grades_parts(grades: Sequence[Grade]) -> list[Part]:
-    def score(grade: Grade) -> str:
-        return "" if grade.verdict == "unreadable" else f"{grade.right} of {grade.asked}"
-
-    parts: list[Part] = []
-    if len(grades) > 1:
-        rows = [[g.file, g.verdict, score(g), str(g.cost) if g.valid else ""] for g in grades]
-        parts.append(Table(["sheet", "verdict", "right", "cost"], rows))
-    for grade in grades:
-        if grade.feedback or len(grades) == 1:
-            result = f", valid at cost {grade.cost}" if grade.valid else score(grade) and f", {score(grade)} right"
-            parts += [Heading(f"{grade.file or 'the sheet'}: {grade.verdict}{result}"), *grade.feedback]
-    return parts
+    return lessons.grades_parts(grades, cost=lambda grade: grade.cost)
 
 
 def grade_data(grade: Grade) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from alloc.audit.verify import Verdict
 from alloc.model.allocation import Allocation
 from alloc.oracle.minimum import Minimum
 from alloc.render.allocation_page import is_small, summary_parts
-from alloc.render.report import Drawing, parts_of
+from alloc.render.drawing import Drawing
+from alloc.render.report import parts_of
 from alloc.teach.steps import Steps
 from dataflow.render.document import to_html
 
@@ -26,4 +27,4 @@ def notebook_html(value: object) -> str:
         return to_html(summary_parts(shown))
     graphs = [Drawing("graph", each.problem, each).svg() for each in shown if is_small(each)]
     row = f'\n<div style="display: flex; flex-wrap: wrap; gap: 1em">{"".join(graphs)}</div>'
-    return to_html(parts_of(value) or []) + row * bool(graphs)
+    return to_html(parts_of(value) or []) + (row if graphs else "")

@@ -37,6 +37,12 @@ def graph_dot(
     key: str = "",
 ) -> str:
     """`places` holds registers, slots and `spill`. A page finds a node by its class: `key`, n, a number."""
+
+    def statement(subject: str, tag: str, *looks: str) -> str:
+        if key:
+            looks += (f'class="{key}{tag}"',)
+        return f"{subject} [{', '.join(looks)}]" if looks else subject
+
     edges, places = list(graph.edges()), {**graph.precolored, **places}
     widest = max(map(len, [*colors, *graph.precolored.values(), "spill"]))
     statements = [
@@ -53,18 +59,17 @@ def graph_dot(
         looks = [f"width={max(0.15 * len(name) + 0.22, 0.125 * widest + 0.1):.2f}"]
         if place == "spill" or (place and is_slot(place)):
             place = "spill"
-            looks.append(f'shape=box, color="{SPILL}", fontcolor="{SPILL}", penwidth=2' * (not key))
+            if not key:  # a page shows a spill only from the step that makes it
+                looks.append(f'shape=box, color="{SPILL}", fontcolor="{SPILL}", penwidth=2')
         elif place:
             looks.append(f'fillcolor="{colors.get(place, COLORS[-1])}"')
-        looks += ["penwidth=3"] * (node in graph.precolored) + [f'class="{key}n{node}"'] * bool(key)
+        if node in graph.precolored:
+            looks.append("penwidth=3")
         label = dot.quoted(name, place or " ") if place or key else dot.quoted(name)
-        statements.append(f"n{node} [label={label}, {', '.join(filter(None, looks))}]")
-    for a, b in edges:
-        statements.append(f"n{a} -- n{b}" + f' [class="{key}e{a}-{b}"]' * bool(key))
-    for a, b in move_pairs(graph):  # in a color of its own, as it may lie on top of an edge
-        statements.append(
-            f'n{a} -- n{b} [style=dashed, penwidth=2.6, color="{MOVE}"' + f', class="{key}m{a}-{b}"' * bool(key) + "]"
-        )
+        statements.append(statement(f"n{node}", f"n{node}", f"label={label}", *looks))
+    statements += [statement(f"n{a} -- n{b}", f"e{a}-{b}") for a, b in edges]
+    dashed = f'style=dashed, penwidth=2.6, color="{MOVE}"'  # a color of its own, as it may lie on top of an edge
+    statements += [statement(f"n{a} -- n{b}", f"m{a}-{b}", dashed) for a, b in move_pairs(graph)]
     return dot.graph(statements, "graph")
 
 

@@ -40,9 +40,13 @@ def round_title(round: Round) -> str:
 
 
 def listing_text(listing: Listing) -> str:
-    return "\n".join(
-        f"{row.block}:\n" * bool(row.block) + f"  {row.text}" * bool(row.text) for row in listing.rows
-    ).replace("\n\n", "\n")
+    lines = []
+    for row in listing.rows:
+        if row.block:
+            lines.append(f"{row.block}:")
+        if row.text:
+            lines.append(f"  {row.text}")
+    return "\n".join(lines)
 
 
 def steps_parts(run: Steps) -> list[Part]:

@@ -42,10 +42,13 @@ def _fills_every_register(of: Results) -> bool:
     return briggs.registers == 2 or _solve(briggs.problem, briggs.registers - 1, "exact").bound != 0
 
 
+def _coalescing_pays(of: Results) -> bool:
+    briggs = of("briggs")
+    return bool(briggs.moves) and not (briggs.spilled or of("irc").spilled or of("irc").moves)
+
+
 PROPERTIES = {
-    "no-spill": Property(
-        _fills_every_register, ("briggs",), "Color its interference graph. Nothing need spill."
-    ),
+    "no-spill": Property(_fills_every_register, ("briggs",), "Color its interference graph. Nothing need spill."),
     "spill": Property(
         lambda of: 0 < len(of("briggs").spilled) <= 2 and of("briggs").cost == of("exact").cost,
         ("briggs",),
@@ -57,8 +60,7 @@ PROPERTIES = {
         "Show that Chaitin's allocator spills, and that optimistic coloring does not.",
     ),
     "coalescing": Property(
-        lambda of: not of("briggs").spilled and bool(of("briggs").moves) and not of("irc").spilled
-        and not of("irc").moves,
+        _coalescing_pays,
         ("irc",),
         "Coalesce conservatively. Nothing need spill, and every move can go.",
     ),
@@ -72,7 +74,7 @@ PROPERTIES = {
         ("briggs",),
         "Run optimistic coloring, spilling the least cost over degree first. Then find a cheaper allocation.",
     ),
-}  # fmt: skip
+}
 _COSTS = {
     "loops": "1 for each instruction that reads the variable and 1 for each write, times 10 in a loop",
     "accesses": "1 for each instruction that reads the variable and 1 for each write",
@@ -97,7 +99,7 @@ class Exercise(Displayed):
 
     @property
     def task(self) -> str:
-        costs = f" A spill costs {_COSTS[self.best.problem.cost_model]}." * bool(self.best.spilled)
+        costs = f" A spill costs {_COSTS[self.best.problem.cost_model]}." if self.best.spilled else ""
         return f"Allocate this program with K = {self.registers}. {PROPERTIES[self.wanted].task}{costs}"
 
     @property

@@ -22,12 +22,12 @@ from alloc.teach.display import Displayed
 from alloc.teach.sheet import Sheet, read_sheet
 from dataflow.errors import InputError, MeetpointError
 from dataflow.ir import Function
-from dataflow.teach.sheets import mark_sheets
+from dataflow.teach.homework import Marked, mark_sheets, remarks_note
 from dataflow.teach.why import why
+from dataflow.teach.wording import listed
 from dataflow.text import PathLike, count
 
 Verdict: TypeAlias = Literal["correct", "incomplete", "slip", "not-best", "unreadable"]
-_LISTED = 30
 _RELOADS = (
     "A spilled variable still needs a register for a moment, wherever an instruction reads or writes it. "
     "Spill something that is live there but not used there."
@@ -35,23 +35,14 @@ _RELOADS = (
 
 
 @frozen
-class Grade(Displayed):
+class Grade(Marked[Verdict], Displayed):
     """`right` of the `asked` variables have a place and are in no fault. A valid answer has a `cost`."""
 
-    file: str
-    verdict: Verdict
-    right: int
-    asked: int
-    feedback: Sequence[str]
     mistakes: Sequence[Fault] = ()
     blank: Sequence[str] = ()
     cost: int | float | None = None
     gap: int | float | None = None  # above the optimum, if that is proved
     moves: Sequence[tuple[str, str]] = ()  # those whose ends are not in one register
-
-    @property
-    def correct(self) -> bool:
-        return self.verdict == "correct"
 
     @property
     def valid(self) -> bool:
@@ -86,20 +77,19 @@ class Grader:
         cost = gap = None
         moves = [] if faults else self._moves(sheet.assignment)
         if blank:
-            feedback.append(f"Left blank: {_listed(blank)}. A blank is no answer; to spill, write spill.")
+            feedback.append(f"Left blank: {listed(blank)}. A blank is no answer; to spill, write spill.")
         if not faults:
             spent, best = assignment_cost(self.problem, sheet.assignment), self.best
             cost, gap = plain(spent), plain(spent - best.exact_cost) if best.optimal else None
             if spent > best.exact_cost:
                 verdict = "not-best"
-                better = f"spilling {_listed(best.spilled)} costs {best.cost}" if best.spilled else "nothing need spill"
+                better = f"spilling {listed(best.spilled)} costs {best.cost}" if best.spilled else "nothing need spill"
                 feedback.append(f"This allocation is valid, but its spills cost {cost}, and {better}.")
             elif spent > (best.bound or 0):
                 feedback.append(f"The oracle found none cheaper in time, but proved only the bound {best.lower_bound}.")
         if moves:
-            feedback.append(f"Moves that remain, at no cost: {_listed([f'{a} = {b}' for a, b in moves])}.")
-        if sheet.skipped:
-            feedback.append(f"Read as remarks: {_listed([f'line {line}' for line in sheet.skipped])}.")
+            feedback.append(f"Moves that remain, at no cost: {listed([f'{a} = {b}' for a, b in moves])}.")
+        feedback += remarks_note(sheet.skipped)
         wrong = {*blank, *(name for fault in mistakes for name in self._culprits(fault, sheet))}
         right = sum(name not in wrong for name in self.asked)
         return Grade(file, verdict, right, len(self.asked), feedback, mistakes, blank, cost, gap, moves)
@@ -124,21 +114,18 @@ class Grader:
     def _explain(self, mistakes: Sequence[Fault], sheet: Sheet) -> list[str]:
         first = mistakes[0]
         lines = sorted({sheet.lines[name] for name in self._culprits(first, sheet) if name in sheet.lines})
-        where = f" ({'lines' if lines[1:] else 'line'} {_listed(list(map(str, lines)))} of the sheet)"
+        where = f" ({'lines' if lines[1:] else 'line'} {listed(list(map(str, lines)))} of the sheet)" if lines else ""
         inside = f"at line {first.line} of the program, " if first.line else ""
-        sentence = f"The first fault{where * bool(lines)}: {inside}{first.message}"
-        feedback = [sentence + "." * (not sentence.endswith("?"))]
+        stop = "" if first.message.endswith("?") else "."
+        feedback = [f"The first fault{where}: {inside}{first.message}{stop}"]
         if first.kind == "reload":
             feedback.append(_RELOADS)
         elif first.kind == "conflict" and first.line and isinstance(self.subject, Function):
             with suppress(MeetpointError):  # a line may hold several statements, and then names no one point
                 answer = why("liveness", self.subject, first.names[1], f"after line {first.line}")
-                feedback += [str(answer)] * answer.holds
+                if answer.holds:
+                    feedback.append(str(answer))
         return [*feedback, *([f"{count(len(mistakes), 'fault')} in all."] if mistakes[1:] else [])]
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_LISTED]) + f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
 
 
 def grade(

@@ -12,9 +12,11 @@ from attrs import frozen
 
 from alloc.formats.assignments import Places, parse_assignment
 from alloc.formats.builder import place_name
+from alloc.model.machine import is_slot
 from dataflow.errors import InputError
+from dataflow.teach.homework import sheet_lines
 from dataflow.teach.typed import EMPTY, Names
-from dataflow.text import hint, lines, printable
+from dataflow.text import hint, printable
 
 _WORD = r""""[^"]*"|(?:(?!->)[^\s,;=:|"→←↦{}()\[\]])+"""
 _LONGEST = 20_000
@@ -22,6 +24,7 @@ _ARROW = re.compile(r":=|=>|->|<-|[=:→←↦]")
 _BLANK = re.compile(r"[_?.…•\-–—─]*")
 _COLORS = ("red", "green", "blue", "yellow", "orange", "purple", "black", "white", "gray")
 _PLACE = re.compile(r"[rs][0-9]+|spill")
+_PERHAPS_MEMORY = re.compile(r"s|ram|(?:m|mem|slot|stack)_?[0-9]*")
 
 
 @frozen
@@ -45,8 +48,7 @@ def read_sheet(text: str, file: str, variables: Sequence[str]) -> Sheet:
     if re.match(r'\s*\{\s*"', text):
         return Sheet(parse_assignment(text, file), {}, [])
     reader, sheet, seen = _Reader(variables), Sheet({}, {}, []), False
-    for number, line in enumerate(lines(text), 1):
-        line = re.split(r"(?:^|\s)(?:#|//)", line, maxsplit=1)[0]
+    for number, line in sheet_lines(text):
         try:
             answers = list(reader.answers(line))
         except InputError as error:
@@ -64,7 +66,18 @@ def read_sheet(text: str, file: str, variables: Sequence[str]) -> Sheet:
     if not seen:
         example = variables[0] if variables else "a"
         raise InputError(f"no answers here; write one a line, as in `{example} = r0`", file)
+    _check_slots(sheet, file)
     return sheet
+
+
+def _check_slots(sheet: Sheet, file: str) -> None:
+    """`s0` is a slot beside `r0`, but on MIPS and RISC-V it is a register."""
+    places = {name: place for name, place in sheet.assignment.items() if place}
+    slotted = [name for name, place in places.items() if is_slot(place)]
+    if slotted and not any(_is_place(place) and not is_slot(place) for place in places.values()):
+        slot = places[slotted[0]]
+        cause = f"cannot tell if {slot} is a register or a stack slot; write ${slot} for the one, or spill"
+        raise InputError(cause, file, sheet.lines[slotted[0]])
 
 
 class _Reader:
@@ -144,7 +157,7 @@ def _is_place(word: str) -> bool:
 
 def _checked(word: str) -> str:
     """A register may have any name, so a mistyped `spill` would pass for one more register."""
-    mend = hint(word, ["spill", "spilled", "memory"])
+    mend = hint("spill" if _PERHAPS_MEMORY.fullmatch(word.lower()) else word, ["spill", "spilled", "memory"])
     if not _is_place(word) and (mend or not re.fullmatch(r"[%$]?\w+", word)):
         raise InputError(f"{word[:40]!r} is neither a register nor a spill{mend}")
     return word

@@ -1,6 +1,6 @@
 """A report as a list of plain parts, and its text for a terminal, Markdown, LaTeX or HTML.
 
-Parts hold raw text. It is escaped here and nowhere else.
+Parts hold raw text. It is escaped on its way out of here, and nowhere else.
 """
 
 import html
@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from attrs import frozen
 
+from dataflow.render import latex
 from dataflow.text import printable
 
 
@@ -39,18 +40,17 @@ def _cell(text: str) -> str:
 
 def to_terminal(parts: Iterable[Part], width: int | None = None) -> str:
     """Cells wrap only if a width is given."""
-    chunks = []
+    chunks: list[str] = []
     for part in parts:
         if isinstance(part, Table):
             chunks.append(_terminal_table(part, width) + "\n")
         elif isinstance(part, Code):
             chunks.append(printable(part.text).rstrip("\n") + "\n")
+        elif isinstance(part, Heading):
+            after_paragraph = chunks and not chunks[-1].endswith("\n")
+            chunks.append(("\n" if after_paragraph else "") + _cell(part.text))
         else:
-            chunks.append(
-                ("\n" if chunks and chunks[-1][-1:] != "\n" else "") + _cell(part.text)
-                if isinstance(part, Heading)
-                else _cell(part)
-            )
+            chunks.append(_cell(part))
     return "\n".join(chunks).rstrip("\n") + "\n"
 
 
@@ -102,55 +102,18 @@ def to_markdown(parts: Iterable[Part]) -> str:
     return "\n\n".join(chunks) + "\n"
 
 
-_LATEX = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
-    | {
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "`": r"\textasciigrave{}",
-    }
-    | {
-        '"': r"\texttt{\char34}",
-        "∪": r"$\cup$",
-        "∩": r"$\cap$",
-        "∅": r"$\emptyset$",
-        "→": r"$\to$",
-        "−": "$-$",
-    }
-    | {"∧": r"$\wedge$", "≥": r"$\geq$", "≤": r"$\leq$", "φ": r"$\phi$", "≠": r"$\neq$"}
-)
-
-
-def _latex_text(text: str) -> str:
-    return _cell(text).translate(_LATEX)
-
-
 def to_latex(parts: Iterable[Part]) -> str:
     """A fragment to `\\input`. It needs no package."""
     chunks = []
     for part in parts:
         if isinstance(part, Table):
-            head, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (part.columns, *part.rows))
-            chunks.append(
-                "\n".join(
-                    [
-                        rf"\begin{{tabular}}{{{'l' * len(part.columns)}}}",
-                        head,
-                        r"\hline",
-                        *rows,
-                        r"\end{tabular}",
-                    ]
-                )
-            )
+            chunks.append(latex.table([[_cell(cell) for cell in row] for row in (part.columns, *part.rows)]))
         elif isinstance(part, Code):
-            lines = [r"\mbox{" + _latex_text(line).replace(" ", "~") + "}" for line in part.text.splitlines()]
-            chunks.append("\\begin{flushleft}\\ttfamily\n" + " \\\\\n".join(lines) + "\n\\end{flushleft}")
+            chunks.append(latex.code([_cell(line) for line in part.text.splitlines()]))
+        elif isinstance(part, Heading):
+            chunks.append(latex.heading(_cell(part.text)))
         else:
-            chunks.append(rf"\textbf{{{_latex_text(part.text)}}}" if isinstance(part, Heading) else _latex_text(part))
+            chunks.append(r"\noindent{}" + latex.text(_cell(part)))
     return "\n\n".join(chunks) + "\n"
 
 
@@ -166,12 +129,10 @@ def to_html(parts: Iterable[Part]) -> str:
             head = "".join(element("th", title) for title in part.columns)
             body = "".join(f"<tr>{''.join(element('td', cell) for cell in row)}</tr>" for row in part.rows)
             chunks.append(f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>")
+        elif isinstance(part, str):
+            chunks.append(element("p", part))
         else:
-            chunks.append(
-                element("p", part)
-                if isinstance(part, str)
-                else element("pre" if isinstance(part, Code) else "h3", part.text)
-            )
+            chunks.append(element("pre" if isinstance(part, Code) else "h3", part.text))
     return "\n".join(chunks)
 
 

@@ -56,10 +56,10 @@ def dominators_dot(functions: Iterable[Function]) -> str:
     for number, function in enumerate(functions):
         cfg = Cfg.of(function)
         dominators = Dominators(cfg)
-        tree = [f"label={dot.quoted(function.name)}", "color=gray"]
+        tree = []
         for n, row in enumerate(dominator_rows(cfg, dominators)):
             frontier = [f"DF = {braces(row['frontier'])}"] if row["frontier"] else []
             tree.append(f"f{number}n{n} [label={dot.quoted(row['name'], *frontier)}]")
             tree += [f"f{number}n{n} -> f{number}n{child}" for child in dominators.children[n]]
-        statements.append(f"subgraph cluster{number} {{\n" + "".join(f"    {line};\n" for line in tree) + "  }")
+        statements.append(dot.cluster(number, function.name, tree))
     return dot.graph(statements)

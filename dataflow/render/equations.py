@@ -77,7 +77,7 @@ def gen_kill_parts(system: System, bits: bool) -> list[Part]:
     forward, flow, rows = system.analysis.forward, system.flow, []
     for block, nodes in enumerate(system.inside):
         pairs = sets.gen_kill(block)
-        for node in nodes if forward else nodes[::-1]:
+        for node in nodes[::-1] if system.per == "block" and not forward else nodes:
             if node.start < node.end:
                 own = sets.compose(pairs[node.start : node.end])
                 so_far = sets.compose(pairs[: node.end] if forward else pairs[node.start :])

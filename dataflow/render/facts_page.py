@@ -27,14 +27,18 @@ PAGE_CELLS = 12_000  # of all the functions that are stepped through
 SUMMARY_ROWS, PAGE_ROWS = 100, 3000
 
 
+def is_small(result: Result[Any]) -> bool:
+    return len(result.cfg) <= MAX_BLOCKS and len(result.flow.statements) <= MAX_STATEMENTS
+
+
 def facts_page(results: Iterable[Result[Any]], per: str = "block", bits: bool = False) -> str:
     results, decks, room = list(results), [], PAGE_CELLS
     for result in results:
         system = System(result.analysis, per)
         width = system.sets.universe.size if system.sets else len(system.function.variables)
         cells = len(system.nodes) * (width + 1)
-        small = len(result.cfg) <= MAX_BLOCKS and len(result.flow.statements) <= MAX_STATEMENTS
-        if small and cells <= min(room, MAX_CELLS) and (run := Steps(system, result.order)).visits <= MAX_VISITS:
+        fits = is_small(result) and cells <= min(room, MAX_CELLS)
+        if fits and (run := Steps(system, result.order)).visits <= MAX_VISITS:
             room -= cells
             decks.append(_Slides(run, bits).deck())
         else:
@@ -124,10 +128,11 @@ class _Slides:
     def _caption(self, change: Change) -> list[str]:
         system, visit = self.system, change.visit
         outcome = f"{system.sides[1]} {'changes' if visit.changed else 'stays as it was'}"
-        waiting = f" Worklist: {', '.join(self.run.waiting(change)) or 'empty'}." * (self.run.order == "worklist")
+        if self.run.order == "worklist":
+            outcome += f". Worklist: {', '.join(self.run.waiting(change)) or 'empty'}"
         met, out = (system.text(fact, self.bits) for fact in (visit.incoming, visit.outgoing))
         return [
-            f"{pass_name(self.run, change)}, {system.place(system.nodes[visit.node])}: {outcome}.{waiting}",
+            f"{pass_name(self.run, change)}, {system.place(system.nodes[visit.node])}: {outcome}.",
             f"{equations.meet_equation(system, visit.node, visit.narrowing)} = {met}",
             f"{equations.transfer_equation(system, visit.node, self.bits)} = {out}",
         ]
@@ -167,10 +172,10 @@ class _Slides:
         marks = dict.fromkeys(path, "path")
         for cause in answer.causes:
             statement, block = cause.node.statement, cause.node.block
-            leaves = cause.kind in ("boundary", "live-out")
-            keys = (
-                [self._boundary(block)] if leaves else [f"n{block}", *([self.keys[id(statement)]] if statement else [])]
-            )
+            if cause.kind in ("boundary", "live-out"):
+                keys = [self._boundary(block)]
+            else:
+                keys = [f"n{block}", self.keys[id(statement)]] if statement else [f"n{block}"]
             marks |= dict.fromkeys(keys, "good" if cause.generates else "bad")
         reason = answer.reason[0].upper() + answer.reason[1:]
         return Frame(

@@ -1,20 +1,24 @@
 """Explanations, the meet over paths, exercises and grades, as tables and as JSON."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from attrs import asdict
 
 from dataflow.engine.flow import Statement
 from dataflow.engine.lattices import Shown, as_text
 from dataflow.render.document import Code, Heading, Part, Table
+from dataflow.render.facts import result_parts
+from dataflow.render.steps import steps_parts
 from dataflow.teach.exercise import Exercise
 from dataflow.teach.explanation import Explanation
 from dataflow.teach.grade import Grade
+from dataflow.teach.homework import Handout, Marked
 from dataflow.teach.paths import Paths
 from dataflow.text import count
 
 PATHS_SHOWN = 16
+AnyGrade = TypeVar("AnyGrade", bound=Marked[Any])
 
 
 def why_parts(answer: Explanation) -> list[Part]:
@@ -25,8 +29,9 @@ def why_parts(answer: Explanation) -> list[Part]:
         [str(s.line), "" if s.name == f"line {s.line}" else s.name, str(s), events.get(id(s), "")]
         for s in answer.path or unique.values()
     ]
-    kept = [n for n in range(4) if any(row[n] for row in rows)]
-    table = Table([("line", "statement", "code", "")[n] for n in kept], [[row[n] for n in kept] for row in rows])
+    titles = ("line", "statement", "code", "what happens")
+    kept = [n for n in range(len(titles)) if any(row[n] for row in rows)]
+    table = Table([titles[n] for n in kept], [[row[n] for n in kept] for row in rows])
     return [*answer.sentences(), *([table] if rows else [])]
 
 
@@ -108,9 +113,14 @@ def paths_data(paths: Paths) -> dict[str, Any]:
     }
 
 
-def exercise_parts(exercise: Exercise, sheet: bool = True) -> list[Part]:
+def exercise_parts(exercise: Handout, sheet: bool = True) -> list[Part]:
     parts: list[Part] = [Heading(f"Exercise {exercise.seed}"), exercise.task, Code(exercise.program)]
     return [*parts, *([Code(exercise.sheet)] if sheet else [])]
+
+
+def solution_parts(exercise: Exercise) -> list[Part]:
+    run = exercise.solution
+    return [*exercise_parts(exercise, sheet=False), *steps_parts(run), *result_parts(run.result, run.system.per)]
 
 
 def exercise_data(exercise: Exercise) -> dict[str, Any]:
@@ -127,18 +137,23 @@ def exercise_data(exercise: Exercise) -> dict[str, Any]:
     }
 
 
-def grades_parts(grades: Sequence[Grade]) -> list[Part]:
-    def score(grade: Grade) -> str:
-        return "" if grade.verdict == "unreadable" else f"{grade.right} of {grade.asked}"
-
+def grades_parts(grades: Sequence[AnyGrade], cost: Callable[[AnyGrade], object] | None = None) -> list[Part]:
+    """A table of all the sheets, and the feedback on each. `cost` gives None for an answer that is not valid."""
+    rows: list[list[str]] = []
     parts: list[Part] = []
-    if len(grades) > 1:
-        parts.append(Table(["sheet", "verdict", "right"], [[g.file, g.verdict, score(g)] for g in grades]))
     for grade in grades:
+        score = "" if grade.verdict == "unreadable" else f"{grade.right} of {grade.asked}"
+        row, title = [grade.file, grade.verdict, score, ""], f"{grade.file or 'the sheet'}: {grade.verdict}"
+        if cost and (spent := cost(grade)) is not None:
+            row[-1] = str(spent)
+            title += f", valid at cost {spent}"
+        elif score:
+            title += f", {score} right"
+        rows.append(row if cost else row[:-1])
         if grade.feedback or len(grades) == 1:
-            right = score(grade) and f", {score(grade)} right"
-            parts += [Heading(f"{grade.file or 'the sheet'}: {grade.verdict}{right}"), *grade.feedback]
-    return parts
+            parts += [Heading(title), *grade.feedback]
+    columns = ["sheet", "verdict", "right", *(["cost"] if cost else [])]
+    return [Table(columns, rows), *parts] if len(grades) > 1 else parts
 
 
 def grade_data(grade: Grade) -> dict[str, Any]:

@@ -27,12 +27,10 @@ SAMPLES = {
 def flow_edges(cfg: Cfg, prefix: str = "") -> list[str]:
     """The edges, with the entry and the exit. A back edge is laid out in reverse, so it runs up."""
     rank = {node: n for n, node in enumerate(reversed(cfg.postorder))}
-    ends = [("entry", "entry", "n0"), *(("exit", f"n{node}", "exit") for node in cfg.exits)]
-    lines = [
-        f'{prefix}{end} [label="{end}", shape=plain, style="", class="{end}"]'
-        for end in dict.fromkeys(e[0] for e in ends)
-    ]
-    lines += [f'{prefix}{a} -> {prefix}{b} [class="{a}-{b}"]' for _, a, b in ends]
+    ends = [("entry", "n0"), *((f"n{node}", "exit") for node in cfg.exits)]
+    terminals = ["entry", "exit"] if cfg.exits else ["entry"]
+    lines = [f'{prefix}{end} [label="{end}", shape=plain, style="", class="{end}"]' for end in terminals]
+    lines += [f'{prefix}{a} -> {prefix}{b} [class="{a}-{b}"]' for a, b in ends]
     for source, targets in enumerate(cfg.successors):
         for target in targets:
             back = rank[target] < rank[source]
@@ -77,7 +75,8 @@ def _box(system: System, result: Result[Any], block: int, per: str, bits: bool) 
     for node in system.inside[block]:
         if node.statement:
             label = node.statement.instructions[0].label
-            rows.append(row([f"{label}: {node.statement}" if label else str(node.statement)]))
+            own = label and label != system.names[block]
+            rows.append(row([f"{label}: {node.statement}" if own else str(node.statement)]))
         if between and node is not system.inside[block][-1] and node.start < node.end:
             rows.append(facts("", between[node.end]))
     rows.append(facts("OUT", result.outs[block]))

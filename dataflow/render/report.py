@@ -53,11 +53,13 @@ def drawing(results: Sequence[Result[Any]], format: str, per: str, bits: bool) -
     return to_svg(pictures.facts_dot(results, per, bits))
 
 
-def report(value: object, format: str = "table", *, per: str = "block", bits: bool = False) -> str:
+def report(
+    value: object, format: str = "table", *, per: str = "block", bits: bool = False, solution: bool = False
+) -> str:
     """What `solve`, `steps`, `why`, `meet_over_paths`, `exercise` or `grade` gave, as the commands print it.
 
     The formats are table, markdown and latex; for `solve` and `steps` also dot, svg and html. A spec,
-    or its name, gives its lattice in dot or svg.
+    or its name, gives its lattice in dot or svg. With `solution`, an exercise is worked through.
 
     >>> import dataflow
     >>> print(report(dataflow.solve("liveness", dataflow.parse("B: return a")["main"]), "markdown"))
@@ -67,7 +69,9 @@ def report(value: object, format: str = "table", *, per: str = "block", bits: bo
     ...
     """
     spec = load_spec(value) if isinstance(value, (str, os.PathLike)) else value
-    formats = DRAWN[:2] if isinstance(spec, Spec) else (*WRITERS, *DRAWN * isinstance(value, (Result, Steps)))
+    formats = [*WRITERS, *DRAWN] if isinstance(value, Result | Steps) else list(WRITERS)
+    if isinstance(spec, Spec):
+        formats = ["dot", "svg"]
     if format not in formats:
         raise InputError(unknown("format", format, formats))
     if isinstance(spec, Spec):
@@ -76,4 +80,6 @@ def report(value: object, format: str = "table", *, per: str = "block", bits: bo
         return drawing([value.result], format, value.system.per, bits)
     if format in DRAWN and isinstance(value, Result):
         return drawing([value], format, per, bits)
+    if solution and isinstance(value, Exercise):
+        return WRITERS[format](lessons.solution_parts(value))
     return WRITERS[format](parts_of(value, per, bits))

@@ -1,6 +1,5 @@
 """What a sheet's cells say, what they should say, and which equations they break."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, reduce
 from itertools import groupby
@@ -8,23 +7,23 @@ from typing import Any, TypeAlias
 
 from dataflow.bits import mask
 from dataflow.engine.solver import Visit
+from dataflow.spec.bound_values import BoundValues
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
-from dataflow.teach.typed import EMPTY, Facts, Names, unwrapped
+from dataflow.teach.typed import Facts
+from dataflow.teach.typed_values import Values
 
 Cell: TypeAlias = tuple[int, str]  # a node, and IN, OUT, GEN or KILL
 Items: TypeAlias = dict[str, str]  # a set's members, with no values; or each variable's value
 Table: TypeAlias = Mapping[Cell, Items]
-
-_PAIR = re.compile(r"(?<![^\s,;])([^\s,;:=]+?)\s*(?::|=|->|→|↦)\s*(\[[^\[\]]*\]|[^\s,;]+)")
-_DRAGON_WORDS = {"nac": "any", "undef": "unset"}
 
 
 class AnswerKey:
     def __init__(self, system: System) -> None:
         self.system, self.run = system, Steps(system)
         self.facts = Facts(system.sets.universe) if system.sets else None
-        self.variables = Names((name, n) for n, name in enumerate(system.function.variables))
+        domain = system.analysis.spec.domain if isinstance(system.analysis, BoundValues) else None
+        self.values = Values(system.function.variables, domain)
         self.asked = [(node, side) for node in range(len(system.nodes)) for side in ("IN", "OUT")]
         self.table = self._after(self.run.trace)
         for node, (gen, kill) in enumerate(system.gen_kill):
@@ -36,26 +35,21 @@ class AnswerKey:
 
     def items(self, fact: Any) -> Items:
         shown = self.system.show(fact)
-        return shown if isinstance(shown, dict) else dict.fromkeys([shown] if isinstance(shown, str) else shown, "")
+        if not isinstance(shown, dict):
+            return dict.fromkeys([shown] if isinstance(shown, str) else shown, "")
+        # An analysis in Python may spell its values as it likes, so they are read as a student's are.
+        return shown if self.values.domain else {name: self.values.spelled(word) for name, word in shown.items()}
 
     def _less_gen(self, node: int, kill: Items) -> Items:
         """Books differ on whether KILL holds what GEN puts back, so that part is not marked."""
         return {name: "" for name in kill if name not in self.table[node, "GEN"]}
 
-    def read(self, text: str, cell: Cell | None = None) -> Items:
-        if self.facts:
-            bits, strays = self.facts.read_set(text)
-            items = self.items(bits) | dict.fromkeys(strays, "")
-            return self._less_gen(cell[0], items) if cell and cell[1] == "KILL" else items
-        text, items = unwrapped(text).replace("−", "-"), {}
-        for name, value in _PAIR.findall(text):
-            if (number := self.variables.find(name)) is not None:
-                name = self.system.function.variables[number]
-            value = "".join(value.split()).replace(",", ", ")
-            items[f"{name} again" if name in items else name] = _DRAGON_WORDS.get(value.lower(), value)
-        rest = "" if text.casefold() in EMPTY else _PAIR.sub("", text)
-        items |= {word.strip(): "" for word in re.split("[,;]", rest) if word.strip()}
-        return {name: value for name, value in items.items() if value != "unset"}
+    def read(self, text: str, cell: Cell) -> Items:
+        if not self.facts:
+            return self.values.read_map(text)
+        bits, strays = self.facts.read_set(text)
+        items = self.items(bits) | dict.fromkeys(strays, "")
+        return self._less_gen(cell[0], items) if cell[1] == "KILL" else items
 
     def is_answer(self, text: str) -> bool:
         """Whether the text names facts, and nothing else."""
@@ -64,8 +58,8 @@ class AnswerKey:
         if self.facts:
             bits, strays = self.facts.read_set(text)
             return bits != 0 and not strays
-        items = self.read(text)
-        return bool(items) and all(v and self.variables.find(k) is not None for k, v in items.items())
+        items = self.values.read_map(text)
+        return bool(items) and all(value and self.values.names.find(name) is not None for name, value in items.items())
 
     def _after(self, visits: Iterable[Visit[Any]]) -> dict[Cell, Items]:
         last = {visit.node: (visit.incoming, visit.outgoing) for visit in visits}
@@ -90,18 +84,37 @@ class AnswerKey:
             for number, visits in groupby(run.trace, lambda visit: visit.sweep)
         ]
 
-    def broken(self, given: Table) -> list[tuple[Cell, str]] | None:
-        """The equations that fail on the student's own sets; None if these are not sets of known facts."""
-        if not self.facts or any(name not in self.facts.exact for items in given.values() for name in items):
+    def _fact(self, items: Items) -> Any:
+        """The fact that these items show; None if there is none, or if the solver keeps more than they show."""
+        analysis = self.system.analysis
+        if self.facts:
+            known = self.facts.exact
+            return mask(known[name] for name in items) if items.keys() <= known.keys() else None
+        if not isinstance(analysis, BoundValues) or analysis.refines or analysis.booleans or analysis.spec.accelerate:
             return None
-        own = {cell: mask(self.facts.exact[name] for name in items) for cell, items in given.items()}
+        fact = {name: self.values.element(word) for name, word in items.items()}
+        return fact if fact.keys() <= analysis.tracked and None not in fact.values() else None
+
+    def is_below(self, given: Table) -> bool:
+        """Whether each IN and OUT says no more than the right one."""
+        meet = self.system.analysis.lattice.meet
+        return all(
+            self.items(meet(self._fact(given[cell]), self._fact(self.table[cell]))) == given[cell]
+            for cell in self.asked
+        )
+
+    def broken(self, given: Table) -> list[tuple[Cell, str]] | None:
+        """The equations that fail on the student's own facts; None if they cannot be tried."""
+        own = {cell: self._fact(items) for cell, items in given.items()}
+        if None in own.values():
+            return None
         return [
             (cell, f"from {' and '.join(sources)} it comes to {self.system.text(fact)}")
             for cell, fact, sources in self._due(own)
             if cell in given and given[cell] != self.items(fact)
         ]
 
-    def _due(self, own: Mapping[Cell, int]) -> Iterator[tuple[Cell, int, list[str]]]:
+    def _due(self, own: Mapping[Cell, Any]) -> Iterator[tuple[Cell, Any, list[str]]]:
         """In the direction of flow, what each cell should be if the cells that it depends on are right."""
         system, equations, (into, out_of) = self.system, self.system.equations, self.system.sides
         for node in system.flow_order:
@@ -112,8 +125,5 @@ class AnswerKey:
                     arriving["the boundary value"] = equations.boundary(node)
                 yield (node, into), reduce(equations.lattice.meet, arriving.values()), list(arriving)
             if (node, into) in own:
-                yield (
-                    (node, out_of),
-                    equations.transfer(node, own[node, into]),
-                    [f"your {self.name((node, into))}"],
-                )
+                fact = equations.transfer(node, own[node, into])
+                yield (node, out_of), fact, [f"your {self.name((node, into))}"]

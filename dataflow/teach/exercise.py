@@ -37,12 +37,11 @@ class Exercise(Displayed):
     def task(self) -> str:
         run = self.solution
         system = run.system
+        narrowing = " That includes the passes that narrow." if system.equations.narrow else ""
         return (
             f"Find IN and OUT of every {system.unit} for {system.analysis.name}. "
             f"In {order_name(run.order, system.analysis.forward)} it takes {count(run.passes, 'pass')}, "
-            f"counting the last, in which no {system.sides[1]} changes."
-            + " That includes the passes that narrow."
-            * bool(system.equations.narrow)
+            f"counting the last, in which no {system.sides[1]} changes.{narrowing}"
         )
 
     @property

@@ -56,17 +56,18 @@ class Explanation(Displayed):
         words = self.words
         absent = words.killing if self.holds else words.generation  # empty if the spec kills nothing
         if not self.causes:
-            nothing = f", and there is no {absent} on any" * bool(absent)
-            return f"no path from here has an end{nothing}" + ", so it holds vacuously" * self.holds
+            nothing = f", and there is no {absent} on any" if absent else ""
+            vacuous = ", so it holds vacuously" if self.holds else ""
+            return f"no path from here has an end{nothing}{vacuous}"
         places: dict[str, list[str]] = {}
         for what, where in map(self.event, self.causes):
             places.setdefault(what, []).append(where)
         events = ", or ".join(f"{what} {' or '.join(where)}" for what, where in places.items())
-        between = f", with no {absent} between" * bool(absent)
+        between = f", with no {absent} between" if absent else ""
         if not self.witnessed:
             return f"on every path {'to' if words.forward else 'from'} here, {events}{between}"
         far = any(statement is not self.causes[0].node.statement for statement in self.path)
-        return "on one path " * (not self.holds) + events + between * far
+        return ("" if self.holds else "on one path ") + events + (between if far else "")
 
     @property
     def details(self) -> list[str]:
@@ -89,7 +90,7 @@ class Explanation(Displayed):
                 return "it holds" if cause.generates else "it is absent", "at the entry"
             return "it holds at the exit" if cause.generates else "the function ends", f"after {place}"
         where = {
-            "statement": f"at {place}" + " (possibly, through a pointer)" * cause.through_pointer,
+            "statement": f"at {place} (possibly, through a pointer)" if cause.through_pointer else f"at {place}",
             "phi": f"by the phi at {place} (coming from {cause.origin})",
             "live-out": f"by live-out after {place}",
         }

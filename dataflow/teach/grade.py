@@ -11,11 +11,11 @@ from dataflow.spec.solve import AnyAnalysis, bind
 from dataflow.teach.answer_key import AnswerKey, Cell, Items, Table
 from dataflow.teach.display import Displayed
 from dataflow.teach.explanation import Explanation
+from dataflow.teach.homework import Marked, mark_sheets, remarks_note
 from dataflow.teach.sheet import Sheet, read_sheet
-from dataflow.teach.sheets import mark_sheets
 from dataflow.teach.system import System
 from dataflow.teach.why import Explainer
-from dataflow.teach.wording import Wording, order_name
+from dataflow.teach.wording import listed, order_name
 from dataflow.text import PathLike, count, hint
 
 Verdict: TypeAlias = Literal["correct", "incomplete", "slip", "stopped-early", "not-best", "unreadable"]
@@ -30,21 +30,12 @@ class Mistake:
 
 
 @frozen
-class Grade(Displayed):
+class Grade(Marked[Verdict], Displayed):
     """`right` of the `asked` INs and OUTs are right. GEN and KILL are checked if they are given."""
 
-    file: str
-    verdict: Verdict
-    right: int
-    asked: int
-    feedback: Sequence[str]
     mistakes: Sequence[Mistake] = ()
     blank: Sequence[str] = ()
     explanation: Explanation | None = None  # of the first wrong fact
-
-    @property
-    def correct(self) -> bool:
-        return self.verdict == "correct"
 
 
 class Grader:
@@ -67,13 +58,12 @@ class Grader:
         verdict: Verdict = "incomplete" if blank else "correct"
         feedback, explanation = [], None
         if wrong:
-            sentence, explanation = self._first_wrong(wrong[0], mistakes[0])
+            sentence, explanation = self._first_wrong(wrong[0], mistakes[0], given[wrong[0]], due[wrong[0]])
             verdict, diagnosis = self._diagnose(given, wrong)
             feedback = [sentence, *([str(explanation)] if explanation else []), *diagnosis]
         if blank:
-            feedback.append(f"Left blank: {', '.join(blank)}. A blank is no answer; the empty set is {{}}.")
-        if sheet.skipped:
-            feedback.append(f"Read as remarks: {', '.join(f'line {line}' for line in sheet.skipped)}.")
+            feedback.append(f"Left blank: {listed(blank)}. A blank is no answer; the empty set is {{}}.")
+        feedback += remarks_note(sheet.skipped)
         right = sum(given.get(cell) == due[cell] for cell in key.asked)
         return Grade(file, verdict, right, len(key.asked), feedback, mistakes, blank, explanation)
 
@@ -82,44 +72,58 @@ class Grader:
         for cell, answers in sheet.answers.items():
             for answer in answers if cell in self.key.table else ():
                 items = self.key.read(answer.text, cell)
+                for word in filter(None, items.values()):
+                    if cause := self.key.values.complaint(word):
+                        raise InputError(cause, file, answer.line)
                 if given.setdefault(cell, items) != items:
                     cause = f"{self.key.name(cell)} has another answer at line {answers[0].line}; keep one"
                     raise InputError(cause, file, answer.line)
         return given
 
-    def _first_wrong(self, cell: Cell, mistake: Mistake) -> tuple[str, Explanation | None]:
+    def _first_wrong(self, cell: Cell, mistake: Mistake, given: Items, due: Items) -> tuple[str, Explanation | None]:
         system, fact = self.system, (*mistake.missing, *mistake.extra)[0]
-        fault = f"lacks {fact}" if mistake.missing else f"should not hold {fact}"
-        sentence = f"The first wrong fact: {mistake.point} (line {mistake.line} of the sheet) {fault}"
-        if system.sets and fact not in (known := system.sets.universe.bit_of):
-            member = Wording.of(system.sets.spec).member
-            return (
-                f"{sentence}, which is no {member} of {system.function.name}{hint(fact, known) or '.'}",
-                None,
-            )
+        opening = f"The first wrong fact: {mistake.point} (line {mistake.line} of the sheet)"
+        # What the student did write comes first: it may be what was meant for the missing fact.
+        known = system.sets.universe.bit_of if system.sets else {}
+        if system.sets and (strays := [name for name in given if name not in known]):
+            tracked = f"the {system.sets.spec.facts} that are tracked in {system.function.name}"
+            return f"{opening} holds {strays[0]}, which is not among {tracked}{hint(strays[0], known) or '.'}", None
+        if other := next((name for name in given if due.get(name, given[name]) != given[name]), None):
+            return f"{opening} has {other}: {given[other] or 'no value'}, but {other} is {due[other]} there.", None
+        sentence = f"{opening} {'lacks' if mistake.missing else 'should not hold'} {fact}."
         if self.explainer and cell[1] in system.sides:
-            bit = self.explainer.sets.universe.bit_of[fact]
-            return sentence + ".", self.explainer.explain(bit, system.nodes[cell[0]], cell[1])
-        return sentence + ".", None
+            return sentence, self.explainer.explain(known[fact], system.nodes[cell[0]], cell[1])
+        return sentence, None
 
     def _diagnose(self, given: Table, wrong: list[Cell]) -> tuple[Verdict, list[str]]:
         system, key = self.system, self.key
         broken = key.broken(given)
         answers = {cell: given[cell] for cell in key.asked if cell in given}
         if len(answers) == len(key.asked) and any(cell in answers for cell in wrong):
-            if system.sets and broken == []:
-                best, start = ("smallest", "empty") if system.sets.spec.meet == "union" else ("largest", "full")
-                rank = f"the best one, which is the {best}" if key.run.solution.monotone else "the one wanted"
-                return "not-best", [
-                    f"Every equation holds, so this is a fixpoint, but not {rank}. "
-                    f"The errors justify one another around a loop; start every set {start}."
-                ]
+            if broken == []:
+                return "not-best", [self._other_fixpoint(answers)]
             for order, number, table in key.unfinished:
                 if table == answers:
                     when = f"{count(number, 'pass')} in {order_name(order, system.analysis.forward)}"
                     return "stopped-early", [f"This is the table after {when}. Go on until nothing changes."]
+            if all(given[node, "OUT" if side == "IN" else "IN"] == key.table[node, side] for node, side in answers):
+                return "slip", [f"Every IN is swapped with its OUT. IN holds before the {system.unit}, and OUT after."]
         slips = [f"The slip is at {key.name(cell)}: {text}." for cell, text in broken or () if cell in wrong]
         return "slip", slips[:1]
+
+    def _other_fixpoint(self, answers: Table) -> str:
+        if not (sets := self.system.sets):
+            best, start = "most precise", "variable unset"
+        elif sets.spec.meet == "union":
+            best, start = "smallest", "set empty"
+        else:
+            best, start = "largest", "set full"
+        ranked = self.key.run.solution.monotone and self.key.is_below(answers)
+        rank = f"the best one, which is the {best}" if ranked else "the one wanted"
+        return (
+            f"Every equation holds, so this is a fixpoint, but not {rank}. "
+            f"The errors justify one another around a loop; start every {start}."
+        )
 
 
 def _lacking(items: Items, wanted: Items) -> list[str]:

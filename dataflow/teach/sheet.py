@@ -4,7 +4,6 @@ An answer is `IN[B2] = {a, b}`, `B2: in = a b, out = ∅`, a line `in: ...` unde
 cell of a table whose header names IN and OUT.
 """
 
-import csv
 import re
 from collections.abc import Callable
 from itertools import pairwise
@@ -13,9 +12,11 @@ from typing import NoReturn
 from attrs import frozen
 
 from dataflow.errors import InputError
+from dataflow.teach.homework import sheet_lines
+from dataflow.teach.sheet_tables import Header, read_header
 from dataflow.teach.system import System
 from dataflow.teach.typed import SIDE, Names, side_of, split_point, unwrapped
-from dataflow.text import lines, printable, unknown
+from dataflow.text import printable, unknown
 
 _START = r"(?:^|(?<=[\s,;|}]))"
 _NAMED = re.compile(
@@ -25,7 +26,7 @@ _NAMED = re.compile(
 )
 _UNNAMED = re.compile(rf"{_START}{SIDE}\s*(?::?=|:|(?=[{{∅]))", re.IGNORECASE)
 _BLANK = re.compile(r"[\s_?.…]*")
-_NAME_COLUMNS = ("block", "statement", "node", "name", "label")
+_LONGEST = 5000  # characters of one answer
 _NOT_ASKED = ("entry", "exit", "start", "end")  # the books' empty blocks
 
 
@@ -60,12 +61,11 @@ def read_sheet(text: str, file: str, system: System, is_answer: Callable[[str], 
     """`is_answer` tells a stray piece of an answer, which must not be dropped, from a remark."""
     reader = _Reader(file, system, is_answer)
     unclosed = ""
-    for number, line in enumerate(lines(text), 1):
-        line = re.split(r"(?:^|\s)(?:#|//)", line, maxsplit=1)[0]
+    for number, line in sheet_lines(text):
         if not unclosed:
             reader.line = number
         line, unclosed = unclosed + line, ""
-        if len(line) > 5000:
+        if len(line) > _LONGEST:
             reader.fail("this line is too long to be an answer")
         if line.count("{") > line.count("}") and (_NAMED.search(line) or _UNNAMED.search(line)):
             unclosed = line + " "
@@ -89,10 +89,9 @@ class _Reader:
         self.skipped: list[int] = []
         self.line, self.seen = 0, False
         self.kept = False  # the last answer was not blank
-        self.name_column = 0
         self.heading: str | None = None
         self.unfinished: tuple[str, str, str] | None = None  # an answer that may go on in the next line
-        self.table: tuple[str, list[str]] | None = None  # its delimiter, and the side of each column
+        self.table: Header | None = None
 
     def fail(self, cause: str) -> NoReturn:
         raise InputError(cause, self.file, self.line)
@@ -102,7 +101,8 @@ class _Reader:
         before, equals, after = text.partition("=")
         point = split_point(before.strip()) if equals else None
         unfinished, self.unfinished = self.unfinished, None
-        if self._header(line):
+        if header := read_header(line):
+            self.table = header
             return
         if unfinished and self.is_answer(text) and self.nodes.find(text) is None:
             self._add(*unfinished[:2], f"{unfinished[2]} {text}", continues=True)
@@ -119,7 +119,7 @@ class _Reader:
                 self.fail(f"whose {heads[0]['side']} is this? Write {heads[0]['side']}[{self.system.names[0]}]")
             self.heading = name
             self._entries(text, heads, lambda _: str(name))
-        elif self.table and self._row(line):
+        elif self.table and self._row(self.table, line):
             return
         elif self.nodes.find(name := text.rstrip(": ")) is not None and (
             name != text or not self.seen or not self.is_answer(text)
@@ -145,42 +145,12 @@ class _Reader:
         for head, value in zip(heads, values):
             self._add(name(head), side_of(head["side"]), value.strip(" \t;|"))
 
-    def _header(self, line: str) -> bool:
-        for delimiter in "|", "\t", ";", ",", "  ", " ":
-            cells = [re.fullmatch(rf"{SIDE}(?: ?[\[(]\w[\])])?", c, re.I) for c in self._cells(line, delimiter)]
-            sides = [side_of(cell["side"]) if cell else "" for cell in cells]
-            prose = delimiter == " " and sides.count("") > 1
-            if sides.count("IN") == sides.count("OUT") == 1 and not prose and not re.search("[={∅]", line):
-                titles = [title.casefold() for title in self._cells(line, delimiter)]
-                named = [n for n, title in enumerate(titles) if title in _NAME_COLUMNS]
-                self.table = delimiter, ["", *sides] if sides[0] and not named else sides
-                self.name_column = named[0] if named and sides[0] else 0
-                return True
-        return False
-
-    def _cells(self, line: str, delimiter: str) -> list[str]:
-        if delimiter.startswith(" "):
-            line = line.strip()
-            cells = re.findall(r"\{[^{}]*\}|[^\s{]+(?: [^\s{]+)*" if delimiter == "  " else r"\{[^{}]*\}|\S+", line)
-        elif delimiter == "|":
-            cells = re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|"))
-            cells = [re.sub(r"\\([^\w{}])|\\(_)", r"\1\2", cell) for cell in cells]
-        elif '"' in line or delimiter == "\t":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        else:
-            cells = re.split(rf"{delimiter}(?![^{{}}]*\}})", line)
-        return [cell.strip() for cell in cells] or [""]
-
-    def _row(self, line: str) -> bool:
-        assert self.table
-        delimiter, sides = self.table
-        cells = self._cells(line, delimiter)
-        if delimiter == "  " and len(cells) < len(sides):
-            cells = max(cells, self._cells(line, " "), key=lambda found: len(found) == len(sides))
-        name = cells[min(self.name_column, len(cells) - 1)].rstrip(":")
+    def _row(self, header: Header, line: str) -> bool:
+        cells, sides = header.cells(line), header.sides
+        name = cells[min(header.name_column, len(cells) - 1)].rstrip(":")
         if len(cells) < 2 or (self.nodes.find(name) is None and len(cells) != len(sides)):
             return False
-        if any(cells[len(sides) :]) or (len(cells) < len(sides) and delimiter.startswith(" ")):
+        if any(cells[len(sides) :]) or (len(cells) < len(sides) and header.spaced):
             self.fail(f"this row has {len(cells)} cells and the header has {len(sides)}; put each set in braces")
         for side, cell in zip(sides, cells):
             if side:

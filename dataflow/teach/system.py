@@ -66,7 +66,7 @@ class System:
         block = self.flow.cfg.number.get(node.name)
         shared = block is not None and len(self.inside[block]) > 1 and self.inside[block][0].name == node.name
         kind = "statement " if node.statement else "block "
-        return kind * (shared or node.name.isdigit()) + node.name
+        return kind + node.name if shared or node.name.isdigit() else node.name
 
     @cached_property
     def loop_heads(self) -> set[int]:

@@ -82,7 +82,7 @@ class Facts(Names):
         text = unwrapped(text)
         if (bit := self.find(text)) is not None:
             return 1 << bit, []
-        if text.casefold() in EMPTY:
+        if text.casefold() in (*EMPTY, "0"):
             return 0, []
         bits, strays = self._listed(text)
         digits = "".join(text.split())

@@ -1,5 +1,7 @@
 """The words for a spec's facts. They follow from its formulas, so a copy of `liveness` says "live" too."""
 
+from collections.abc import Sequence
+
 from attrs import frozen
 
 from dataflow.spec.set_terms import SetSpec
@@ -35,6 +37,11 @@ _STATES = {
 def order_name(order: str, forward: bool) -> str:
     rpo = "reverse postorder" if forward else "postorder (rpo, reversed for a backward analysis)"
     return rpo if order == "rpo" else f"{order.replace('-', ' ')} order"
+
+
+def listed(names: Sequence[str], most: int = 30) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 @frozen

@@ -1,15 +1,60 @@
-"""Folders of homework, whatever it asks: hand it out, and mark what comes back."""
+"""Homework, whatever it asks: hand it out, and mark what comes back."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, Protocol, TypeVar
+
+from attrs import frozen
 
 from dataflow.errors import InputError
-from dataflow.text import PathLike, file_name, natural, read_text, write_text
+from dataflow.teach.wording import listed
+from dataflow.text import PathLike, file_name, lines, natural, read_text, write_text
 
 SHEET_BYTES = 2**20
 Mark = TypeVar("Mark")
+Verdict = TypeVar("Verdict", bound=str)
+
+
+class Handout(Protocol):
+    """The texts of an exercise."""
+
+    @property
+    def seed(self) -> int: ...
+    @property
+    def task(self) -> str: ...
+    @property
+    def program(self) -> str: ...
+    @property
+    def sheet(self) -> str: ...
+    @property
+    def answers(self) -> str: ...
+
+
+@frozen
+class Marked(Generic[Verdict]):
+    """What every grade has."""
+
+    file: str
+    verdict: Verdict
+    right: int
+    asked: int
+    feedback: Sequence[str]
+
+    @property
+    def correct(self) -> bool:
+        return self.verdict == "correct"
+
+
+def sheet_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line with its number, less any comment."""
+    for number, line in enumerate(lines(text), 1):
+        yield number, re.split(r"(?:^|\s)(?:#|//)", line, maxsplit=1)[0]
+
+
+def remarks_note(skipped: Sequence[int]) -> list[str]:
+    return [f"Read as remarks: {listed([f'line {line}' for line in skipped])}."] if skipped else []
 
 
 def hand_out(folder: PathLike, files: Mapping[str, str]) -> None:

@@ -1,0 +1,71 @@
+"""A problem's picture, in each of the formats that it has."""
+
+import re
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from alloc.model.allocation import Allocation
+from alloc.model.graph import Graph
+from alloc.model.problem import GraphProblem, Problem
+from alloc.render import pictures
+from alloc.render.chart import Chart
+from alloc.render.intervals import intervals_parts
+from alloc.teach.listing import Listing
+from dataflow.errors import UnsupportedError
+from dataflow.render.document import Heading, Part
+
+PICTURES = ("graph", "intervals")
+
+
+@frozen
+class Drawing:
+    """One of the `PICTURES` of a problem before any spill, in the colors of an allocation if it has one."""
+
+    picture: str
+    problem: Problem
+    allocation: Allocation | None = None
+
+    @property
+    def graph(self) -> Graph:
+        return self.problem.source if isinstance(self.problem, GraphProblem) else self.problem.graph()
+
+    def parts(self) -> list[Part]:
+        if self.picture == "graph":
+            table = pictures.graph_table(self.graph, self.problem)
+            return [Heading(f"{self.problem.name}: the interference graph"), table]
+        found = self.allocation
+        return intervals_parts(Listing(self.problem), *((found.locations, found.registers) if found else ()))
+
+    def dot(self) -> str:
+        if self.picture != "graph":
+            raise UnsupportedError("intervals are no graph, so they have no DOT; use svg, or a table")
+        if not (found := self.allocation):
+            return pictures.graph_dot(self.graph, title=self.problem.name)
+        return pictures.allocation_dot(found, f"{found.name}: {found.method}, K = {found.registers}, cost {found.cost}")
+
+    def svg(self) -> str:
+        if self.picture == "graph":
+            pictures.check_layout(self.graph)
+            return pictures.graph_svg(self.dot())
+        if not (found := self.allocation):
+            return Chart(Listing(self.problem)).svg()
+        colors = pictures.fills(self.problem, found.registers)
+        return Chart(Listing(self.problem), found.locations, colors, found.registers).svg()
+
+
+def drawn(drawings: Sequence[Drawing], format: str) -> str:
+    """DOT has a graph for each; SVG has one under another."""
+    if format == "dot":
+        return "".join(drawing.dot() for drawing in drawings)
+    svgs = [drawing.svg() for drawing in drawings]
+    if len(svgs) == 1:
+        return svgs[0]
+    widest, top, placed = 0.0, 0.0, []
+    for svg in svgs:
+        size = re.search(r'width="([\d.]+)(?:pt)?" height="([\d.]+)(?:pt)?"', svg)
+        assert size
+        placed.append(svg.replace(size[0], f'y="{top:g}" width="{size[1]}" height="{size[2]}"', 1))
+        widest, top = max(widest, float(size[1])), top + float(size[2]) + 20
+    size_text = f'width="{widest:g}" height="{top:g}" viewBox="0 0 {widest:g} {top:g}"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {size_text}>\n{"".join(placed)}</svg>\n'
