@@ -215,3 +215,19 @@ def test_an_assumption_that_keeps_an_impossible_edge_open_gets_advice():
     )
     assert (careless.verdict, careful.verdict) == ("refuted", "proved")
     assert any("give `unset`" in note for note in careless.notes)
+
+
+@pytest.mark.parametrize(
+    ("op", "rule"), [("shl", "pos if a == pos else any"), ("div", "nonneg if a == b == neg else any")]
+)
+def test_every_operation_that_overflows_does_so_only_when_wrapping(op, rule):
+    lattice = '[lattice]\npos = "n > 0"\nneg = "n < 0"\nnonneg = "n >= 0"\n'
+    spec = dataflow.parse_spec(f'{FORWARD_FINITE}{lattice}[rules]\n{op} = "{rule}"')
+    assert check_spec(spec, integers="unbounded").verdict == "proved"
+    (found,) = (f.counterexample for f in check_spec(spec).findings if f.law == "sound" and f.counterexample)
+    assert "wraps around" in found.explanation
+
+
+def test_a_shift_that_does_not_overflow_can_still_refute():
+    spec = dataflow.parse_spec(f'{FORWARD_FINITE}[lattice]\none = "n == 1"\n[rules]\nshl = "a"')
+    assert check_spec(spec, integers="unbounded").verdict_on("sound") == "refuted"

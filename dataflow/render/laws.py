@@ -44,7 +44,7 @@ def check_parts(check: Check) -> list[Part]:
     for finding in check.findings:
         if not (found := finding.counterexample) or (check.verdict == "refuted" and not finding.required):
             continue
-        parts.append(Heading(f"{finding.subject}: not {'a ' * (finding.law == 'lattice')}{finding.law}"))
+        parts.append(Heading(f"{finding.subject}: not {'a lattice' if finding.law == 'lattice' else finding.law}"))
         parts += [Code(found.program)] if found.program else []
         if found.replays:
             runs = [

@@ -58,8 +58,8 @@ class _Encoding:
 
     def transfer(self, incoming: Any) -> Any:
         z3 = self.z3
-        functions = {"-": lambda a, b: a & ~b, "if": z3.If, "nonempty": lambda a: a != 0}
-        functions = OPERATORS | functions | {"and": z3.And, "or": z3.Or, "not": z3.Not}
+        functions = OPERATORS | {"if": z3.If, "and": z3.And, "or": z3.Or, "not": z3.Not}
+        functions |= {"-": lambda a, b: a & ~b, "nonempty": lambda a: a != 0}
 
         @cache
         def encode(term: Term) -> Any:
@@ -88,6 +88,7 @@ class _Arbitrary(_Encoding):
 
     def __init__(self, spec: SetSpec, prover: Prover) -> None:
         tests = {term for root in (spec.gen, spec.kill) for term in root.walk() if term.op == "nonempty"}
+        # A test that reads `incoming` is made on up to three facts, and needs a witness for each.
         super().__init__(spec, prover, 1 + sum(3 if test.dynamic else 1 for test in tests))
         self.axioms: list[Any] = []
         self.known: dict[Any, Any] = {}

@@ -1,8 +1,10 @@
 """What each variable of a function may hold, anywhere in it. Three-address code declares no types."""
 
+import operator
 import re
 from collections import defaultdict
 from enum import Flag, auto
+from functools import reduce
 
 from dataflow.ir import UNDEF, Address, Const, Function, Instruction, Operand
 from dataflow.ir.operations import COMPARISONS, INTEGER
@@ -59,13 +61,10 @@ class Kinds:
                 return Kind.UNKNOWN if operand == UNDEF else Kind.OTHER
         if operand.op in _TESTS or operand.op in _OTHERS:
             return Kind.BOOLEAN if operand.op in _TESTS else Kind.OTHER
-        kinds = [self.of(a) for a in operand.args[operand.op == "select" :]]
+        kinds = [self.of(a) for a in (operand.args[1:] if operand.op == "select" else operand.args)]
         if operand.op in INTEGER:
             doubtful = Kind.OTHER if any(Kind.OTHER in kind for kind in kinds) else Kind(0)
             return doubtful | (Kind.INTEGER if all(kind & ~Kind.OTHER for kind in kinds) else Kind(0))
         if operand.op not in ("id", "const", "addr", "phi", "select"):
             return Kind.UNKNOWN
-        either = Kind(0)
-        for kind in kinds:
-            either |= kind
-        return either
+        return reduce(operator.or_, kinds, Kind(0))

@@ -35,7 +35,7 @@ def load_spec(spec: PathLike) -> Spec:
         if (name := spec.lower().replace("-", "_")) in builtin_specs():
             return _builtin(name)
         if spec != "-" and not os.path.exists(spec) and "." not in spec and os.sep not in spec:
-            nearby = [f"{spec}.toml"] * os.path.exists(f"{spec}.toml")
+            nearby = [f"{spec}.toml"] if os.path.exists(f"{spec}.toml") else []
             raise SpecError(unknown("spec", spec, [*nearby, *builtin_specs()]))
     return _Loader(Path(spec).parent).read(spec)
 

@@ -203,7 +203,7 @@ class BoundSets(Bound[int]):
         if not self.forward:
             reaching = set(FlowGraph(cfg.predecessors, cfg.exits).postorder)
             if endless := [name for node, name in enumerate(cfg.names) if node not in reaching]:
-                vacuous = ", so whatever nothing kills holds there vacuously" * (spec.meet == "intersection")
+                vacuous = ", so whatever nothing kills holds there vacuously" if spec.meet == "intersection" else ""
                 notes.append(f"No path leads from {', '.join(endless)} to an exit{vacuous}.")
         for needed in spec.all_needs:
             if not needed.separable and not self.compiler.solve(needed).solution.monotone:

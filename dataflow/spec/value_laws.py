@@ -13,7 +13,7 @@ from attrs import frozen
 from dataflow.engine.flow import Flow
 from dataflow.engine.lattices import ANY, UNSET
 from dataflow.ir import Block, Const, Expr, Function, Instruction, assign
-from dataflow.ir.operations import Trap
+from dataflow.ir.operations import Trap, divide
 from dataflow.ir.spelling import operand_text
 from dataflow.spec.bound_values import REACHED, BoundValues, Fact
 from dataflow.spec.domains import Value
@@ -23,7 +23,14 @@ from dataflow.spec.value_compiler import OPERATIONS, arity
 from dataflow.spec.value_spec import ValueSpec
 from dataflow.spec.z3_values import Encoding, Numbered, Symbolic
 
-_EXACT: dict[str, Callable[..., int]] = {op: vars(operator)[op] for op in ("add", "sub", "mul", "neg")}
+_EXACT: dict[str, Callable[..., int]] = {  # the operations that can overflow, without the wrapping
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "neg": operator.neg,
+    "div": lambda a, b: -a if b == -1 else divide(a, b),
+    "shl": lambda a, b: a << (b & 63),
+}
 
 
 @frozen
@@ -149,7 +156,7 @@ class SoundRule(Law):
         exact, safe = z.numbers.operation(op, numbers[0], numbers[-1])
         given = [*map(z.contains, values, numbers), safe]
         if spec.integers == "unbounded":
-            given.append(z.numbers.fits(exact))
+            given.append(z.numbers.no_overflow(op, numbers[0], numbers[-1]))
         result = exact if spec.integers == "unbounded" else z.numbers.wrap(exact)
         return [*given, z.z3.Not(z.contains(self.part.encoded(z, values)[0], result))]
 
@@ -163,6 +170,8 @@ class SoundRule(Law):
         if not all(map(contains, values, numbers)) or contains(claimed := fact.get("x", UNSET), result):
             return None
         wraps = part.op in _EXACT and _EXACT[part.op](*numbers) != result
+        if wraps and part.spec.integers == "unbounded":
+            return None
         given = " and ".join(f"{name} = {n}" for name, n, _ in zip(part.operands, numbers, values))
         outcome = f"x {'wraps around to' if wraps else 'is'} {result}, which is not in {claimed}."
         return Counterexample(f"With {given}, {outcome}" if given else f"Here {outcome}", text, (replay,))

@@ -54,18 +54,19 @@ class Integers:
     def within(self, lo: Any, n: Any, hi: Any) -> Any:
         return self.z3.And(self.apply("<=", lo, n), self.apply("<=", n, hi))
 
-    def opaque(self, x: Any, y: Any) -> Any:
+    def opaque(self, name: str, x: Any, y: Any) -> Any:
         """Some 64-bit function of the two."""
-        result = self.z3.Function("operation", x.sort(), y.sort(), x.sort())(x, y)
+        result = self.z3.Function(name, x.sort(), y.sort(), x.sort())(x, y)
         self.axioms.append(self.fits(result))
         return result
 
     def bitwise(self, op: str, x: Any, y: Any) -> Any:
-        return self.opaque(x, y)
+        return self.opaque(op, x, y)
 
     def divide(self, op: str, x: Any, y: Any) -> Any:
-        size = (self.z3.Abs(x) / self.z3.Abs(y)) if op == "div" else self.z3.Abs(x) % self.z3.Abs(y)
-        return self.z3.If((x < 0) != (y < 0) if op == "div" else x < 0, -size, size)
+        a, b = self.z3.Abs(x), self.z3.Abs(y)
+        size, negative = (a / b, (x < 0) != (y < 0)) if op == "div" else (a % b, x < 0)
+        return self.z3.If(negative, -size, size)
 
     def operation(self, op: str, x: Any, y: Any) -> tuple[Any, Any]:
         """The result before it wraps, and the condition under which there is no trap."""
@@ -82,6 +83,12 @@ class Integers:
         logic = {"not": z3.Not(x_set), "and": z3.And(x_set, y_set), "or": z3.Or(x_set, y_set)}
         return self.choose(self.compare(op, x, y) if op in COMPARISONS else logic[op], self.one, self.zero), safe
 
+    def no_overflow(self, op: str, x: Any, y: Any) -> Any:
+        result = self.operation(op, x, y)[0]
+        if op == "shl":  # which comes wrapped: no bit was lost if it can be shifted back
+            return self.apply("==", self.bitwise("shr", result, y), x)
+        return self.fits(result)
+
     def compare(self, op: str, x: Any, y: Any) -> Any:
         return self.z3.Not(self.apply("==", x, y)) if op == "ne" else self.apply(_SIGNS[op], x, y)
 
@@ -91,7 +98,10 @@ class Opaque(Integers):
 
     def operation(self, op: str, x: Any, y: Any) -> tuple[Any, Any]:
         defined = self.z3.Function("defined", x.sort(), y.sort(), self.z3.BoolSort(self.context))
-        return self.opaque(x, y), defined(x, y)
+        return self.opaque("operation", x, y), defined(x, y)
+
+    def no_overflow(self, op: str, x: Any, y: Any) -> Any:
+        return self.z3.BoolVal(True, self.context)  # the proof must serve every opcode
 
 
 class Linear(Integers):

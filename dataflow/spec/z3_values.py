@@ -175,7 +175,8 @@ class Bounded(Encoding):
 
     def call(self, function: str, args: list[Any], op: str) -> Any:
         if function in ("lo", "hi"):
-            return args[0][function == "hi"]
+            lo, hi = args[0]
+            return lo if function == "lo" else hi
         if function != "fold":
             return self.span(args[0], args[-1])
         numbers, operands = self.numbers, args[: arity(op)]
