@@ -218,3 +218,10 @@ def test_inputs_that_are_read_only_where_operands_may_be_swapped(text):
     for places in permutations(["r0", "r1", "r2", "r3"]):
         assert alloc.verify(function_of(text), renamed(text, **dict(zip("abcd", places))), 4).errors == []
     assert not alloc.verify(function_of(text), renamed(text, a="r0", b="r0", c="r1", d="r2"), 4).valid
+
+
+def test_inputs_that_are_read_only_through_a_pointer():
+    for original, mine in ("a = d", "s0 = r1"), ("nop", "s0 = r1"), ("nop", "nop"):
+        functions = function_of(f"{original}; p = &a; print *p"), function_of(f"{mine}; r0 = &s0; print *r0")
+        assert alloc.verify(*functions, 2).errors == []
+    assert not alloc.verify(function_of("a = 1; p = &a; print *p"), function_of("r0 = &s0; print *r0"), 2).valid

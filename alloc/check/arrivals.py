@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from alloc.check.alignment import Alignment, Reads, Step
+from alloc.check.holdings import readings
 from alloc.check.witness import Claim, origins
 from dataflow.cfg import FlowGraph
 
@@ -15,32 +16,30 @@ def arrival_places(
     alignment: Alignment, graph: FlowGraph, params: Mapping[str, str], inputs: Sequence[str]
 ) -> dict[str, str]:
     steps = [
-        (number, position, action)
+        (number, position, readings(action, alignment.homes))
         for number, piece in enumerate(alignment.pieces)
         for position, action in enumerate(piece.actions)
         if isinstance(action, Step)
     ]
 
-    def at_entry(readings: Iterable[tuple[int, int, Reads]]) -> Iterator[Claim | bool]:
-        claims = ((n, at, (place, variable)) for n, at, reads in readings for variable, place in reads)
+    def at_entry(chosen: Iterable[tuple[int, int, Reads]]) -> Iterator[Claim | bool]:
+        claims = ((n, at, (place, variable)) for n, at, reads in chosen for variable, place in reads)
         return (claim for claim, _ in origins(alignment, graph, claims))
 
-    def guesses(readings: Iterable[tuple[int, int, Reads]]) -> _Arrivals:
-        pairs = [pair for pair in map(_arrival, at_entry(readings)) if pair]
+    def guesses(chosen: Iterable[tuple[int, int, Reads]]) -> _Arrivals:
+        pairs = [pair for pair in map(_arrival, at_entry(chosen)) if pair]
         return dict(reversed(pairs))  # the nearest read wins
 
-    found = {name: alignment.homes[name] for name in inputs if name in alignment.homes} | dict(params)
-    if not found.keys() >= set(inputs):
-        found = guesses((n, at, step.readings[0]) for n, at, step in steps if len(step.readings) == 1) | found
+    found = dict(params)
+    if inputs:
+        found = guesses((n, at, orders[0]) for n, at, orders in steps if len(orders) == 1) | found
     if found.keys() >= set(inputs):
         return found
 
-    # The other inputs are read only where operands may be swapped.
-    choices = []
-    for n, at, step in steps:
-        needs = [_needs(at_entry([(n, at, reads)])) for reads in step.readings] if len(step.readings) > 1 else []
-        choices.append([need for need in needs if need is not None])
-    return guesses((n, at, step.readings[0]) for n, at, step in steps) | _choose(found, choices)
+    # If the other inputs are read at all, it is where operands may be swapped.
+    needs = ([_needs(at_entry([(n, at, reads)])) for reads in orders] for n, at, orders in steps if len(orders) > 1)
+    chosen = _choose(found, [[way for way in ways if way is not None] for ways in needs])
+    return guesses((n, at, orders[0]) for n, at, orders in steps) | chosen
 
 
 def _arrival(claim: Claim | bool) -> tuple[str, str] | None:

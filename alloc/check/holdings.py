@@ -10,7 +10,7 @@ Facts: TypeAlias = frozenset[tuple[Value, Value]]  # (place, variable)
 _Index: TypeAlias = dict[Value, set[Value]]
 
 
-def touches_memory(step: Step, *operations: str) -> bool:
+def _touches_memory(step: Step, *operations: str) -> bool:
     return any(e.op in operations for e in step.original.operations())
 
 
@@ -33,10 +33,8 @@ class Holdings:
 
     def unmet(self, step: Step) -> Reads:
         """The reads that do not get what the original read."""
-        wrong = min(([(v, p) for v, p in reads if v not in self.held.get(p, ())] for reads in step.readings), key=len)
-        if self.homes and touches_memory(step, "load", "store", "call"):
-            wrong += [(v, home) for v, home in self.homes.items() if v not in self.held.get(home, ())]
-        return wrong
+        wrong = ([(v, p) for v, p in reads if v not in self.held.get(p, ())] for reads in readings(step, self.homes))
+        return min(wrong, key=len)
 
     def apply(self, action: Copies | Step) -> None:
         if isinstance(action, Copies):
@@ -50,9 +48,16 @@ class Holdings:
             _replace(self.held, self.places, place, {variable})
 
 
+def readings(step: Step, homes: Mapping[str, str]) -> list[Reads]:
+    """What the step reads, for each order of its operands. A pointer may reach any variable whose address is taken."""
+    if homes and _touches_memory(step, "load", "store", "call"):
+        return [[*reads, *homes.items()] for reads in step.readings]
+    return step.readings
+
+
 def writes(step: Step, homes: Mapping[str, str]) -> list[tuple[str, str]]:
     """Each variable that the step may write, with its place, in order."""
-    found = list(homes.items()) if homes and touches_memory(step, "store", "call") else []
+    found = list(homes.items()) if homes and _touches_memory(step, "store", "call") else []
     if step.original.dest is not None and step.rewritten.dest is not None:
         found.append((step.original.dest, step.rewritten.dest))
     return found
