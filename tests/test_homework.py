@@ -158,6 +158,16 @@ def test_an_analysis_in_python_may_spell_its_values_as_it_likes():
     assert not marked(sheet.replace("2", "3"), mine, "B: x = y").correct
 
 
+def test_a_block_that_the_program_does_not_show_need_not_be_answered():
+    source = "B1:\nx = 1\nB2:\nif c goto B2"  # it falls out into an empty block, line5
+    right, loose = (f"B1: in = c, out = {live}\nB2: in = {live}, out = {live}" for live in ("c", "c x"))
+    grade = marked(right, source=source)
+    assert (grade.verdict, grade.right, grade.asked) == ("correct", 4, 4)
+    assert marked(loose, source=source).verdict == "not-best"
+    assert marked(right + "\nIN[line5] = x", source=source).verdict == "slip"
+    assert "from your IN[B2] and IN[line5] it" in marked(right + " x", source=source).feedback[-1]
+
+
 def test_a_definition_keeps_its_label_beside_that_of_its_block():
     source = "B1: d1: i = 0\nB2: d2: i = i + 1\nif i goto B2\nB3: return"
     sheet = "B1: in = {}, out = d1\nB2: in = d1 d2, out = d2\nB3: in = d2, out = d2"

@@ -76,7 +76,7 @@ def _check_slots(sheet: Sheet, file: str) -> None:
     slotted = [name for name, place in places.items() if is_slot(place)]
     if slotted and not any(_is_place(place) and not is_slot(place) for place in places.values()):
         slot = places[slotted[0]]
-        cause = f"cannot tell if {slot} is a register or a stack slot; write ${slot} for the one, or spill"
+        cause = f"cannot tell if {slot} is a register or a stack slot; write ${slot} if it is a register, or else spill"
         raise InputError(cause, file, sheet.lines[slotted[0]])
 
 

@@ -24,7 +24,11 @@ class AnswerKey:
         self.facts = Facts(system.sets.universe) if system.sets else None
         domain = system.analysis.spec.domain if isinstance(system.analysis, BoundValues) else None
         self.values = Values(system.function.variables, domain)
-        self.asked = [(node, side) for node in range(len(system.nodes)) for side in ("IN", "OUT")]
+        cells = [(node, side) for node in range(len(system.nodes)) for side in ("IN", "OUT")]
+        # An empty last block is the books' EXIT, and the reader may have made it up, so it need not be answered.
+        has_exit = len(system.nodes) > 1 and not system.flow.cfg.blocks[-1].instructions
+        has_exit = has_exit and not system.flow.cfg.successors[-1]
+        self.asked, self.optional = (cells[:-2], cells[-2:]) if has_exit else (cells, [])
         self.table = self._after(self.run.trace)
         for node, (gen, kill) in enumerate(system.gen_kill):
             self.table[node, "GEN"] = self.items(gen)
@@ -72,7 +76,10 @@ class AnswerKey:
     def nearest(self, given: Table) -> Table:
         """With widening, or a transfer function that is not monotone, each order has its own right answer."""
         others = () if self.system.separable else (self._after(run.trace) for run in self._runs)
-        return next((table for table in others if table == given), self.table)
+        return next((table for table in others if self.agree(table, given)), self.table)
+
+    def agree(self, table: Table, given: Table) -> bool:
+        return all(table[cell] == given.get(cell) for cell in self.asked)
 
     @cached_property
     def unfinished(self) -> list[tuple[str, int, Table]]:
@@ -105,25 +112,31 @@ class AnswerKey:
 
     def broken(self, given: Table) -> list[tuple[Cell, str]] | None:
         """The equations that fail on the student's own facts; None if they cannot be tried."""
-        own = {cell: self._fact(items) for cell, items in given.items()}
+        backward = not self.system.analysis.forward
+        assumed = {cell: self.table[cell] for cell in self.optional if backward and cell not in given}
+        own = {cell: self._fact(items) for cell, items in {**assumed, **given}.items()}
         if None in own.values():
             return None
         return [
             (cell, f"from {' and '.join(sources)} it comes to {self.system.text(fact)}")
-            for cell, fact, sources in self._due(own)
+            for cell, fact, sources in self._due(own, given)
             if cell in given and given[cell] != self.items(fact)
         ]
 
-    def _due(self, own: Mapping[Cell, Any]) -> Iterator[tuple[Cell, Any, list[str]]]:
+    def _due(self, own: Mapping[Cell, Any], given: Table) -> Iterator[tuple[Cell, Any, list[str]]]:
         """In the direction of flow, what each cell should be if the cells that it depends on are right."""
         system, equations, (into, out_of) = self.system, self.system.equations, self.system.sides
+
+        def whose(cell: Cell) -> str:
+            return f"your {self.name(cell)}" if cell in given else self.name(cell)
+
         for node in system.flow_order:
             sources = system.sources[node]
             if all((source, out_of) in own for source in sources):
-                arriving = {f"your {self.name((s, out_of))}": system.carry(s, node, own[s, out_of]) for s in sources}
+                arriving = {whose((s, out_of)): system.carry(s, node, own[s, out_of]) for s in sources}
                 if node in system.starts:
                     arriving["the boundary value"] = equations.boundary(node)
                 yield (node, into), reduce(equations.lattice.meet, arriving.values()), list(arriving)
             if (node, into) in own:
                 fact = equations.transfer(node, own[node, into])
-                yield (node, out_of), fact, [f"your {self.name((node, into))}"]
+                yield (node, out_of), fact, [whose((node, into))]

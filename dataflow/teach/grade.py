@@ -103,7 +103,7 @@ class Grader:
             if broken == []:
                 return "not-best", [self._other_fixpoint(answers)]
             for order, number, table in key.unfinished:
-                if table == answers:
+                if key.agree(table, answers):
                     when = f"{count(number, 'pass')} in {order_name(order, system.analysis.forward)}"
                     return "stopped-early", [f"This is the table after {when}. Go on until nothing changes."]
             if all(given[node, "OUT" if side == "IN" else "IN"] == key.table[node, side] for node, side in answers):
