@@ -217,3 +217,13 @@ def test_no_global_z3_setting_changes():
     before = z3.get_param("opt.elim_01"), z3.get_param("timeout")
     assert alloc.allocate(queens(4), 3, "exact").optimal
     assert (z3.get_param("opt.elim_01"), z3.get_param("timeout")) == before
+
+
+def test_a_model_that_z3_withholds_is_not_taken_for_an_empty_one(monkeypatch):
+    def withheld(_):
+        raise z3.Z3Exception("model is not available")
+
+    monkeypatch.setattr(z3.Solver, "model", withheld)
+    monkeypatch.setattr(spills, "_CUT_ROUNDS", 0)
+    with pytest.raises(alloc.AllocatorError, match="Z3 gave up"):
+        alloc.allocate(networkx.cycle_graph(5), 2, "exact", check=False)

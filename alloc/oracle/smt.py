@@ -6,7 +6,7 @@ session has its own context, so nothing global changes and no answer depends on 
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from alloc.model.machine import AllocatorError
 from alloc.oracle.clock import Deadline, OutOfTime
@@ -43,11 +43,13 @@ class Session:
         solver.set(timeout=max(1, min(int(self.deadline.remaining * 1000), 2**31)))
         try:
             answer = solver.check(*[self.z3.Bool(name, self.context) for name in assumptions])
-            reason = solver.reason_unknown() if answer == self.z3.unknown else None
         except self.z3.Z3Exception as error:
-            reason = str(error)
-        if reason is None:
-            return bool(answer == self.z3.sat)
+            self._give_up(str(error))
+        if answer == self.z3.unknown:
+            self._give_up(solver.reason_unknown())
+        return bool(answer == self.z3.sat)
+
+    def _give_up(self, reason: str) -> NoReturn:
         if self.deadline.remaining < 0.01:
             raise OutOfTime
         if "memory" in reason:
@@ -60,7 +62,7 @@ class Session:
         """The model, with true as 1. What it leaves out may be anything."""
         try:
             text = solver.model().sexpr()
-        except self.z3.Z3Exception:
-            return {}
+        except self.z3.Z3Exception as error:
+            self._give_up(str(error))
         found = re.findall(r"\(define-fun (\w+) \(\) \w+\s+(true|false|\d+)\)", text)
         return {name: int(value) if value.isdigit() else int(value == "true") for name, value in found}
