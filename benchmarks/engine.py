@@ -38,7 +38,7 @@ def specs() -> None:
     for scoped in True, False:
         for size in SIZES:
             text = nested_loops(size, scoped)
-            function, repeats = dataflow.parse(text)["main"], 3 if size > 10_000 else 7
+            function, repeats = dataflow.parse(text)["main"], max(3, 100_000 // size)
             peak = subprocess.run([sys.executable, "-c", _PEAK], input=text, text=True, capture_output=True, check=True)
             for spec, (bits, sets) in PEERS.items():
                 (ours, result), (theirs, facts) = (

@@ -40,7 +40,7 @@ def api_lines():
                 parameters = inspect.signature(thing).parameters.values()
                 yield f"{title}({', '.join(p.name + '=' * (p.default is not p.empty) for p in parameters)})"
             elif inspect.isclass(thing) and not issubclass(thing, BaseException):
-                members = {*vars(thing), *(attrs.fields_dict(thing) if attrs.has(thing) else ())}
+                members = {*dir(thing), *(attrs.fields_dict(thing) if attrs.has(thing) else ())}
                 yield f"{title}: {' '.join(sorted(member for member in members if member[0] != '_'))}"
             else:
                 yield title

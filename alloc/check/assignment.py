@@ -27,6 +27,8 @@ def _coverage(assignment: Assignment, required: Iterable[str], known: Collection
         yield Fault("missing", f"{name} has no register and is not spilled", (name,))
     for number, name in enumerate(name for name in assignment if name not in known):
         mend = hint(name, missing) if number < 10 else ""
+        if not mend and name == next(iter(assignment)):
+            mend = "; if that line is a title, start it with #"
         yield Fault("unknown", f"{name} is assigned, but the input has no such name{mend}", (name,))
 
 

@@ -57,6 +57,10 @@ class Bound(Generic[T]):
         segment = self.flow.edges.get((source, target))
         return fact if segment is None else self.across(segment, fact)
 
+    def equations_to_solve(self) -> Equations[T]:
+        """For one run of the solver and nothing else: the transfer function may remember its results."""
+        return self.equations()
+
     def equations(self) -> Equations[T]:
         return Equations(
             self.direction,

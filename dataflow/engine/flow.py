@@ -56,12 +56,13 @@ class Flow:
         self.cfg = cfg = Cfg.of(function)
         self.segments: list[Sequence[Instruction]] = []
         self.edges: dict[tuple[int, int], int] = {}  # the segment of each edge that has one
+        has_phis = function.has_phis
         for block in cfg.blocks:
-            body = block.body
+            body = block.body if has_phis else block.instructions
             steps = [step for i in body for step in self.steps_of(i)] if function.addressed else body
             self.segments.append(steps or (Instruction("nop", line=block.line),))
         for node, block in enumerate(cfg.blocks):
-            if block.phis:
+            if has_phis and block.phis:
                 for source in cfg.predecessors[node]:
                     self._add_edge(source, node, edge_copies(block, cfg.names[source], SPARE))
             if block.live_out:

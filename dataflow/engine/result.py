@@ -33,7 +33,7 @@ class Result(Generic[T]):
         self.trace: list[Visit[T]] = []
         try:
             self.solution = fixpoint(
-                self.cfg, analysis.equations(), order, self.trace if trace else None, self.cfg.names
+                self.cfg, analysis.equations_to_solve(), order, self.trace if trace else None, self.cfg.names
             )
         except ConvergenceError as error:
             message = f"{analysis.name} on {self.function.name}: {error.message}"

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Generic, Literal, TypeAlias
 
 from attrs import define, frozen
@@ -157,13 +156,14 @@ class _Solver(Generic[T]):
 
     def _meet_predecessors(self, node: int) -> T:
         equations, outgoing, edge = self.equations, self.solution.outgoing, self.equations.edge
-        arriving = [equations.boundary(node)] if node in self.entries else []
+        top = equations.lattice.top
+        met = equations.boundary(node) if node in self.entries else top
         for predecessor in self.predecessors[node]:
             fact = outgoing[predecessor]
             if edge:
                 fact = edge(predecessor, node, fact) if self.forward else edge(node, predecessor, fact)
-            arriving.append(fact)
-        return reduce(equations.lattice.meet, arriving) if arriving else equations.lattice.top
+            met = fact if met is top else equations.lattice.meet(met, fact)  # meeting with top would only copy
+        return met
 
     def _start_sweep(self) -> bool:
         if self.solution.sweeps == self.last_sweep:

@@ -10,12 +10,15 @@ from functools import cache, cached_property, partial, reduce
 from itertools import repeat
 from typing import Any, TypeAlias
 
+from attrs import evolve
+
 from dataflow.bits import mask, members, without
 from dataflow.cfg import FlowGraph
 from dataflow.engine.analysis import Bound
 from dataflow.engine.flow import Flow
 from dataflow.engine.lattices import Lattice
 from dataflow.engine.result import Result
+from dataflow.engine.solver import Equations
 from dataflow.spec.set_terms import LOOKUPS, SetSpec
 from dataflow.spec.terms import Term
 from dataflow.spec.universes import Universes
@@ -138,6 +141,7 @@ class BoundSets(Bound[int]):
         self.max_changes = 1000 + universe.size
         # What does not depend on `incoming` is worked out by columns; closures do the rest.
         self._fixed: list[Column] = []
+        self._summary = cache(lambda segment: self.compose(self.gen_kill(segment)))
         self._gen, self._kill = self._closure(spec.gen), self._closure(spec.kill)
 
     def _closure(self, term: Term) -> Callable[[Sequence[Any], int], Any]:
@@ -181,15 +185,34 @@ class BoundSets(Bound[int]):
     @cached_property
     def summaries(self) -> list[tuple[int, int]]:
         """GEN and KILL of each segment of a separable spec."""
-        return [self.compose(self.gen_kill(segment)) for segment in range(len(self.flow.segments))]
+        return [self._summary(segment) for segment in range(len(self.flow.segments))]
 
     def across(self, segment: int, fact: int) -> int:
         if not self.monotone:
             return super().across(segment, fact)
-        gen, kill = self.summaries[segment]
-        if kill:  # a block that changes nothing shares its fact, which may be wide
-            fact ^= fact & kill
-        return gen | fact if gen else fact
+        gen, kill = self._summary(segment)
+        return gen | without(fact, kill)
+
+    def equations_to_solve(self) -> Equations[int]:
+        """A separable spec's facts move one way only, so a block's last result can stand in for one of its two
+        masks. With wide facts, that is a fifth of the memory."""
+        if not self.monotone:
+            return self.equations()
+        union, everything = self.spec.meet == "union", self.universe.everything
+        results, masks = [], []
+        for block in range(len(self.flow.cfg)):
+            gen, kill = self.compose(self.gen_kill(block))
+            results.append(gen if union else gen | (everything ^ kill))
+            masks.append(kill if union else gen)
+
+        def transfer(block: int, fact: int) -> int:
+            last = results[block]
+            fact = last | (fact ^ (fact & masks[block])) if union else last & (fact | masks[block])
+            if fact != last:
+                results[block] = fact
+            return results[block]
+
+        return evolve(self.equations(), transfer=transfer)
 
     def value(self, fact: int) -> frozenset[str]:
         return frozenset(self.universe.show(fact))

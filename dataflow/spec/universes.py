@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import accumulate, count
 
 from dataflow.bits import mask, members
-from dataflow.engine.flow import SPARE, Flow
+from dataflow.engine.flow import EXIT, SPARE, Flow
 from dataflow.ir import Expr, Instruction, Operand
 from dataflow.ir.operands import variables, walk
 from dataflow.ir.operations import COMPARISONS, PURE, SHORT_CIRCUIT
@@ -70,35 +71,40 @@ class Definitions(Universe):
 
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
-        function, cfg = flow.function, flow.cfg
-        # A site is (block, position, variable). Phis come before position 0, parameters before block 0.
-        self.sites = [(-1, n, name) for n, name in enumerate(function.params)]
-        for node, block in enumerate(cfg.blocks):
-            if phis := block.phis:
-                self.sites += [(node, n - len(phis), str(phi.dest)) for n, phi in enumerate(phis)]
-            self.sites += [(node, n, step.dest) for n, step in enumerate(flow.segments[node]) if step.dest]
-        self.size = len(self.sites)
-        self.counts = Counter([site[2] for site in self.sites])
-        self.starts, start = {}, 0
-        for variable, number in self.counts.items():
-            self.starts[variable] = start
-            start += number
-        self.bits: list[list[int | None]] = [[None] * len(segment) for segment in flow.segments]
-        self.order = order = []
-        free, phi_bits = dict(self.starts), {}
-        for node, position, variable in self.sites:
-            order.append(bit := free[variable])
-            free[variable] = bit + 1
-            if node >= 0 and position >= 0:
-                self.bits[node][position] = bit
-            else:
-                phi_bits[node, variable] = bit
-        self.of_params = mask(order[: len(function.params)])
+        params, blocks = flow.function.params, flow.segments[: len(flow.cfg)]
+        phis = [
+            (node, str(phi.dest))
+            for node in sorted({to for _, to in flow.edges} - {EXIT})
+            for phi in flow.cfg.blocks[node].phis
+        ]
+        counts = Counter([*params, *(name for _, name in phis), *[i.dest for steps in blocks for i in steps if i.dest]])
+        self.size = counts.total()
+        starts = dict(zip(counts, accumulate(counts.values(), initial=0)))
+        self._spans: dict[str | None, tuple[int, int]] = {v: ((1 << counts[v]) - 1, starts[v]) for v in counts}
+        free = {variable: count(start) for variable, start in starts.items()}
+        # Parameters are defined before block 0, and phis before their block's first step.
+        self._early = {(node, name): next(free[name]) for node, name in [*((-1, p) for p in params), *phis]}
+        self.of_params = mask(self._early[-1, name] for name in params)
+        self.bits = [[next(free[i.dest]) if i.dest else None for i in steps] for steps in blocks]
         for (_, target), segment in flow.edges.items():
-            self.bits[segment] = [phi_bits.get((target, step.dest or "")) for step in flow.segments[segment]]
+            self.bits.append([self._early.get((target, step.dest or "")) for step in flow.segments[segment]])
 
     def of(self, variable: str | None) -> int:
-        return ((1 << self.counts[variable]) - 1) << self.starts[variable] if variable in self.starts else 0
+        ones, start = self._spans.get(variable, (0, 0))
+        return ones << start
+
+    @cached_property
+    def sites(self) -> list[tuple[int, int, str]]:
+        """(block, position, variable), in program order. A parameter's block and a phi's position are negative."""
+        sites = [(-1, n, name) for n, name in enumerate(self.flow.function.params)]
+        for node, block in enumerate(self.flow.cfg.blocks):
+            sites += [(node, n, str(phi.dest)) for n, phi in enumerate(block.phis, -len(block.phis))]
+            sites += [(node, n, step.dest) for n, step in enumerate(self.flow.segments[node]) if step.dest]
+        return sites
+
+    @cached_property
+    def order(self) -> Sequence[int]:
+        return [self._early[node, v] if min(node, n) < 0 else self.bits[node][n] or 0 for node, n, v in self.sites]
 
     def instruction(self, node: int, position: int) -> Instruction:
         return self.flow.segments[node][position] if position >= 0 else self.flow.cfg.blocks[node].phis[position]
