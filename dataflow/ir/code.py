@@ -178,8 +178,12 @@ class Function:
         """The variables whose address is taken."""
         if self.language != "tac":
             return ()
-        nested = [a for b in self.blocks for i in b.instructions for a in i.args if type(a) is not str]
-        return tuple(dict.fromkeys(a.variable for a in walk(nested) if isinstance(a, Address)))
+        found: list[str] = []
+        level = [a for b in self.blocks for i in b.instructions for a in i.args if type(a) is not str]
+        while level:  # every analysis asks, and this is quicker than walking each tree
+            found += [a.variable for a in level if type(a) is Address]
+            level = [inner for a in level if type(a) is Expr for inner in a.args]
+        return tuple(dict.fromkeys(found))
 
     @cached_property
     def types(self) -> dict[str, str]:

@@ -208,9 +208,10 @@ class BoundSets(Bound[int]):
         def transfer(block: int, fact: int) -> int:
             last = results[block]
             fact = last | (fact ^ (fact & masks[block])) if union else last & (fact | masks[block])
-            if fact != last:
-                results[block] = fact
-            return results[block]
+            if fact == last:
+                return last  # the solver holds this object already
+            results[block] = fact
+            return fact
 
         return evolve(self.equations(), transfer=transfer)
 
