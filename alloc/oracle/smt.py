@@ -28,7 +28,7 @@ class Session:
 
     def optimizer(self, text: str) -> Any:
         optimizer = self.z3.Optimize(ctx=self.context)
-        optimizer.set(elim_01=False)  # left on, bounded integers become Booleans and take up to 25 times as long
+        optimizer.set(elim_01=False)  # left on, bounded integers become Booleans and take many times as long
         optimizer.from_string(text)
         return optimizer
 
