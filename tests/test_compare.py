@@ -240,10 +240,11 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(code_base, tmp_path
             while len(cluster.scheduler.workers) < 2:
                 assert all(worker.poll() is None for worker in workers)
                 time.sleep(0.1)
+            workers[0].send_signal(signal.SIGSTOP)  # so that it surely holds unfinished work when it dies
             words = [SCRIPTS / "alloc", "compare", "src", "-k", "3", "--format", "jsonl"]
             with subprocess.Popen([*words, "--scheduler", address], stdout=subprocess.PIPE, cwd=tmp_path) as process:
                 lines = [process.stdout.readline() for _ in range(2)]
-                assert all(state.processing for state in cluster.scheduler.workers.values())
+                assert process.poll() is None
                 workers[0].kill()
                 lines += process.stdout
             assert process.returncode == 0
