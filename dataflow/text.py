@@ -130,3 +130,7 @@ def printable(text: str) -> str:
         lambda found: found[0].encode("unicode_escape").decode(),
         text,
     )
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")

@@ -15,6 +15,7 @@ from alloc.formats import as_subject
 from alloc.formats.assignments import Places
 from alloc.formats.node_link import to_data
 from alloc.model.allocation import Allocation, Coloring
+from alloc.model.display import Displayed
 from alloc.model.graph import lowest_free
 from alloc.model.machine import AllocatorError, Cost
 from alloc.model.problem import GraphProblem, Problem, ProgramProblem, problem_of
@@ -46,7 +47,7 @@ class Outcome:
 
 
 @frozen
-class Comparison:
+class Comparison(Displayed):
     problem: Problem
     registers: int
     outcomes: dict[str, Outcome]  # by method; `exact` is last
@@ -58,11 +59,6 @@ class Comparison:
     def gap_range(self, method: str) -> tuple[Cost, Cost] | None:
         allocation = self.outcomes[method].allocation
         return gap_range(allocation.exact_cost, self.optimum) if allocation and self.optimum else None
-
-    def _repr_html_(self) -> str:
-        from alloc.render.notebook import notebook_html
-
-        return notebook_html(self)
 
 
 def compare(
@@ -132,7 +128,7 @@ def attempt(
 def _ask(plugin: Plugin, problem: Problem, registers: int, timeout: float) -> tuple[Places, list[Fault]]:
     """A plug-in colors graphs. While its reloads find no register, it is asked again, with the spill code."""
     if isinstance(problem, GraphProblem):
-        answer = plugin.assign(to_data(problem.graph_with_costs, registers), timeout)
+        answer = plugin.assign(to_data(problem.graph_with_costs(), registers), timeout)
         return answer, check_graph(problem.source, answer, registers)
     assert isinstance(problem, ProgramProblem)
     spilled = set(problem.in_memory)

@@ -6,7 +6,7 @@ from attrs import asdict
 
 from alloc.audit.compare import Comparison, Outcome
 from alloc.audit.reasons import Reason
-from alloc.audit.verify import Verdict
+from alloc.audit.verify import Verdict, proved_gap
 from alloc.model.allocation import Allocation
 from alloc.model.machine import Cost, plain
 from alloc.oracle.minimum import Minimum
@@ -51,7 +51,7 @@ def minimum_record(found: Minimum) -> Record:
 def _gap_record(gaps: tuple[Cost, Cost] | None) -> Record:
     """`gap` is null unless the optimum is proved."""
     return {
-        "gap": plain(gaps[0]) if gaps and gaps[0] == gaps[1] else None,
+        "gap": proved_gap(gaps),
         "gap_range": gaps and list(map(plain, gaps)),
     }
 

@@ -13,6 +13,7 @@ from alloc.check.symbolic import check_rewritten
 from alloc.formats import Subject, as_subject
 from alloc.formats.assignments import from_mapping
 from alloc.model.allocation import Allocation
+from alloc.model.display import Displayed
 from alloc.model.graph import Graph
 from alloc.model.machine import Cost, TooFewRegistersError, access_weight, is_slot, plain
 from alloc.model.problem import Problem, ProgramProblem, problem_of
@@ -28,8 +29,12 @@ def gap_range(cost: Cost, best: Allocation) -> tuple[Cost, Cost]:
     return cost - best.exact_cost, cost - (best.bound or 0)
 
 
+def proved_gap(gaps: tuple[Cost, Cost] | None) -> int | float | None:
+    return plain(gaps[0]) if gaps and gaps[0] == gaps[1] else None
+
+
 @frozen
-class Verdict:
+class Verdict(Displayed):
     """`optimum` is the oracle's answer, which says whether it is proved. An invalid allocation has none."""
 
     name: str
@@ -58,8 +63,7 @@ class Verdict:
     @property
     def gap(self) -> int | float | None:
         """The cost less the optimum, if that is proved. Splitting live ranges can make it negative."""
-        gaps = self.gap_range
-        return plain(gaps[0]) if gaps and gaps[0] == gaps[1] else None
+        return proved_gap(self.gap_range)
 
     def within(self, max_gap: Cost | float, relative: bool = False) -> bool | None:
         """Whether the gap is at most this, or at most this share of the optimum. None if that is not known."""
@@ -71,11 +75,6 @@ class Verdict:
             for optimum in (self.optimum.bound or 0, self.optimum.exact_cost)
         )
         return surely if surely == possibly else None
-
-    def _repr_html_(self) -> str:
-        from alloc.render.notebook import notebook_html
-
-        return notebook_html(self)
 
 
 def verify(
@@ -128,7 +127,7 @@ def assignment_cost(problem: Problem, assignment: Assignment) -> Cost:
 
 def _slot_warnings(problem: Problem, assignment: Assignment) -> list[str]:
     slots = {name: place for name, place in assignment.items() if place and is_slot(place)}
-    clashes = sharing(Needed(problem.function), slots) if isinstance(problem, ProgramProblem) else []
+    clashes = sharing(Needed(problem.function), slots) if slots and isinstance(problem, ProgramProblem) else []
     return [f"Warning: a slot only means spilled here, but taken literally these clash: {c}." for c in clashes[:1]]
 
 

@@ -4,7 +4,7 @@ import click
 
 from alloc.cli import options
 from alloc.formats import GRAPH_WRITERS, Subject, read_input
-from alloc.model.problem import GraphProblem, problem_of
+from alloc.model.problem import problem_of
 from alloc.render.drawing import PICTURES, Drawing, drawn
 from alloc.render.intervals import intervals_data
 from alloc.teach.listing import Listing
@@ -57,7 +57,6 @@ def graph(
     if format in common.PICTURES:
         common.write(drawn([drawing], format))
     elif picture == "graph" and format in GRAPH_WRITERS:
-        weighted = problem.graph_with_costs if isinstance(problem, GraphProblem) else problem.graph()
-        common.write(GRAPH_WRITERS[format](weighted))
+        common.write(GRAPH_WRITERS[format](problem.graph_with_costs()))
     else:
         common.report(format, lambda: [{"name": problem.name} | intervals_data(Listing(problem))], drawing.parts)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from attrs import frozen
 
+from alloc.model.display import Displayed
 from alloc.model.graph import Graph, lowest_free
 from alloc.model.machine import Cost, is_slot, plain
 from alloc.model.problem import GraphProblem, Problem, ProgramProblem
@@ -35,7 +36,7 @@ class Coloring:
 
 
 @frozen(eq=False, repr=False)
-class Allocation:
+class Allocation(Displayed):
     """`optimal` is true only if the cost meets a proved bound; a heuristic proves none."""
 
     problem: Problem
@@ -116,9 +117,4 @@ class Allocation:
     @property
     def graph(self) -> Graph:
         """The interference graph before any spill."""
-        return self.problem.source if isinstance(self.problem, GraphProblem) else self.problem.graph()
-
-    def _repr_html_(self) -> str:
-        from alloc.render.notebook import notebook_html
-
-        return notebook_html(self)
+        return self.problem.given_graph()

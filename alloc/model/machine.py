@@ -11,7 +11,6 @@ from dataflow.ir import Expr, Instruction
 Cost: TypeAlias = int | Fraction
 COST_MODELS = ("loops", "accesses", "variables")
 _TAKE_SLOTS = ("call", "print", "param")
-_DEEPEST_LOOP = 100
 
 
 class TooFewRegistersError(MeetpointError):
@@ -41,7 +40,7 @@ def register_operands(instruction: Instruction) -> tuple[str, ...]:
 
 
 def access_weight(cost_model: str, loop_depth: int) -> int:
-    limits.enforce(loop_depth if cost_model == "loops" else 0, _DEEPEST_LOOP, "nested loops for --cost loops")
+    limits.enforce(loop_depth if cost_model == "loops" else 0, limits.LOOP_DEPTH, "nested loops for --cost loops")
     return int(10**loop_depth) if cost_model == "loops" else 1
 
 

@@ -38,6 +38,13 @@ class Problem:
         """The graph to color once these variables are spilled."""
         raise NotImplementedError
 
+    def given_graph(self) -> Graph:
+        """The graph before any spill, as users see it: with its reserved nodes, which no allocator colors."""
+        return self.graph()
+
+    def graph_with_costs(self) -> Graph:
+        return evolve(self.given_graph(), weights=self.weights)
+
     def whole_graph(self, spillable: Collection[int]) -> Graph:
         """Every variable, and the temporaries of the spillable ones. `graph` is an induced subgraph of it."""
         return self.graph()
@@ -87,9 +94,8 @@ class GraphProblem(Problem):
     def graph(self, spilled: Collection[int] = ()) -> Graph:
         return self.source.without({*spilled, *self.source.reserved})
 
-    @property
-    def graph_with_costs(self) -> Graph:
-        return evolve(self.source, weights=self.weights)
+    def given_graph(self) -> Graph:
+        return self.source
 
     def register_names(self, registers: int) -> list[str]:
         numbered = (name for n in count() if (name := f"r{n}") not in self._reserved)

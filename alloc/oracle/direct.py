@@ -35,7 +35,7 @@ class DirectModel:
     ) -> None:
         self.problem, self.k, self.session = problem, k, Session(deadline)
         self.costs = {v: cost for v, cost in costs.items() if cost <= budget}
-        self.graph = graph = problem.whole_graph(self.costs)
+        graph = problem.whole_graph(self.costs)
         self.moves = graph.moves if with_moves else ()
         self.peeled, self.core = peel(
             graph.neighbors, k, keep={*problem.fixed, *(v for move in self.moves for v in move)}

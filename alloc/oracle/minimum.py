@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from alloc.model.allocation import Allocation, Coloring
+from alloc.model.display import Displayed
 from alloc.model.problem import Problem
 from alloc.oracle.cliques import greedy_clique
 from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
@@ -11,7 +12,7 @@ from alloc.oracle.greedy import by_cardinality, by_saturation, colors_used
 
 
 @frozen
-class Minimum:
+class Minimum(Displayed):
     """`registers` suffice; fewer than `lower_bound` are proved not to."""
 
     allocation: Allocation
@@ -28,11 +29,6 @@ class Minimum:
     @property
     def assignment(self) -> dict[str, str]:
         return self.allocation.assignment
-
-    def _repr_html_(self) -> str:
-        from alloc.render.notebook import notebook_html
-
-        return notebook_html(self)
 
 
 def fewest_registers(problem: Problem, deadline: Deadline) -> Minimum:

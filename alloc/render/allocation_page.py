@@ -34,7 +34,7 @@ _LISTED = 12
 def is_small(allocation: Allocation) -> bool:
     nodes, edges = pictures.size_of(allocation.graph)
     problem = allocation.problem
-    length = sum(map(len, problem.code.sites)) if isinstance(problem, ProgramProblem) else 0
+    length = len(problem.code.all_sites) if isinstance(problem, ProgramProblem) else 0
     return nodes <= MAX_NODES and edges <= MAX_EDGES and length <= MAX_INSTRUCTIONS
 
 

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from alloc.model.allocation import Allocation
 from alloc.model.graph import Graph
-from alloc.model.problem import GraphProblem, Problem
+from alloc.model.problem import Problem
 from alloc.render import pictures
 from alloc.render.chart import Chart
 from alloc.render.intervals import intervals_parts
@@ -28,7 +28,7 @@ class Drawing:
 
     @property
     def graph(self) -> Graph:
-        return self.problem.source if isinstance(self.problem, GraphProblem) else self.problem.graph()
+        return self.problem.given_graph()
 
     def parts(self) -> list[Part]:
         if self.picture == "graph":

@@ -15,10 +15,10 @@ from alloc.check.fault import Fault
 from alloc.formats import as_subject
 from alloc.formats.assignments import Places
 from alloc.model.allocation import Allocation
+from alloc.model.display import Displayed
 from alloc.model.machine import plain
 from alloc.model.problem import problem_of
 from alloc.oracle.clock import Deadline
-from alloc.teach.display import Displayed
 from alloc.teach.sheet import Sheet, read_sheet
 from dataflow.errors import InputError, MeetpointError
 from dataflow.ir import Function

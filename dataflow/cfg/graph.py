@@ -67,6 +67,10 @@ class Cfg(FlowGraph):
     def number(self) -> dict[str, int]:
         return {name: n for n, name in enumerate(self.names)}
 
+    def never_runs(self, label: str) -> bool:
+        """Whether the label is that of an unreachable block or statement."""
+        return any(label in (block.name, *(i.label for i in block.instructions)) for block in self.unreachable)
+
 
 def without_unreachable(function: Function) -> Function:
     """The function less the blocks that never run, and the phi operands of edges that are gone."""

@@ -4,12 +4,12 @@ import click
 
 from dataflow.cli import common, homework
 from dataflow.cli.why import one_function
+from dataflow.engine.flow import PER
 from dataflow.render.lessons import exercise_data, exercise_parts, grade_data, grades_parts, solution_parts
 from dataflow.render.steps import steps_data
 from dataflow.teach.exercise import MAX_BLOCKS
 from dataflow.teach.exercise import exercise as make
 from dataflow.teach.grade import grade_files
-from dataflow.teach.system import PER
 
 
 @click.command(epilog=common.example("dataflow exercise liveness --seed 7 --passes 3 -o homework"))

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from dataflow.cli import common
+from dataflow.engine.flow import PER
 from dataflow.engine.result import Result
 from dataflow.engine.solver import ORDERS
 from dataflow.render.document import Part
@@ -16,7 +17,7 @@ from dataflow.spec.load import load_spec
 from dataflow.spec.solve import solve
 from dataflow.teach.paths import meet_over_paths
 from dataflow.teach.steps import Steps
-from dataflow.teach.system import PER, System
+from dataflow.teach.system import System
 
 
 @click.command(

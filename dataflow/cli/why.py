@@ -3,10 +3,10 @@
 import click
 
 from dataflow.cli import common
+from dataflow.engine.flow import PER
 from dataflow.errors import InputError
 from dataflow.ir import Function
 from dataflow.render.lessons import why_data, why_parts
-from dataflow.teach.system import PER
 from dataflow.teach.why import why as explain
 
 

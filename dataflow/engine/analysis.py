@@ -6,8 +6,8 @@ from typing import Any, Generic
 
 from attrs import frozen
 
-from dataflow.engine.flow import EXIT, Flow
-from dataflow.engine.lattices import Lattice, T
+from dataflow.engine.flow import EXIT, SPARE, Flow
+from dataflow.engine.lattices import Lattice, Shown, T
 from dataflow.engine.solver import Direction, Equations
 from dataflow.ir import Function, Instruction
 
@@ -33,6 +33,13 @@ class Bound(Generic[T]):
     def value(self, fact: T) -> Any:
         """A fact as callers of `Result.before` and `Result.after` get it."""
         return fact
+
+    def shown(self, fact: T) -> Shown:
+        """A fact as reports give it."""
+        shown = self.lattice.show(fact)
+        if isinstance(shown, dict):
+            return {key: value for key, value in shown.items() if key != SPARE}
+        return [name for name in shown if name != SPARE] if isinstance(shown, list) else shown
 
     def notes(self) -> list[str]:
         """What a reader must know to read this result rightly."""

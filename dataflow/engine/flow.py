@@ -21,13 +21,14 @@ from dataflow.ir import Function, Instruction
 from dataflow.ir.copies import edge_copies
 from dataflow.text import unknown
 
+PER = ("block", "instruction")
 EXIT = -1  # the target of the edge that leaves the function
 SPARE = "<spare>"  # the variable that breaks a cycle of phis; results never show it
 
 
 def check_per(per: str) -> None:
-    if per not in ("block", "instruction"):
-        raise InputError(unknown("per", per, ("block", "instruction")))
+    if per not in PER:
+        raise InputError(unknown("per", per, PER))
 
 
 @frozen
@@ -135,7 +136,7 @@ class Flow:
             node = self.cfg.number[name]
             return node, 0, len(self.segments[node])
         if name not in self._points:
-            dead = {n for b in self.cfg.unreachable for n in (b.name, *(i.label for i in b.instructions))}
-            cause = f"{name} is unreachable" if name in dead else unknown("block or statement", name, self._points)
+            dead = self.cfg.never_runs(name)
+            cause = f"{name} is unreachable" if dead else unknown("block or statement", name, self._points)
             raise InputError(cause, self.function.file)
         return self._points[name]

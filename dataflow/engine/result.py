@@ -7,7 +7,7 @@ from typing import Any, Generic
 from attrs import frozen
 
 from dataflow.engine.analysis import Bound
-from dataflow.engine.flow import EXIT, SPARE, Statement, check_per
+from dataflow.engine.flow import EXIT, Statement, check_per
 from dataflow.engine.lattices import Shown, T
 from dataflow.engine.solver import Visit, fixpoint
 from dataflow.errors import ConvergenceError
@@ -71,10 +71,7 @@ class Result(Generic[T]):
             yield from (Row(s.name, block, facts[s.start], facts[s.end], s) for s in statements)
 
     def show(self, fact: T) -> Shown:
-        shown = self.analysis.lattice.show(fact)
-        if isinstance(shown, dict):
-            return {key: value for key, value in shown.items() if key != SPARE}
-        return [name for name in shown if name != SPARE] if isinstance(shown, list) else shown
+        return self.analysis.shown(fact)
 
     def notes(self) -> list[str]:
         """The conventions that shaped this result, and any warning."""

@@ -83,6 +83,12 @@ def fixpoint(
     return solver.solution
 
 
+def loop_heads(rpo: Sequence[int], predecessors: Sequence[Sequence[int]]) -> set[int]:
+    """The targets of retreating edges. Every cycle holds one."""
+    rank = {node: n for n, node in enumerate(rpo)}
+    return {node for node in rpo if any(rank[p] >= rank[node] for p in predecessors[node])}
+
+
 class _Solver(Generic[T]):
     """Predecessors, successors, IN and OUT are all meant in the direction of flow."""
 
@@ -101,7 +107,7 @@ class _Solver(Generic[T]):
         self.entries = set(graph.entries if forward else graph.exits)
         text, rpo = range(len(graph)), graph.postorder[::-1] if forward else graph.postorder
         self.order: Sequence[int] = {"text": text, "reverse-text": text[::-1]}.get(order, rpo)
-        self.loop_heads = self._loop_heads(rpo) if equations.widen or equations.narrow else set()
+        self.loop_heads = loop_heads(rpo, self.predecessors) if equations.widen or equations.narrow else set()
         self.accelerate, self.narrowing, self.last_sweep = equations.widen, False, math.inf
         self.solution = Solution([equations.lattice.top] * len(graph), [equations.lattice.top] * len(graph))
 
@@ -170,8 +176,3 @@ class _Solver(Generic[T]):
             return False
         self.solution.sweeps += 1
         return True
-
-    def _loop_heads(self, rpo: Sequence[int]) -> set[int]:
-        """The targets of retreating edges. Every cycle holds one."""
-        rank = {node: n for n, node in enumerate(rpo)}
-        return {node for node in rpo if any(rank[p] >= rank[node] for p in self.predecessors[node])}

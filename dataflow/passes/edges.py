@@ -9,9 +9,14 @@ from dataflow.ir.llvm_names import respelled
 from dataflow.text import fresh
 
 
+def labels_in(function: Function) -> set[str]:
+    """The names that a new block must avoid: those of blocks and of statements."""
+    return {*function.successors, *(i.label for i in function.instructions() if i.label)}
+
+
 def split_edges(function: Function, code: Mapping[tuple[str, str], Sequence[Instruction]]) -> Function:
     """A new block for each (source, target) in `code`, placed right after its source."""
-    taken = {*function.successors, *(i.label for i in function.instructions() if i.label)}
+    taken = labels_in(function)
     between = {}
     for source, target in code:
         between[source, target] = fresh(f"{source}_{target}" if not source.isdigit() else f"e{source}_{target}", taken)

@@ -4,7 +4,7 @@ from dataflow.bits import mask, members, without
 from dataflow.ir import UNDEF, Block, Function, Instruction
 from dataflow.ir.operands import variables, walk
 from dataflow.ir.operations import may_trap
-from dataflow.passes.edges import split_edges
+from dataflow.passes.edges import labels_in, split_edges
 from dataflow.passes.temporaries import Temporaries, inside_out, is_flat
 from dataflow.spec.solve import inputs, solve_sets
 from dataflow.text import fresh
@@ -16,7 +16,7 @@ def move_code_lazily(function: Function) -> Function:
 
 def _round(function: Function) -> Function:
     # The analysis needs a block on every edge into a join, the edge into the entry included.
-    start = Block(fresh("start", {*function.successors, *(i.label or "" for i in function.instructions())}))
+    start = Block(fresh("start", labels_in(function)))
     entered = function.holding([start, *function.blocks])
     joins = {(s, t): () for t, sources in entered.predecessors.items() if len(sources) > 1 for s in sources}
     split = split_edges(entered, joins)

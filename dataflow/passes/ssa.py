@@ -12,6 +12,7 @@ from dataflow.cfg import Cfg, Dominators, without_unreachable
 from dataflow.errors import InputError
 from dataflow.ir import UNDEF, Block, Function, Instruction, Operand
 from dataflow.ir.operands import substitute
+from dataflow.passes.edges import labels_in
 from dataflow.passes.phis import Event, Filled, Placement, Renamed, Stacks, Versions
 from dataflow.text import fresh, unknown
 
@@ -61,7 +62,7 @@ def _with_own_entry(function: Function) -> Function:
     first = function.blocks[0]
     if not function.predecessors[first.name]:
         return function
-    name = fresh("entry", {*function.successors, *(i.label for i in function.instructions() if i.label)})
+    name = fresh("entry", labels_in(function))
     return function.holding([Block(name, line=first.line), *function.blocks])
 
 

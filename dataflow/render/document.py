@@ -12,7 +12,7 @@ from typing import TypeAlias
 from attrs import frozen
 
 from dataflow.render import latex
-from dataflow.text import printable
+from dataflow.text import one_line, printable
 
 
 @frozen
@@ -34,10 +34,6 @@ class Table:
 Part: TypeAlias = Heading | Code | Table | str  # a string is a paragraph
 
 
-def _cell(text: str) -> str:
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
-
-
 def to_terminal(parts: Iterable[Part], width: int | None = None) -> str:
     """Cells wrap only if a width is given."""
     chunks: list[str] = []
@@ -48,9 +44,9 @@ def to_terminal(parts: Iterable[Part], width: int | None = None) -> str:
             chunks.append(printable(part.text).rstrip("\n") + "\n")
         elif isinstance(part, Heading):
             after_paragraph = chunks and not chunks[-1].endswith("\n")
-            chunks.append(("\n" if after_paragraph else "") + _cell(part.text))
+            chunks.append(("\n" if after_paragraph else "") + one_line(part.text))
         else:
-            chunks.append(_cell(part))
+            chunks.append(one_line(part))
     return "\n".join(chunks).rstrip("\n") + "\n"
 
 
@@ -64,7 +60,7 @@ def _columns(text: str) -> int:
 
 
 def _terminal_table(table: Table, width: int | None) -> str:
-    rows = [[_cell(cell) for cell in row] for row in (table.columns, *table.rows)]
+    rows = [[one_line(cell) for cell in row] for row in (table.columns, *table.rows)]
     widths = [max(map(_columns, column)) for column in zip(*rows)]
     if width is None or sum(widths) + 2 * len(widths) <= width:  # rich takes a millisecond a row
         lines = ["  ".join(c + " " * (w - _columns(c)) for c, w in zip(row, widths)).rstrip() for row in rows]
@@ -83,7 +79,7 @@ def _terminal_table(table: Table, width: int | None) -> str:
 
 
 def _markdown_text(text: str) -> str:
-    escaped = re.sub(r"[\\`*_\[\]<>|&~$#@]", r"\\\g<0>", _cell(text))
+    escaped = re.sub(r"[\\`*_\[\]<>|&~$#@]", r"\\\g<0>", one_line(text))
     return re.sub(r"^(\d*)([-+=.)])(?= |$)", r"\1\\\2", escaped)
 
 
@@ -107,13 +103,13 @@ def to_latex(parts: Iterable[Part]) -> str:
     chunks = []
     for part in parts:
         if isinstance(part, Table):
-            chunks.append(latex.table([[_cell(cell) for cell in row] for row in (part.columns, *part.rows)]))
+            chunks.append(latex.table([[one_line(cell) for cell in row] for row in (part.columns, *part.rows)]))
         elif isinstance(part, Code):
-            chunks.append(latex.code([_cell(line) for line in part.text.splitlines()]))
+            chunks.append(latex.code([one_line(line) for line in part.text.splitlines()]))
         elif isinstance(part, Heading):
-            chunks.append(latex.heading(_cell(part.text)))
+            chunks.append(latex.heading(one_line(part.text)))
         else:
-            chunks.append(r"\noindent{}" + latex.text(_cell(part)))
+            chunks.append(r"\noindent{}" + latex.text(one_line(part)))
     return "\n\n".join(chunks) + "\n"
 
 

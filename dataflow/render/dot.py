@@ -9,14 +9,14 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from dataflow.text import printable
+from dataflow.text import one_line
 
 FONT = "Courier"  # Graphviz knows its widths without any font installed
 
 
 def markup(text: str) -> str:
     """Text for the inside of an HTML-like label, `label=<...>`. Graphviz expands `\\N` even there."""
-    escaped = html.escape(_one_line(text).replace("\\", "\\\\"), quote=False)
+    escaped = html.escape(one_line(text).replace("\\", "\\\\"), quote=False)
     return escaped.replace("]", "&#93;")  # it hands the label to an XML parser, which refuses `]]`
 
 
@@ -26,12 +26,8 @@ def quoted(*lines: str, left: bool = False) -> str:
     >>> print(quoted('say "hi"', r"a\N &lt;"))
     "say \"hi\"\na\\N &amp;lt;"
     """
-    escaped = [_one_line(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines]
+    escaped = [one_line(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines]
     return '"' + ("".join(line + "\\l" for line in escaped) if left else "\\n".join(escaped)) + '"'
-
-
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def graph(statements: Iterable[str], kind: str = "digraph") -> str:

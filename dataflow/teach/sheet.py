@@ -162,8 +162,7 @@ class _Reader:
         node = self.nodes.find(name := name.strip())
         if node is None:
             cfg = system.flow.cfg
-            dead = {n for b in cfg.unreachable for n in (b.name, *(i.label for i in b.instructions))}
-            if name.casefold() in _NOT_ASKED or name in dead:
+            if name.casefold() in _NOT_ASKED or cfg.never_runs(name):
                 return
             other = "instruction" if system.per == "block" else "block"
             if name in (cfg.names if other == "block" else [s.name for s in system.flow.statements]):

@@ -8,14 +8,11 @@ from attrs import evolve, frozen
 
 from dataflow.cfg import FlowGraph
 from dataflow.engine.analysis import Bound
-from dataflow.engine.flow import SPARE, Statement
+from dataflow.engine.flow import Statement, check_per
 from dataflow.engine.lattices import Shown, as_text
-from dataflow.engine.solver import Equations
+from dataflow.engine.solver import Equations, loop_heads
 from dataflow.errors import InputError
 from dataflow.spec.set_compiler import BoundSets
-from dataflow.text import unknown
-
-PER = ("block", "instruction")
 
 
 @frozen
@@ -33,8 +30,7 @@ class System:
     """`graph` and `equations` are ready for the solver. `sides` are IN and OUT in the direction of flow."""
 
     def __init__(self, analysis: Bound[Any], per: str = "block") -> None:
-        if per not in PER:
-            raise InputError(unknown("per", per, PER))
+        check_per(per)
         self.analysis, self.per, self.flow = analysis, per, analysis.flow
         self.function, cfg = analysis.flow.function, analysis.flow.cfg
         self.sets = analysis if isinstance(analysis, BoundSets) else None
@@ -71,8 +67,7 @@ class System:
     @cached_property
     def loop_heads(self) -> set[int]:
         """The nodes that an edge leads back to."""
-        rank = {node: n for n, node in enumerate(self.flow_order)}
-        return {node for node in rank if any(rank[source] >= rank[node] for source in self.sources[node])}
+        return loop_heads(self.flow_order, self.sources)
 
     @cached_property
     def inside(self) -> list[list[Node]]:
@@ -148,10 +143,7 @@ class System:
         return [self.separable.compose(pairs(n.block)[n.start : n.end]) for n in self.nodes]
 
     def show(self, fact: Any) -> Shown:
-        shown = self.analysis.lattice.show(fact)
-        if isinstance(shown, dict):
-            return {key: value for key, value in shown.items() if key != SPARE}
-        return [name for name in shown if name != SPARE] if isinstance(shown, list) else shown
+        return self.analysis.shown(fact)
 
     def text(self, fact: Any, bits: bool = False) -> str:
         """A fact in braces, or as the books' bit string."""

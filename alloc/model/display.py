@@ -1,7 +1,9 @@
-"""What lets a lesson display itself in Jupyter."""
+"""What lets a result display itself in Jupyter."""
 
 
 class Displayed:
+    __slots__ = ()
+
     def _repr_html_(self) -> str:
         from alloc.render.notebook import notebook_html
 
