@@ -2,6 +2,7 @@ import random
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from itertools import combinations, product
 
 import networkx
@@ -17,6 +18,7 @@ from alloc.heuristics import HEURISTICS
 from alloc.model.problem import problem_of
 from alloc.oracle import integer_program, spills
 from alloc.oracle.clock import Deadline
+from alloc.oracle.local_search import better_colorings
 from alloc.oracle.smt import Session
 from dataflow.teach.generate import random_program
 
@@ -191,6 +193,45 @@ def test_a_bound_out_of_time_never_passes_the_optimum(monkeypatch):
     monkeypatch.setattr(spills, "cheapest", out_of_time)
     bounds = [alloc.allocate(function, 3, "exact").lower_bound for function in functions]
     assert all(bound <= optimum for bound, optimum in zip(bounds, optima)) and any(bounds)
+
+
+class Looks(Deadline):
+    """Time measured in looks at the clock, so that no test depends on the machine's speed."""
+
+    def __init__(self, left):
+        self.left = left
+
+    def check(self):
+        self.left -= 1
+        if self.left < 0:
+            raise spills.OutOfTime
+
+
+def test_local_search_stays_valid_and_reaches_what_brute_force_finds():
+    for seed in range(40):
+        graph = random_graph(seed, 7, 2)
+        fixed = {node: about["register"] for node, about in graph.nodes(data=True) if "register" in about}
+        costs = {node: int(2 * graph.nodes[node]["weight"]) for node in graph if node not in fixed}
+        found = [fixed]
+        with suppress(spills.OutOfTime):
+            for colors in better_colorings({v: set(graph[v]) for v in graph}, 2, costs, fixed, Looks(300)):
+                assert fixed.items() <= colors.items() and set(colors.values()) <= {0, 1}
+                assert all(colors.get(a, -1) != colors.get(b, -2) for a, b in graph.edges)
+                found.append(colors)
+        spent = [sum(cost for node, cost in costs.items() if node not in colors) for colors in found]
+        assert spent == sorted(set(spent), reverse=True) and spent[-1] == 2 * best_coloring(graph, 2)[0], seed
+
+
+def test_out_of_time_a_graph_gets_better_spills_than_briggs_finds(monkeypatch):
+    def out_of_time(*_):
+        raise spills.OutOfTime
+
+    monkeypatch.setattr(spills, "cheapest", out_of_time)
+    monkeypatch.setattr(spills, "better_colorings", lambda *words: better_colorings(*words[:-1], Looks(200)))
+    monkeypatch.setattr(spills, "_LOCAL_SEARCH_SECONDS", 600)
+    graph = networkx.gnp_random_graph(40, 0.3, 1)
+    best = alloc.allocate(graph, 3, "exact", timeout=6000)
+    assert not best.optimal and best.lower_bound < best.cost < alloc.allocate(graph, 3, "briggs").cost
 
 
 def test_a_report_out_of_time_does_not_say_optimal(save):

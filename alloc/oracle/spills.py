@@ -1,6 +1,7 @@
 """The cheapest spills: minimize the relaxation, color what stays, and add a row for whatever would not color."""
 
 import math
+from contextlib import suppress
 from fractions import Fraction
 
 from alloc.heuristics import HEURISTICS
@@ -12,10 +13,12 @@ from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
 from alloc.oracle.colorability import color_exactly
 from alloc.oracle.direct import DirectModel, moves_left
 from alloc.oracle.integer_program import Minimizer, minimize_each
+from alloc.oracle.local_search import better_colorings
 from alloc.oracle.reduction import cheapest, quick_bound
 from alloc.oracle.relaxation import Relaxation, relax
 
 _CUT_ROUNDS = 12  # with obstacles that are not cliques; past this, the direct model does better
+_LOCAL_SEARCH_SECONDS = 0.5  # at most, and at most a tenth of the time allowed
 
 
 def cheapest_spills(
@@ -24,21 +27,22 @@ def cheapest_spills(
     """Out of time, it returns the best allocation and the best bound that it has."""
     search = _Search(problem, registers, deadline)
     try:
-        search.find_cheapest(minimize)
-        if coalesce:
-            search.find_fewest_moves()
-    except OutOfTime:
-        pass
+        with suppress(OutOfTime):
+            search.find_cheapest(minimize)
+            if coalesce:
+                search.find_fewest_moves()
+        return search.result(coalesce)
     except KeyboardInterrupt:
         raise Interrupted(search.result(coalesce)) from None
-    return search.result(coalesce)
 
 
 class _Search:
     """Costs here are whole numbers, and leave out the variables that must be in memory anyway."""
 
     def __init__(self, problem: Problem, k: int, deadline: Deadline) -> None:
-        self.problem, self.k, self.deadline = problem, k, deadline
+        self.problem, self.k, self.last_moment = problem, k, deadline
+        self.local_seconds = 0 if problem.restarts else min(_LOCAL_SEARCH_SECONDS, deadline.remaining / 10)
+        self.deadline = deadline.within(deadline.remaining - self.local_seconds)
         self.scale = math.lcm(*{weight.denominator for weight in problem.weights.values()})
         self.costs = {v: int(w * self.scale) for v, w in problem.weights.items() if v not in problem.in_memory}
         self.relaxation = Relaxation(0)
@@ -116,12 +120,24 @@ class _Search:
                 self.best = better
         self.moves_proved = True
 
+    def search_locally(self) -> None:
+        problem, deadline = self.problem, self.last_moment.within(self.local_seconds)
+        if self.best is None or not deadline.remaining or self.best_cost == self.bound:
+            return
+        neighbors = problem.graph().neighbors
+        with suppress(OutOfTime):
+            for colors in better_colorings(neighbors, self.k, self.costs, self.best.colors, deadline):
+                self.offer(Coloring(frozenset(neighbors.keys() - colors.keys()), colors))
+                if self.best_cost == self.bound:
+                    return
+
     def result(self, coalesce: bool) -> Allocation:
         problem = self.problem
         if self.bound < self.best_cost:
             self.bound = max(self.bound, quick_bound(self.relaxation, self.costs))
             if fallback := self.heuristic("briggs"):
                 self.offer(fallback)
+            self.search_locally()
         if self.best is None:
             raise AllocatorError(f"no allocation of {problem.name} was found in time", problem.file)
         bound = Fraction(self.bound, self.scale) + problem.cost(problem.in_memory)
