@@ -241,11 +241,13 @@ def test_a_report_out_of_time_does_not_say_optimal(save):
         assert "lower bound" in text and "optimal" not in text and "proved" not in text
 
 
-def test_ctrl_c_ends_with_the_best_so_far(save):
+@pytest.mark.parametrize("asked", [["run", "-", "--method", "exact"], ["verify", "-", "mine.txt"]])
+def test_ctrl_c_ends_with_the_best_so_far(save, asked):
+    mine = save("mine.txt", "".join(f"{node} spill\n" for node in range(90)))
     path = save("hard.json", node_link.write(as_subject(networkx.gnp_random_graph(90, 0.3, 1))))
-    words = [SCRIPTS / "alloc", "run", "-", "--from", "json", "-k", "4", "--method", "exact", "--timeout", "600"]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(words, **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    words = [SCRIPTS / "alloc", *asked, "--from", "json", "-k", "4", "--timeout", "600"]
+    setting = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"cwd": mine.parent}
+    with subprocess.Popen(words, **setting, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         process.stdin.write(path.read_bytes() + b" " * 2**20)  # more than a pipe holds, so it has started up
         process.stdin.close()
         time.sleep(2)

@@ -17,7 +17,7 @@ from alloc.model.display import Displayed
 from alloc.model.graph import Graph
 from alloc.model.machine import Cost, TooFewRegistersError, access_weight, is_slot, plain
 from alloc.model.problem import Problem, ProgramProblem, problem_of
-from alloc.oracle.clock import Deadline
+from alloc.oracle.clock import Deadline, Interrupted
 from dataflow.cfg import Cfg, loop_depths
 from dataflow.errors import InputError, UnsupportedError
 from dataflow.ir import Function
@@ -100,14 +100,19 @@ def verify(
         how = "leaves no spare register for the copies of its phis, and so needs swaps or moves within memory"
     if faults:
         return Verdict(subject.name, registers, tuple(faults), notes=tuple(notes))
+
+    def beside(optimum: Allocation) -> Verdict:
+        if spent < (optimum.bound or 0):
+            notes.append(f"It beats the optimum, which spills whole variables only: it {how}. That is no error.")
+        return Verdict(subject.name, registers, (), spent, checked(optimum), tuple(notes))
+
     try:
-        optimum = checked(run_method(problem, registers, "exact", deadline))
+        return beside(run_method(problem, registers, "exact", deadline))
+    except Interrupted as interrupt:
+        raise Interrupted(beside(interrupt.best)) from None
     except TooFewRegistersError:
         notes.append("Spilling whole variables cannot fit so few registers, so there is no optimum to compare with.")
         return Verdict(subject.name, registers, (), spent, None, tuple(notes))
-    if spent < (optimum.bound or 0):
-        notes.append(f"It beats the optimum, which spills whole variables only: it {how}. That is no error.")
-    return Verdict(subject.name, registers, (), spent, optimum, tuple(notes))
 
 
 def check_assignment(subject: Subject, problem: Problem, assignment: Assignment, registers: int) -> list[Fault]:

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import click
 
-from alloc.audit.reasons import REASON_SECONDS, Reason, find_reason
+from alloc.audit.reasons import Reason, find_reason
 from alloc.audit.records import reason_record, verdict_record
 from alloc.audit.verify import Verdict
 from alloc.audit.verify import verify as judge
@@ -72,16 +72,16 @@ def verify(
         best = verdict.optimum
         return find_reason(best.problem, best.registers, deadline) if best and best.lower_bound else None
 
-    results = []
-    for subject in subjects:
-        deadline = Deadline(timeout)
-        verdict = judge(subject, answers[subject.name], registers, cost=cost, timeout=timeout)
-        results.append((verdict, explain(verdict, deadline.within(REASON_SECONDS))))
+    results, interrupted = options.until_interrupted(
+        subjects, timeout, lambda s: judge(s, answers[s.name], registers, cost=cost, timeout=timeout), explain
+    )
     common.report(
         format,
         lambda: [verdict_record(verdict) | reason_record(reason) for verdict, reason in results],
         lambda: [part for result in results for part in verdict_parts(*result)],
     )
+    if interrupted:
+        raise SystemExit(common.INTERRUPTED)
     if not all([_passes(verdict, max_gap) for verdict, _ in results]):  # noqa: C419 (each prints its cause)
         raise SystemExit(common.WRONG)
 
