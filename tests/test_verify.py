@@ -172,6 +172,12 @@ def test_every_fault_of_a_graph_assignment():
     assert alloc.verify(graph, {"a": "eax", "b": "ebx", "c": "mem"}, 2).gap == 1
 
 
+@pytest.mark.parametrize("first, title", [("Homework three", True), ("zzz r2", False), ("zzz eax", False)])
+def test_only_what_reads_like_a_title_is_called_one(save, first, title):
+    graph, mine = save("g.json", '{"nodes": ["a"], "edges": []}'), save("mine.txt", f"{first}\na eax\n")
+    assert ("is a title" in command("alloc", "verify", graph, mine, "-k", 2, status=1).stdout) == title
+
+
 def test_the_exit_code_follows_validity_and_the_gap(save):
     path = save("square.col", "p edge 4 4\ne 1 2\ne 2 3\ne 3 4\ne 4 1\n")
     wasteful, wrong = (save("a.txt", "1 r0\n2 r1\n3 r0\n4 spill\n"), save("b.txt", "1 r0\n2 r0\n3 r1\n4 spill\n"))

@@ -21,13 +21,19 @@ def in_registers(assignment: Assignment) -> dict[str, str]:
     return {name: place for name, place in assignment.items() if place is not None and not is_slot(place)}
 
 
+def _could_be_prose(name: str, assignment: Assignment) -> bool:
+    """Whether its place is a mere word, which no other name was given."""
+    place = assignment[name]
+    return place is not None and place.isalpha() and list(assignment.values()).count(place) == 1
+
+
 def _coverage(assignment: Assignment, required: Iterable[str], known: Collection[str]) -> Iterator[Fault]:
     missing = [name for name in required if name not in assignment]
     for name in missing:
         yield Fault("missing", f"{name} has no register and is not spilled", (name,))
     for number, name in enumerate(name for name in assignment if name not in known):
         mend = hint(name, missing) if number < 10 else ""
-        if not mend and name == next(iter(assignment)):
+        if not mend and name == next(iter(assignment)) and _could_be_prose(name, assignment):
             mend = "; if that line is a title, start it with #"
         yield Fault("unknown", f"{name} is assigned, but the input has no such name{mend}", (name,))
 
