@@ -8,6 +8,7 @@ from alloc.audit.compare import attempt
 from alloc.audit.plugins import as_plugin
 from alloc.audit.verify import Verdict, verify
 from alloc.formats import as_subject
+from alloc.model.allocation import Allocation
 from alloc.model.problem import problem_of
 
 __all__ = ["assert_optimal", "assert_valid"]
@@ -20,7 +21,7 @@ def assert_valid(
     *,
     cost: str = "loops",
     timeout: float = TIMEOUT,
-) -> Verdict:
+) -> Allocation:
     """Fail unless `allocator(networkx_graph, k)` gives a valid assignment for a graph, a function or a file."""
     __tracebackhide__ = True
     subject = as_subject(subject)
@@ -30,7 +31,7 @@ def assert_valid(
     if outcome.allocation is None:
         cause = outcome.failure.__cause__ if outcome.failure else None
         raise AssertionError("\n".join([f"no valid allocation of {subject.name}:", *outcome.errors])) from cause
-    return verify(subject, outcome.allocation, registers, cost=cost, timeout=timeout)
+    return outcome.allocation
 
 
 def assert_optimal(
@@ -44,7 +45,9 @@ def assert_optimal(
 ) -> Verdict:
     """Fail unless the allocation is valid and its cost is proved to be within `max_gap` of the optimum."""
     __tracebackhide__ = True
-    verdict = assert_valid(allocator, subject, registers, cost=cost, timeout=timeout)
+    subject = as_subject(subject)
+    theirs = assert_valid(allocator, subject, registers, cost=cost, timeout=timeout)
+    verdict = verify(subject, theirs, registers, cost=cost, timeout=timeout)
     if verdict.optimum and not (within := verdict.within(max_gap)):
         best = verdict.optimum
         if within is None:

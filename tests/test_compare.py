@@ -154,6 +154,17 @@ def test_a_plug_in_is_asked_again_until_its_reloads_fit():
         assert comparison.outcomes["first_fit"].allocation.cost >= comparison.optimum.cost
 
 
+def test_other_json_is_skipped_in_a_folder_but_refused_by_name(save):
+    other = save("compile_commands.json", '[{"file": "a.c"}]')
+    assert "no function or graph" in command("alloc", "compare", other.parent, "-k", 2, status=2).stderr
+    save("a.tac", "read a; print a")
+    done = command("alloc", "compare", other.parent, "-k", 2, "--format", "json")
+    assert "compile_commands.json: skipped" in done.stderr and len(json.loads(done.stdout)["functions"]) == 1
+    command("alloc", "compare", other, "-k", 2, status=2)
+    save("cut.json", '{"functions": [')
+    assert "cut.json:1:" in command("alloc", "compare", other.parent, "-k", 2, status=2).stderr
+
+
 def test_the_assertions_for_pytest():
     alloc.testing.assert_optimal(first_fit, networkx.cycle_graph(5), 2)
     path = networkx.Graph()
@@ -162,6 +173,8 @@ def test_the_assertions_for_pytest():
     with pytest.raises(AssertionError, match="costs 1, but 0 is enough"):
         alloc.testing.assert_optimal(first_fit, path, 2)
     assert alloc.testing.assert_optimal(first_fit, path, 2, max_gap=1).gap == 1
+    theirs = alloc.testing.assert_valid(first_fit, path, 2)
+    assert (theirs.cost, theirs.lower_bound) == (1, None)
     with pytest.raises(AssertionError, match="share r0"):
         alloc.testing.assert_valid(lambda graph, k: dict.fromkeys(graph, 0), path, 2)
     with pytest.raises(AssertionError, match="was proved necessary"):
@@ -200,7 +213,7 @@ def test_a_crash_of_the_worker_costs_one_function(end, says, save, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.path.dirname(__file__))
     monkeypatch.chdir(save("two.tac", TWO_FUNCTIONS).parent)
     settings = Settings(2, ("briggs",), (Dies(end),), "loops", "cost-over-degree", 10)
-    bad, good = dict(compare_all(gather(["two.tac"], None, None), settings)).values()
+    bad, good = dict(compare_all(gather(["two.tac"], None, None, pytest.fail), settings)).values()
     assert says in bad["error"] and good["methods"]["exact"]["optimal"]
 
 

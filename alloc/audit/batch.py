@@ -1,13 +1,13 @@
 """Compare whole code bases: find the functions, and hand out those that no earlier run has finished."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from alloc.audit.journal import Journal, key_of
 from alloc.audit.records import Record, failure_record
 from alloc.audit.workers import Settings, run_locally, run_on_cluster
-from alloc.formats import GRAPH_EXTENSIONS, Subject, read_input
+from alloc.formats import GRAPH_EXTENSIONS, OtherJsonError, Subject, read_input
 from dataflow.errors import InputError, MeetpointError
 from dataflow.formats import FORMATS
 
@@ -22,17 +22,25 @@ def _files_under(folder: str) -> list[str]:
     return files
 
 
-def gather(paths: Iterable[str], format: str | None, function: str | None) -> list[Subject | Record]:
-    """The functions of the files, and of the files under the folders; a record for each file that cannot be read."""
+def gather(
+    paths: Iterable[str], format: str | None, function: str | None, warn: Callable[[str], None]
+) -> list[Subject | Record]:
+    """The functions of the files, and of the files under the folders; a record for each file that cannot be read.
+
+    A code base holds other JSON too, such as compile_commands.json. Under a folder, that only gets a warning.
+    """
     found: list[Subject | Record] = []
     for path in paths:
         for file in _files_under(path) if os.path.isdir(path) else [path]:
             try:
                 found += [s for s in read_input(file, format).subjects if function in (None, s.name)]
             except MeetpointError as error:
-                found.append(failure_record(file, None, error, bad_input=True))
+                if isinstance(error, OtherJsonError) and file != path:
+                    warn(f"{file}: skipped, as {error.message}")
+                else:
+                    found.append(failure_record(file, None, error, bad_input=True))
     if not found:
-        raise InputError(f"there is no function {function!r} in these files")
+        raise InputError(f"there is no function {repr(function) if function else 'or graph'} in these files")
     return found
 
 

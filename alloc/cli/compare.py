@@ -71,7 +71,7 @@ def compare(
     format: str,
 ) -> None:
     """Set every heuristic beside the optimum. FILES may be folders."""
-    items = gather(files, input_format, function_name)
+    items = gather(files, input_format, function_name, common.warn)
     for subject in (item for item in items if not isinstance(item, dict)):
         register_count(subject, registers)
     settings = Settings(

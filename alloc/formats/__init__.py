@@ -23,6 +23,10 @@ FORMATS = (*programs.FORMATS, *GRAPH_READERS)
 GRAPH_EXTENSIONS = {".col": "dimacs", ".clq": "dimacs", ".dimacs": "dimacs", ".appel": "appel"}
 
 
+class OtherJsonError(InputError):
+    """Well-formed JSON that is no graph and no program."""
+
+
 @frozen
 class Input:
     """The functions or graphs of one file."""
@@ -60,7 +64,7 @@ def read_input(path: PathLike, format: str | None = None) -> Input:
         if isinstance(data, dict) and "nodes" in data:
             return Input(file, (node_link.from_data(data, file),))
         if not isinstance(data, dict) or "functions" not in data:
-            raise InputError('this JSON has neither the "nodes" of a graph nor the "functions" of Bril', file, 1)
+            raise OtherJsonError('this JSON has neither the "nodes" of a graph nor the "functions" of Bril', file, 1)
         program = from_data(data, file)
     else:
         program = programs.parse(text, format, file)
