@@ -11,7 +11,7 @@ import dataflow
 from alloc.formats import Subject
 from alloc.model.problem import problem_of
 from alloc.oracle.clock import Deadline
-from alloc.oracle.colorability import color_exactly
+from alloc.oracle.whole.colorability import color_exactly
 
 STB = Path("/usr/include/stb")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import alloc
 from alloc.model.problem import problem_of
 from alloc.oracle.clock import Deadline
-from alloc.oracle.integer_program import Minimizer, minimize_each
-from alloc.oracle.spills import cheapest_spills
+from alloc.oracle.whole.integer_program import Minimizer, minimize_each
+from alloc.oracle.whole.spills import cheapest_spills
 from benchmarks import instances, peers
 from benchmarks.common import cpu_time, show
 from benchmarks.instances import Instance

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from alloc.model.graph import induced
+from alloc.graph.graph import induced
 from alloc.model.problem import Problem
-from alloc.oracle.cliques import greedy_clique
 from alloc.oracle.clock import Deadline
-from alloc.oracle.greedy import peel
-from alloc.oracle.integer_program import IntegerProgram
+from alloc.oracle.whole.cliques import greedy_clique
+from alloc.oracle.whole.greedy import peel
+from alloc.oracle.whole.integer_program import IntegerProgram
 
 Row = tuple[Mapping[int, int], float, float]  # coefficients, least and most
 INFINITY = float("inf")

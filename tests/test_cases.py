@@ -3,9 +3,9 @@
 import tomllib
 
 import pytest
-from conftest import CASES, command, report
 
 import alloc
+from tests.support.commands import CASES, command, report
 
 EXPECTED = tomllib.loads((CASES / "expected.toml").read_text(encoding="utf-8"))
 

@@ -8,7 +8,8 @@ import sys
 import zipfile
 
 import pytest
-from conftest import CASES, EXAMPLES, ROOT, SCRIPTS, command
+
+from tests.support.commands import CASES, EXAMPLES, ROOT, SCRIPTS, command
 
 
 def process(tool, *words, **options):

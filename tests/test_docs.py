@@ -13,10 +13,10 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import EXAMPLES, ROOT, SCRIPTS
 
 import alloc
 import dataflow
+from tests.support.commands import EXAMPLES, ROOT, SCRIPTS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

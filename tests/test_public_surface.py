@@ -6,12 +6,12 @@ import json
 import attrs
 import click
 import pytest
-from conftest import EXAMPLES, ROOT, command
 
 import alloc
 import alloc.cli
 import dataflow
 import dataflow.cli
+from tests.support.commands import EXAMPLES, ROOT, command
 
 POWER = EXAMPLES / "power.tac"
 # Their keys are the user's names, not ours.

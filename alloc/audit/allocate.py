@@ -6,15 +6,15 @@ from alloc.check.assignment import check_graph
 from alloc.check.fault import Fault
 from alloc.check.symbolic import check_rewritten
 from alloc.formats import as_subject
+from alloc.graph.graph import Graph
 from alloc.heuristics import HEURISTICS
 from alloc.heuristics.rounds import SPILL_CHOICES, Run
+from alloc.machine.machine import AllocatorError, check_register_count
 from alloc.model.allocation import Allocation
-from alloc.model.graph import Graph
-from alloc.model.machine import AllocatorError, check_register_count
 from alloc.model.problem import Problem, ProgramProblem, problem_of
 from alloc.oracle.clock import Deadline, Interrupted
-from alloc.oracle.minimum import Minimum, fewest_registers
-from alloc.oracle.spills import cheapest_spills
+from alloc.oracle.whole.minimum import Minimum, fewest_registers
+from alloc.oracle.whole.spills import cheapest_spills
 from dataflow.errors import InputError
 from dataflow.text import unknown
 

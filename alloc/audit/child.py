@@ -17,7 +17,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any, TypeVar
 
-from alloc.model.machine import AllocatorError
+from alloc.machine.machine import AllocatorError
 from dataflow.errors import MeetpointError
 
 T = TypeVar("T")

@@ -14,13 +14,13 @@ from alloc.check.fault import Fault
 from alloc.formats import as_subject
 from alloc.formats.assignments import Places
 from alloc.formats.node_link import to_data
+from alloc.graph.graph import lowest_free
+from alloc.machine.machine import AllocatorError, Cost
 from alloc.model.allocation import Allocation, Coloring
-from alloc.model.display import Displayed
-from alloc.model.graph import lowest_free
-from alloc.model.machine import AllocatorError, Cost
 from alloc.model.problem import GraphProblem, Problem, ProgramProblem, problem_of
 from alloc.oracle.clock import Deadline
-from alloc.oracle.greedy import first_fit
+from alloc.oracle.whole.greedy import first_fit
+from dataflow.display import Displayed
 from dataflow.errors import InputError, MeetpointError
 from dataflow.text import fresh, unknown
 

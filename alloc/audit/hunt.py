@@ -12,7 +12,7 @@ from alloc.audit.compare import COMPARE_TIMEOUT, Comparison, Outcome, attempt
 from alloc.audit.plugins import Plugin, as_plugin
 from alloc.formats import Subject
 from alloc.formats.node_link import from_data
-from alloc.model.machine import TooFewRegistersError, check_register_count
+from alloc.machine.machine import TooFewRegistersError, check_register_count
 from alloc.model.problem import problem_of
 from alloc.oracle.clock import Deadline
 from dataflow.errors import InputError

@@ -13,7 +13,7 @@ from alloc.audit.records import Record
 from alloc.audit.workers import Settings
 from alloc.formats import Subject
 from alloc.formats.node_link import to_data
-from alloc.model.graph import Graph
+from alloc.graph.graph import Graph
 from dataflow.errors import InputError
 
 _LINE_START = b'{"key":'

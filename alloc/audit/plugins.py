@@ -19,7 +19,7 @@ from attrs import frozen
 from alloc.audit.child import Child, ending, raised, start, stop
 from alloc.formats.assignments import Places, from_mapping, parse_assignment
 from alloc.formats.node_link import to_networkx
-from alloc.model.machine import AllocatorError
+from alloc.machine.machine import AllocatorError
 from dataflow import limits
 from dataflow.errors import InputError
 from dataflow.text import hint

@@ -8,13 +8,13 @@ from attrs import frozen
 from alloc.audit.allocate import register_count
 from alloc.check.needed import Needed
 from alloc.formats import as_subject
-from alloc.model.graph import induced
+from alloc.graph.graph import induced
 from alloc.model.problem import Problem, ProgramProblem, problem_of
-from alloc.oracle.cliques import greedy_clique
 from alloc.oracle.clock import Deadline, OutOfTime
-from alloc.oracle.colorability import SatColoring, color_exactly
-from alloc.oracle.greedy import colors_used
-from alloc.oracle.relaxation import crowded_points
+from alloc.oracle.whole.cliques import greedy_clique
+from alloc.oracle.whole.colorability import SatColoring, color_exactly
+from alloc.oracle.whole.greedy import colors_used
+from alloc.oracle.whole.relaxation import crowded_points
 from dataflow.bits import members
 
 REASON_SECONDS = 10.0

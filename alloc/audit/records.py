@@ -7,9 +7,9 @@ from attrs import asdict
 from alloc.audit.compare import Comparison, Outcome
 from alloc.audit.reasons import Reason
 from alloc.audit.verify import Verdict, proved_gap
+from alloc.machine.machine import Cost, plain
 from alloc.model.allocation import Allocation
-from alloc.model.machine import Cost, plain
-from alloc.oracle.minimum import Minimum
+from alloc.oracle.whole.minimum import Minimum
 
 Record: TypeAlias = dict[str, Any]
 

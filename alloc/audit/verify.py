@@ -12,13 +12,13 @@ from alloc.check.needed import Needed
 from alloc.check.symbolic import check_rewritten
 from alloc.formats import Subject, as_subject
 from alloc.formats.assignments import from_mapping
+from alloc.graph.graph import Graph
+from alloc.machine.machine import Cost, TooFewRegistersError, access_weight, is_slot, plain
 from alloc.model.allocation import Allocation
-from alloc.model.display import Displayed
-from alloc.model.graph import Graph
-from alloc.model.machine import Cost, TooFewRegistersError, access_weight, is_slot, plain
 from alloc.model.problem import Problem, ProgramProblem, problem_of
 from alloc.oracle.clock import Deadline, Interrupted
 from dataflow.cfg import Cfg, loop_depths
+from dataflow.display import Displayed
 from dataflow.errors import InputError, UnsupportedError
 from dataflow.ir import Function
 from dataflow.passes.unssa import from_ssa

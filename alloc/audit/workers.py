@@ -13,7 +13,7 @@ from alloc.audit.compare import compare
 from alloc.audit.plugins import Plugin
 from alloc.audit.records import Record, comparison_record, failure_record
 from alloc.formats import Subject
-from alloc.model.machine import AllocatorError
+from alloc.machine.machine import AllocatorError
 from dataflow.errors import InputError, MeetpointError, UnsupportedError
 
 _CONNECT_SECONDS = 10

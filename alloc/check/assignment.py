@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 from alloc.check.fault import Fault
 from alloc.check.needed import Needed
-from alloc.model.graph import Graph
-from alloc.model.machine import is_slot, register_operands
+from alloc.graph.graph import Graph
+from alloc.machine.machine import is_slot, register_operands
 from dataflow.ir import Function
 from dataflow.text import count, hint, natural
 

@@ -13,7 +13,7 @@ from alloc.check.fault import Fault
 from alloc.check.holdings import Facts, Holdings
 from alloc.check.needed import Needed
 from alloc.check.witness import explain_read
-from alloc.model.machine import is_slot, register_operands
+from alloc.machine.machine import is_slot, register_operands
 from dataflow.cfg import FlowGraph, without_unreachable
 from dataflow.engine.lattices import Lattice
 from dataflow.engine.solver import Equations, fixpoint

@@ -12,8 +12,8 @@ from alloc.audit.plugins import Plugin
 from alloc.audit.records import comparison_record
 from alloc.cli import options
 from alloc.formats import node_link
+from alloc.graph.graph import Graph
 from alloc.heuristics import HEURISTICS
-from alloc.model.graph import Graph
 from alloc.render.reports import counterexample_parts
 from dataflow import formats
 from dataflow.cli import common

@@ -10,7 +10,7 @@ from alloc.cli import options
 from alloc.formats import read_input
 from alloc.heuristics.dominance import color_in_dominance_order
 from alloc.oracle.clock import Deadline
-from alloc.oracle.minimum import Minimum
+from alloc.oracle.whole.minimum import Minimum
 from alloc.render.reports import minimum_parts
 from dataflow.cli import common
 from dataflow.errors import UnsupportedError

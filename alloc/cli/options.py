@@ -10,9 +10,9 @@ from alloc.audit.allocate import TIMEOUT
 from alloc.audit.plugins import Command, Module, Plugin
 from alloc.audit.reasons import REASON_SECONDS, Reason
 from alloc.formats import FORMATS, Subject
+from alloc.graph.graph import Graph
 from alloc.heuristics.rounds import SPILL_CHOICES
-from alloc.model.graph import Graph
-from alloc.model.machine import COST_MODELS
+from alloc.machine.machine import COST_MODELS
 from alloc.oracle.clock import Deadline, Interrupted
 from dataflow import limits
 from dataflow.cli import common

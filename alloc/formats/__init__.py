@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from attrs import frozen
 
 from alloc.formats import appel, dimacs, node_link
-from alloc.model.graph import Graph
+from alloc.graph.graph import Graph
 from dataflow import formats as programs
 from dataflow.errors import InputError
-from dataflow.formats.bril_reader import from_data
+from dataflow.formats.bril.reader import from_data
 from dataflow.ir import Function, Program
 from dataflow.text import PathLike, file_name, parse_json, read_text, unknown
 

@@ -8,7 +8,7 @@ from typing import Any
 from alloc.formats.builder import place_name
 from dataflow import formats as programs
 from dataflow.errors import InputError
-from dataflow.formats.bril_reader import from_data
+from dataflow.formats.bril.reader import from_data
 from dataflow.ir import Function
 from dataflow.text import PathLike, file_name, first_repeat, lines, parse_json, read_text
 

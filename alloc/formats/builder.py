@@ -5,8 +5,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NoReturn
 
-from alloc.model.graph import Graph
-from alloc.model.machine import Cost, is_slot
+from alloc.graph.graph import Graph
+from alloc.machine.machine import Cost, is_slot
 from dataflow import limits
 from dataflow.errors import InputError
 from dataflow.text import count

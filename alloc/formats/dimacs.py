@@ -1,8 +1,8 @@
 """DIMACS graphs: `p edge NODES EDGES`, `e A B`, and `n NODE WEIGHT`."""
 
 from alloc.formats.builder import GraphBuilder
-from alloc.model.graph import Graph
-from alloc.model.machine import plain
+from alloc.graph.graph import Graph
+from alloc.machine.machine import plain
 from dataflow import limits
 from dataflow.errors import UnsupportedError
 from dataflow.ir.spelling import label_text

@@ -7,8 +7,8 @@ import json
 from typing import Any
 
 from alloc.formats.builder import GraphBuilder
-from alloc.model.graph import Graph
-from alloc.model.machine import plain
+from alloc.graph.graph import Graph
+from alloc.machine.machine import plain
 from dataflow.errors import InputError
 from dataflow.text import hint
 

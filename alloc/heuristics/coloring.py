@@ -3,8 +3,8 @@
 import heapq
 from collections.abc import Iterable
 
+from alloc.graph.graph import Graph, lowest_free
 from alloc.heuristics.rounds import Attempt, Candidates, Run
-from alloc.model.graph import Graph, lowest_free
 
 
 def color(run: Run, optimistic: bool) -> Attempt:

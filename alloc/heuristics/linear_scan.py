@@ -3,8 +3,8 @@
 from bisect import insort
 from collections.abc import Iterable, Mapping
 
+from alloc.graph.graph import lowest_free
 from alloc.heuristics.rounds import Attempt, Run
-from alloc.model.graph import lowest_free
 from alloc.model.intervals import Interval, graph_intervals, temporary_intervals
 from alloc.model.problem import ProgramProblem
 

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 from attrs import define, field
 
+from alloc.graph.graph import Graph
+from alloc.machine.machine import AllocatorError, Cost, plain
 from alloc.model.allocation import Coloring, Event
-from alloc.model.graph import Graph
 from alloc.model.intervals import Interval, variable_intervals
-from alloc.model.machine import AllocatorError, Cost, plain
 from alloc.model.problem import Problem, ProgramProblem
 
 Attempt: TypeAlias = tuple[dict[int, int], list[int]]  # the colors, and the nodes that got none

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from attrs import frozen
 
-from alloc.model.display import Displayed
-from alloc.model.graph import Graph, lowest_free
-from alloc.model.machine import Cost, is_slot, plain
+from alloc.graph.graph import Graph, lowest_free
+from alloc.machine.machine import Cost, is_slot, plain
 from alloc.model.problem import GraphProblem, Problem, ProgramProblem
 from alloc.model.rewrite import rewrite
+from dataflow.display import Displayed
 from dataflow.ir import Function
 
 

@@ -8,10 +8,10 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from alloc.model.machine import register_operands
+from alloc.machine.machine import register_operands
 from dataflow.bits import members
 from dataflow.ir import Function, Instruction
-from dataflow.spec.solve import solve_sets
+from dataflow.spec.compile.solve import solve_sets
 from dataflow.text import natural
 
 

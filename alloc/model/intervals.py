@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from alloc.model.graph import Graph
+from alloc.graph.graph import Graph
 from alloc.model.interference import Code
 from dataflow.bits import members
 

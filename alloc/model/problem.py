@@ -8,9 +8,9 @@ from itertools import count, islice
 
 from attrs import evolve
 
-from alloc.model.graph import Graph
+from alloc.graph.graph import Graph
+from alloc.machine.machine import COST_MODELS, Cost, TooFewRegistersError, access_weight
 from alloc.model.interference import Code, build
-from alloc.model.machine import COST_MODELS, Cost, TooFewRegistersError, access_weight
 from dataflow.cfg import loop_depths
 from dataflow.errors import InputError
 from dataflow.ir import Function

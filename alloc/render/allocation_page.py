@@ -10,8 +10,8 @@ from markupsafe import Markup
 from alloc.audit.compare import Comparison
 from alloc.audit.reasons import find_reason
 from alloc.audit.records import comparison_record
+from alloc.machine.machine import is_slot, plain
 from alloc.model.allocation import Allocation
-from alloc.model.machine import is_slot, plain
 from alloc.model.problem import ProgramProblem
 from alloc.render import pictures
 from alloc.render.chart import Chart

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
+from alloc.graph.graph import Graph
 from alloc.model.allocation import Allocation
-from alloc.model.graph import Graph
 from alloc.model.problem import Problem
 from alloc.render import pictures
 from alloc.render.chart import Chart

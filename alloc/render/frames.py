@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from markupsafe import Markup
 
-from alloc.model.machine import plain
+from alloc.machine.machine import plain
 from alloc.render.pictures import move_pairs
 from alloc.render.steps import action, round_title
 from alloc.teach.steps import Round, Step, Steps

@@ -3,7 +3,7 @@
 from alloc.audit.compare import Comparison
 from alloc.audit.verify import Verdict
 from alloc.model.allocation import Allocation
-from alloc.oracle.minimum import Minimum
+from alloc.oracle.whole.minimum import Minimum
 from alloc.render.allocation_page import is_small, summary_parts
 from alloc.render.drawing import Drawing
 from alloc.render.report import parts_of

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from alloc.graph.graph import Graph
+from alloc.machine.machine import is_slot, plain
 from alloc.model.allocation import Allocation
-from alloc.model.graph import Graph
-from alloc.model.machine import is_slot, plain
 from alloc.model.problem import Problem
 from dataflow.errors import LimitError
 from dataflow.render import dot

@@ -10,7 +10,7 @@ from alloc.formats import as_subject
 from alloc.model.allocation import Allocation
 from alloc.model.problem import problem_of
 from alloc.oracle.clock import Deadline
-from alloc.oracle.minimum import Minimum
+from alloc.oracle.whole.minimum import Minimum
 from alloc.render import lessons, reports
 from alloc.render.comparison import comparison_parts
 from alloc.render.drawing import PICTURES, Drawing, drawn

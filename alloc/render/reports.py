@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from alloc.audit.hunt import Counterexample
 from alloc.audit.reasons import Reason
 from alloc.audit.verify import Verdict
+from alloc.graph.graph import Graph
 from alloc.heuristics.dominance import DominanceColoring
+from alloc.machine.machine import plain
 from alloc.model.allocation import Allocation
-from alloc.model.graph import Graph
-from alloc.model.machine import plain
-from alloc.oracle.minimum import Minimum
+from alloc.oracle.whole.minimum import Minimum
 from dataflow.formats import unparse
 from dataflow.ir import Program
 from dataflow.render.document import Code, Heading, Part, Table

@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeAlias
 from attrs import evolve, field, frozen
 
 from alloc.audit.allocate import TIMEOUT, checked, run_method
+from alloc.machine.machine import is_slot
 from alloc.model.allocation import Allocation
-from alloc.model.display import Displayed
-from alloc.model.machine import is_slot
 from alloc.model.problem import Problem, problem_of
 from alloc.oracle.clock import Deadline
 from alloc.teach.sheet import write_sheet
 from alloc.teach.steps import Steps
+from dataflow.display import Displayed
 from dataflow.errors import InputError
 from dataflow.formats import parse
 from dataflow.ir import Function

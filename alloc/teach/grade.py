@@ -14,12 +14,12 @@ from alloc.check.assignment import in_registers
 from alloc.check.fault import Fault
 from alloc.formats import as_subject
 from alloc.formats.assignments import Places
+from alloc.machine.machine import plain
 from alloc.model.allocation import Allocation
-from alloc.model.display import Displayed
-from alloc.model.machine import plain
 from alloc.model.problem import problem_of
 from alloc.oracle.clock import Deadline
 from alloc.teach.sheet import Sheet, read_sheet
+from dataflow.display import Displayed
 from dataflow.errors import InputError, MeetpointError
 from dataflow.ir import Function
 from dataflow.teach.homework import Marked, mark_sheets, remarks_note

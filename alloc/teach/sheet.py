@@ -12,7 +12,7 @@ from attrs import frozen
 
 from alloc.formats.assignments import Places, parse_assignment
 from alloc.formats.builder import place_name
-from alloc.model.machine import is_slot
+from alloc.machine.machine import is_slot
 from dataflow.errors import InputError
 from dataflow.teach.homework import sheet_lines
 from dataflow.teach.typed import EMPTY, Names

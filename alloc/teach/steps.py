@@ -7,11 +7,11 @@ from typing import Any
 from attrs import frozen
 
 from alloc.audit.allocate import allocate
+from alloc.graph.graph import Graph
 from alloc.model.allocation import Allocation, Event
-from alloc.model.display import Displayed
-from alloc.model.graph import Graph
 from alloc.model.intervals import graph_intervals, temporary_intervals, variable_intervals
 from alloc.model.problem import ProgramProblem
+from dataflow.display import Displayed
 
 KEPT = 64  # of the stack, at each step: all of it at every step would be quadratic
 

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from attrs import evolve, frozen
 
-from dataflow.formats.blocks import reachable
 from dataflow.ir import Block, Function
 
 
@@ -70,6 +69,15 @@ class Cfg(FlowGraph):
     def never_runs(self, label: str) -> bool:
         """Whether the label is that of an unreachable block or statement."""
         return any(label in (block.name, *(i.label for i in block.instructions)) for block in self.unreachable)
+
+
+def reachable(function: Function) -> set[str]:
+    found, todo = set(), [function.blocks[0].name]
+    while todo:
+        if (name := todo.pop()) not in found:
+            found.add(name)
+            todo += function.successors[name]
+    return found
 
 
 def without_unreachable(function: Function) -> Function:

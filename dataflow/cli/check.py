@@ -4,8 +4,8 @@ import click
 
 from dataflow.cli import common
 from dataflow.render.laws import check_data, check_parts
-from dataflow.spec.check import TIMEOUT, check_spec
-from dataflow.spec.value_spec import INTEGERS
+from dataflow.spec.language.value_spec import INTEGERS
+from dataflow.spec.prove.check import TIMEOUT, check_spec
 
 
 @click.command(epilog=common.example("dataflow check mine.toml", "dataflow check sign --integers wrapping"))

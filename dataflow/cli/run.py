@@ -13,8 +13,8 @@ from dataflow.render.facts import result_data, result_parts
 from dataflow.render.lessons import paths_data, paths_parts
 from dataflow.render.report import DRAWN, drawing
 from dataflow.render.steps import steps_data, steps_parts
-from dataflow.spec.load import load_spec
-from dataflow.spec.solve import solve
+from dataflow.spec.compile.solve import solve
+from dataflow.spec.language.load import load_spec
 from dataflow.teach.paths import meet_over_paths
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System

@@ -5,7 +5,7 @@ import click
 from dataflow.cli import common
 from dataflow.render.document import Table
 from dataflow.render.report import report
-from dataflow.spec.load import builtin_specs, load_spec
+from dataflow.spec.language.load import builtin_specs, load_spec
 
 
 @click.command("list", epilog=common.example("dataflow list"))

@@ -6,6 +6,7 @@ from typing import Any, Generic
 
 from attrs import frozen
 
+from dataflow.display import Displayed
 from dataflow.engine.analysis import Bound
 from dataflow.engine.flow import EXIT, Statement, check_per
 from dataflow.engine.lattices import Shown, T
@@ -24,7 +25,7 @@ class Row(Generic[T]):
     statement: Statement | None = None
 
 
-class Result(Generic[T]):
+class Result(Displayed, Generic[T]):
     """`before` and `after` give the facts at a block or a statement. A set spec's are sets of names."""
 
     def __init__(self, analysis: Bound[T], order: str = "rpo", trace: bool = False) -> None:
@@ -91,8 +92,3 @@ class Result(Generic[T]):
         if not self.solution.monotone:
             notes.append("Warning: the transfer function is not monotone, so another order may give another answer.")
         return notes
-
-    def _repr_html_(self) -> str:
-        from dataflow.render.notebook import result_html
-
-        return result_html(self)

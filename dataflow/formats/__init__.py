@@ -7,15 +7,13 @@ from pathlib import Path
 from attrs import frozen
 
 from dataflow.errors import InputError, UnsupportedError
-from dataflow.formats import (
-    bril_reader,
-    bril_text,
-    bril_writer,
-    llvm_reader,
-    llvm_writer,
-    tac_reader,
-    tac_writer,
-)
+from dataflow.formats.bril import reader as bril_reader
+from dataflow.formats.bril import text as bril_text
+from dataflow.formats.bril import writer as bril_writer
+from dataflow.formats.llvm import reader as llvm_reader
+from dataflow.formats.llvm import writer as llvm_writer
+from dataflow.formats.tac import reader as tac_reader
+from dataflow.formats.tac import writer as tac_writer
 from dataflow.ir import Program
 from dataflow.text import PathLike, file_name, read_text, unknown, write_text
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from dataflow.cfg.graph import reachable
 from dataflow.errors import InputError
 from dataflow.ir import Function
 from dataflow.text import first_repeat, fresh, hint
@@ -27,15 +28,6 @@ def missing_label(label: str, known: Collection[str], file: str, line: int) -> I
 def check_unique(names: Collection[str], what: str, file: str, line: int = 0) -> None:
     if (name := first_repeat(names)) is not None:
         raise InputError(f"{what} {name!r} is declared twice", file, line)
-
-
-def reachable(function: Function) -> set[str]:
-    found, todo = set(), [function.blocks[0].name]
-    while todo:
-        if (name := todo.pop()) not in found:
-            found.add(name)
-            todo += function.successors[name]
-    return found
 
 
 def check_phis(function: Function) -> None:

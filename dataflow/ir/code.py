@@ -7,6 +7,7 @@ from attrs import evolve, field, frozen
 
 from dataflow.errors import InputError
 from dataflow.ir import operations
+from dataflow.ir.constraints import Signature
 from dataflow.ir.llvm_names import respelled, value_text
 from dataflow.ir.operands import UNDEF, Address, Const, Expr, Operand, substitute, variables, walk
 from dataflow.ir.spelling import statement_text
@@ -27,6 +28,8 @@ class Instruction:
     line: int = field(default=0, eq=False)
     spelling: str = field(default="", eq=False)  # the text of an LLVM instruction, after any `=`
     indirect: tuple[str, ...] = ()  # variables that it may read through a pointer
+    more_results: tuple[str, ...] = ()  # those after `dest`, as when a division also writes its remainder
+    signature: Signature | None = None  # of machine code, whose `args` are never nested
     uses: tuple[str, ...] = field(init=False, eq=False, repr=False)
 
     @uses.default
@@ -37,6 +40,11 @@ class Instruction:
         if self.spelling:
             return f"{value_text(self.dest)} = {self.spelling}" if self.dest else self.spelling
         return statement_text(self.dest, self.tree, self.targets)
+
+    @property
+    def results(self) -> tuple[str, ...]:
+        """Every variable that it writes."""
+        return () if self.dest is None else (self.dest, *self.more_results)
 
     @property
     def tree(self) -> Expr:

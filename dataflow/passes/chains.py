@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from dataflow.ir import Function
-from dataflow.spec.solve import solve_sets
+from dataflow.spec.compile.solve import solve_sets
 
 
 @frozen

@@ -7,9 +7,9 @@ from attrs import evolve
 
 from dataflow.cfg import without_unreachable
 from dataflow.ir import Const, Expr, Function, Instruction, Operand, assign
-from dataflow.spec.bound_values import BoundValues, Fact
-from dataflow.spec.kinds import Kind
-from dataflow.spec.solve import solve
+from dataflow.spec.compile.bound_values import BoundValues, Fact
+from dataflow.spec.compile.kinds import Kind
+from dataflow.spec.compile.solve import solve
 
 
 def propagate_constants(function: Function) -> Function:

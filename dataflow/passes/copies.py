@@ -5,7 +5,7 @@ from functools import partial
 from dataflow.bits import members
 from dataflow.ir import Function
 from dataflow.passes.temporaries import positions
-from dataflow.spec.solve import solve_sets
+from dataflow.spec.compile.solve import solve_sets
 
 
 def propagate_copies(function: Function) -> Function:

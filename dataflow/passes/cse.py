@@ -9,7 +9,7 @@ from attrs import frozen
 from dataflow.ir import Expr, Function, Instruction
 from dataflow.ir.operations import HARMLESS, may_trap
 from dataflow.passes.temporaries import Temporaries, inside_out, is_flat, positions
-from dataflow.spec.solve import solve_sets
+from dataflow.spec.compile.solve import solve_sets
 
 
 def eliminate_common_subexpressions(function: Function) -> Function:

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from dataflow.ir import Function, Instruction
 from dataflow.passes.temporaries import positions
-from dataflow.spec.solve import solve_sets
+from dataflow.spec.compile.solve import solve_sets
 
 
 def eliminate_dead_code(function: Function) -> Function:

@@ -8,7 +8,7 @@ from dataflow import limits
 from dataflow.errors import InputError, RunError, UnsupportedError
 from dataflow.ir import Function, Program
 from dataflow.ir.interpreter import Execution, Machine, Observer, parse_argument
-from dataflow.spec.solve import inputs
+from dataflow.spec.compile.solve import inputs
 from dataflow.text import first_repeat, unknown
 
 

@@ -6,7 +6,7 @@ from dataflow.ir.operands import variables, walk
 from dataflow.ir.operations import may_trap
 from dataflow.passes.edges import labels_in, split_edges
 from dataflow.passes.temporaries import Temporaries, inside_out, is_flat
-from dataflow.spec.solve import inputs, solve_sets
+from dataflow.spec.compile.solve import inputs, solve_sets
 from dataflow.text import fresh
 
 

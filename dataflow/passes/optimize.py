@@ -13,7 +13,7 @@ from dataflow.passes.cse import eliminate_common_subexpressions
 from dataflow.passes.dce import eliminate_dead_code
 from dataflow.passes.lcm import move_code_lazily
 from dataflow.passes.unssa import from_ssa
-from dataflow.spec.solve import inputs
+from dataflow.spec.compile.solve import inputs
 from dataflow.text import unknown
 
 PASSES: dict[str, Callable[[Function], Function]] = {

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from dataflow.engine.flow import Flow
 from dataflow.ir import Expr, Function, Instruction, Operand, assign
-from dataflow.spec.universes import Items
+from dataflow.spec.compile.universes import Items
 from dataflow.text import fresh
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from dataflow.engine.result import Result, Row
 from dataflow.render.document import Heading, Part, Table
-from dataflow.spec.set_compiler import BoundSets
+from dataflow.spec.compile.set_compiler import BoundSets
 from dataflow.teach.system import System
 
 OVERLAP = "KILL overlaps GEN, and GEN wins; a book that leaves the overlap out of KILL gets the same IN and OUT."

@@ -7,7 +7,7 @@ from attrs import asdict
 
 from dataflow.engine.lattices import as_text
 from dataflow.render.document import Code, Heading, Part, Table
-from dataflow.spec.findings import Check, Finding
+from dataflow.spec.prove.findings import Check, Finding
 
 _SUMMARIES = {"proved": "passes", "refuted": "is refuted", "unknown": "is neither proved nor refuted"}
 

@@ -9,8 +9,8 @@ from dataflow.cfg import Cfg
 from dataflow.engine.result import Result
 from dataflow.errors import LimitError
 from dataflow.render import dot
-from dataflow.spec.load import Spec
-from dataflow.spec.set_terms import SetSpec
+from dataflow.spec.language.load import Spec
+from dataflow.spec.language.set_terms import SetSpec
 from dataflow.teach.system import System
 from dataflow.text import braces
 

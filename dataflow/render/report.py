@@ -11,7 +11,7 @@ from dataflow.render.document import WRITERS, Part
 from dataflow.render.dot import to_svg
 from dataflow.render.facts import result_parts
 from dataflow.render.steps import steps_parts
-from dataflow.spec.load import Spec, load_spec
+from dataflow.spec.language.load import Spec, load_spec
 from dataflow.teach.exercise import Exercise
 from dataflow.teach.explanation import Explanation
 from dataflow.teach.grade import Grade

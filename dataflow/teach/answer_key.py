@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from dataflow.bits import mask
 from dataflow.engine.solver import Visit
-from dataflow.spec.bound_values import BoundValues
+from dataflow.spec.compile.bound_values import BoundValues
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
 from dataflow.teach.typed import Facts

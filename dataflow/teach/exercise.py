@@ -6,13 +6,13 @@ from itertools import count as counting
 
 from attrs import field, frozen
 
+from dataflow.display import Displayed
 from dataflow.errors import ConvergenceError, InputError
 from dataflow.formats import parse
 from dataflow.ir import Function
-from dataflow.spec.load import load_spec
-from dataflow.spec.set_terms import SetSpec
-from dataflow.spec.solve import AnyAnalysis, bind
-from dataflow.teach.display import Displayed
+from dataflow.spec.compile.solve import AnyAnalysis, bind
+from dataflow.spec.language.load import load_spec
+from dataflow.spec.language.set_terms import SetSpec
 from dataflow.teach.sheet import write_sheet
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System

@@ -5,8 +5,8 @@ from typing import Literal
 
 from attrs import field, frozen
 
+from dataflow.display import Displayed
 from dataflow.engine.flow import Statement
-from dataflow.teach.display import Displayed
 from dataflow.teach.system import Node, System
 from dataflow.teach.wording import Wording
 

@@ -5,11 +5,11 @@ from typing import Literal, TypeAlias
 
 from attrs import frozen
 
+from dataflow.display import Displayed
 from dataflow.errors import InputError
 from dataflow.ir import Function
-from dataflow.spec.solve import AnyAnalysis, bind
+from dataflow.spec.compile.solve import AnyAnalysis, bind
 from dataflow.teach.answer_key import AnswerKey, Cell, Items, Table
-from dataflow.teach.display import Displayed
 from dataflow.teach.explanation import Explanation
 from dataflow.teach.homework import Marked, mark_sheets, remarks_note
 from dataflow.teach.sheet import Sheet, read_sheet

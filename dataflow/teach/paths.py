@@ -7,11 +7,11 @@ from typing import Any
 from attrs import frozen
 
 from dataflow import limits
+from dataflow.display import Displayed
 from dataflow.engine.lattices import Shown
 from dataflow.errors import UnsupportedError
 from dataflow.ir import Function
-from dataflow.spec.solve import AnyAnalysis, bind
-from dataflow.teach.display import Displayed
+from dataflow.spec.compile.solve import AnyAnalysis, bind
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from attrs import frozen
 
+from dataflow.display import Displayed
 from dataflow.engine.result import Result
 from dataflow.engine.solver import ORDERS, Solution, Visit, fixpoint
 from dataflow.errors import ConvergenceError
 from dataflow.ir import Function
-from dataflow.spec.solve import AnyAnalysis, bind
-from dataflow.teach.display import Displayed
+from dataflow.spec.compile.solve import AnyAnalysis, bind
 from dataflow.teach.system import System
 
 

@@ -12,7 +12,7 @@ from dataflow.engine.flow import Statement, check_per
 from dataflow.engine.lattices import Shown, as_text
 from dataflow.engine.solver import Equations, loop_heads
 from dataflow.errors import InputError
-from dataflow.spec.set_compiler import BoundSets
+from dataflow.spec.compile.set_compiler import BoundSets
 
 
 @frozen

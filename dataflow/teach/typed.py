@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from dataflow.bits import mask
 from dataflow.ir.spelling import name_text
-from dataflow.spec.universes import Definitions, Universe
+from dataflow.spec.compile.universes import Definitions, Universe
 
 _SIGNS = {"–": "-", "—": "-", "−": "-", "∗": "*", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!="}
 _SIGNS |= {":=": "=", "←": "="}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from dataflow.engine.lattices import ANY, UNSET
 from dataflow.ir.operations import MAX, MIN
-from dataflow.spec.domains import Constants, Domain, Finite, Intervals, Value
+from dataflow.spec.language.domains import Constants, Domain, Finite, Intervals, Value
 from dataflow.teach.typed import EMPTY, Names, unwrapped
 
 _PAIR = re.compile(r"(?<![^\s,;])([^\s,;:=]+?)\s*(?::|=|->|→|↦)\s*([\[(][^\[\]()]*[\])]|[^\s,;]+)")

@@ -14,7 +14,7 @@ from dataflow.cfg import FlowGraph
 from dataflow.engine.flow import EXIT, SPARE, Statement
 from dataflow.errors import InputError, UnsupportedError
 from dataflow.ir import Function
-from dataflow.spec.solve import AnyAnalysis, bind
+from dataflow.spec.compile.solve import AnyAnalysis, bind
 from dataflow.teach.explanation import Cause, Explanation
 from dataflow.teach.system import Node, System
 from dataflow.teach.typed import Facts, split_point

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from dataflow.spec.set_terms import SetSpec
+from dataflow.spec.language.set_terms import SetSpec
 
 _MEMBERS = {"copies": "copy"}
 # By formula: what happens to a fact, and that event as a noun.

@@ -1,0 +1,1 @@
+"""Interference graphs, and the colors that each node may take."""

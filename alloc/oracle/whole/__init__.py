@@ -1,0 +1,1 @@
+"""The cheapest spilling of whole variables, on Z3."""

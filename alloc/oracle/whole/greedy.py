@@ -1,0 +1,70 @@
+"""Quick colorings, which settle nearly every graph that a compiler makes."""
+
+import heapq
+from collections.abc import Container, Iterable, Mapping
+from typing import TypeAlias
+
+from alloc.graph.graph import lowest_free
+
+Neighbors: TypeAlias = Mapping[int, set[int]]
+
+
+def peel(neighbors: Neighbors, k: int, keep: Container[int] = ()) -> tuple[list[int], list[int]]:
+    """Remove nodes of degree below k while there are any. Returns them in order, and the core that stays."""
+    degree = {node: len(near) for node, near in neighbors.items()}
+    peeled = [node for node in degree if degree[node] < k and node not in keep]
+    for node in peeled:
+        ready = []
+        for other in neighbors[node]:
+            degree[other] -= 1
+            if degree[other] == k - 1 and other not in keep:
+                ready.append(other)
+        peeled += sorted(ready)
+    return peeled, [node for node in degree if degree[node] >= k or node in keep]
+
+
+def first_fit(neighbors: Neighbors, order: Iterable[int], start: Mapping[int, int]) -> dict[int, int]:
+    colors = dict(start)
+    for node in order:
+        if node not in colors:
+            colors[node] = lowest_free(set(map(colors.get, neighbors[node])))
+    return colors
+
+
+def by_cardinality(neighbors: Neighbors, fixed: Mapping[int, int]) -> dict[int, int]:
+    """Maximum cardinality search (Tarjan and Yannakakis 1984), which colors a chordal graph exactly."""
+    seen = {node: len(near & fixed.keys()) if fixed else 0 for node, near in neighbors.items() if node not in fixed}
+    buckets: list[list[int]] = [[] for _ in range(len(neighbors) + 1)]
+    for node in reversed(seen):
+        buckets[seen[node]].append(node)
+    order, top = [], max(seen.values(), default=0)
+    while seen:
+        if not buckets[top]:
+            top -= 1
+        elif seen.get(node := buckets[top].pop()) == top:
+            order.append(node)
+            del seen[node]
+            for other in sorted(seen.keys() & neighbors[node]):
+                seen[other] += 1
+                buckets[seen[other]].append(other)
+            top += 1
+    return first_fit(neighbors, order, fixed)
+
+
+def by_saturation(neighbors: Neighbors, fixed: Mapping[int, int]) -> dict[int, int]:
+    """DSATUR (Brélaz 1979)."""
+    colors = dict(fixed)
+    near = {node: {fixed[v] for v in others if v in fixed} for node, others in neighbors.items()}
+    heap = sorted((-len(near[node]), -len(neighbors[node]), node) for node in neighbors)
+    while heap:
+        if (node := heapq.heappop(heap)[2]) not in colors:
+            color = colors[node] = lowest_free(near[node])
+            for other in neighbors[node]:
+                if other not in colors and color not in near[other]:
+                    near[other].add(color)
+                    heapq.heappush(heap, (-len(near[other]), -len(neighbors[other]), other))
+    return colors
+
+
+def colors_used(colors: Mapping[int, int]) -> int:
+    return max(colors.values(), default=-1) + 1

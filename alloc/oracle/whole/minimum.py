@@ -1,0 +1,55 @@
+"""The fewest registers that need no spill: the chromatic number of the interference graph."""
+
+from attrs import frozen
+
+from alloc.model.allocation import Allocation, Coloring
+from alloc.model.problem import Problem
+from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
+from alloc.oracle.whole.cliques import greedy_clique
+from alloc.oracle.whole.colorability import color_exactly
+from alloc.oracle.whole.greedy import by_cardinality, by_saturation, colors_used
+from dataflow.display import Displayed
+
+
+@frozen
+class Minimum(Displayed):
+    """`registers` suffice; fewer than `lower_bound` are proved not to."""
+
+    allocation: Allocation
+    lower_bound: int
+
+    @property
+    def registers(self) -> int:
+        return self.allocation.registers
+
+    @property
+    def optimal(self) -> bool:
+        return self.registers == self.lower_bound
+
+    @property
+    def assignment(self) -> dict[str, str]:
+        return self.allocation.assignment
+
+
+def fewest_registers(problem: Problem, deadline: Deadline) -> Minimum:
+    neighbors, fixed = problem.graph().neighbors, problem.fixed
+    bound = max(len(greedy_clique(neighbors)), colors_used(fixed))
+    best = by_cardinality(neighbors, fixed)
+
+    def result() -> Minimum:
+        return Minimum(Allocation(problem, Coloring(problem.in_memory, best), "exact", colors_used(best)), bound)
+
+    try:
+        if colors_used(best) > bound:
+            best = min(best, by_saturation(neighbors, fixed), key=colors_used)
+        while bound < colors_used(best):
+            found = color_exactly(neighbors, bound, fixed, deadline)
+            if isinstance(found, dict):
+                best = found
+            else:
+                bound = max(len(obstacle.nodes) if obstacle.is_clique else bound + 1 for obstacle in found)
+    except OutOfTime:
+        pass
+    except KeyboardInterrupt:
+        raise Interrupted(result()) from None
+    return result()

@@ -1,0 +1,1 @@
+"""Bril, as text and as JSON."""

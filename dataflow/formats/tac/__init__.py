@@ -1,0 +1,1 @@
+"""Three-address code, as textbooks print it."""

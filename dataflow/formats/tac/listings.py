@@ -1,0 +1,142 @@
+"""Split three-address code into functions, and each into labels and statements."""
+
+from attrs import define, field
+
+from dataflow.errors import InputError
+from dataflow.formats.tac.statements import statement
+from dataflow.formats.tac.tokens import END, Tokens, is_name, is_number
+from dataflow.ir import Instruction
+from dataflow.ir.spelling import DIRECTIVE
+from dataflow.text import lines
+
+
+@define
+class Statement:
+    """Labels and code. With no code, it is a label on a line of its own."""
+
+    labels: list[str]
+    code: list[Instruction]
+    line: int
+    live_out: tuple[str, ...] | None = None
+
+
+@define
+class Listing:
+    name: str
+    line: int = 0
+    params: list[str] = field(factory=list)
+    types: dict[str, str] = field(factory=dict)  # of the parameters that declare one
+    live_out: list[str] = field(factory=list)
+    statements: list[Statement] = field(factory=list)
+
+
+class Splitter:
+    def __init__(self, text: str, file: str) -> None:
+        self.outside = self.listing = Listing("main")
+        self.listings: list[Listing] = []
+        self.prints_booleans = False
+        self.brace_due = False
+        self.live_out_here: tuple[str, ...] | None = None
+        for number, line in enumerate(lines(text), 1):
+            tokens = Tokens(line, file, number)
+            while tokens.peek() != END:
+                self._item(tokens)
+        if self.listing is not self.outside:
+            raise InputError(f"func {self.listing.name} has no closing `}}`", file, self.listing.line)
+        self._check_nothing_waits(file, number)
+        if self.outside != Listing("main"):
+            self.listings.insert(0, self.outside)
+
+    def _check_nothing_waits(self, file: str, line: int) -> None:
+        if self.live_out_here is not None:
+            raise InputError("`live-out here:` must stand right before a `return`", file, line)
+
+    def _item(self, tokens: Tokens) -> None:
+        if self.brace_due:
+            tokens.need("{")
+            self.brace_due = False
+        elif tokens.take(";"):
+            pass
+        elif tokens.take("}"):
+            if self.listing is self.outside:
+                tokens.fail("this `}` closes no func")
+            self._check_nothing_waits(tokens.file, tokens.line)
+            self.listing = self.outside
+        elif is_name(tokens.peek(1)) and tokens.take("func"):
+            self._open_function(tokens)
+        elif not self._directive(tokens):
+            labels = _labels(tokens)
+            if labels and self._directive(tokens):
+                if not all(map(str.isdigit, labels)):  # more than the number of the line
+                    self.listing.statements.append(Statement(labels, [], tokens.line))
+                return
+            code = [] if tokens.ended() else statement(tokens)
+            if not tokens.ended():
+                tokens.expected("the end of the statement")
+            if not code or code[0].op not in ("ret", "halt"):
+                self._check_nothing_waits(tokens.file, tokens.line)
+            self.listing.statements.append(Statement(labels, code, tokens.line, self.live_out_here))
+            self.live_out_here = None
+
+    def _open_function(self, tokens: Tokens) -> None:
+        if self.listing is not self.outside:
+            tokens.fail(f"func {self.listing.name} is still open; close it with `}}`")
+        self.listing = Listing(tokens.name("a function's name"), tokens.line)
+        self.listings.append(self.listing)
+        if tokens.take("("):
+            while not tokens.take(")"):
+                self.listing.params.append(tokens.variable())
+                if tokens.take(":"):
+                    self.listing.types[self.listing.params[-1]] = tokens.peek().lower()
+                    if not tokens.take("int", "bool", "float", "char"):
+                        tokens.expected("int, bool, float or char")
+                tokens.take(",")
+        self.brace_due = True
+
+    def _directive(self, tokens: Tokens) -> bool:
+        if tokens.peek()[:4].lower() not in ("live", "bool"):
+            return False
+        for length in range(2, 6):
+            if found := DIRECTIVE.fullmatch("".join(tokens.items[tokens.at : tokens.at + length]).lower()):
+                tokens.at += length
+                break
+        else:
+            return False
+        if found[1] == "booleans":
+            tokens.need("words")
+            self.prints_booleans = True
+        elif found[2] == "in":
+            self.listing.params += _names(tokens)
+        elif found[3]:
+            self.live_out_here = tuple(_names(tokens))
+        else:
+            self.listing.live_out += _names(tokens)
+        return True
+
+
+def _names(tokens: Tokens) -> list[str]:
+    braced = tokens.take("{")
+    names = []
+    while not tokens.ended():
+        names.append(tokens.variable())
+        tokens.take(",")
+    if braced:
+        tokens.need("}")
+    return names
+
+
+def _labels(tokens: Tokens) -> list[str]:
+    labels = []
+    while True:
+        first, second = tokens.peek(), tokens.peek(1)
+        if is_number(first) or (first == "(" and is_number(second)):
+            labels.append(tokens.label())
+            tokens.take(":", ".", ")")
+        elif (second == ":" and is_name(first)) or (first == "." and tokens.peek(2) == ":"):
+            labels.append(tokens.label())
+            tokens.next()
+        elif (is_name(second) or is_number(second)) and tokens.take("label"):
+            labels.append(tokens.label())
+            tokens.take(":")
+        else:
+            return labels

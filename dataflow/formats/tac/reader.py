@@ -1,0 +1,100 @@
+"""Read three-address code: resolve its labels and cut it into blocks."""
+
+from attrs import evolve
+
+from dataflow.errors import InputError
+from dataflow.formats.blocks import block_names, check_phis, check_unique, missing_label
+from dataflow.formats.tac.listings import Listing, Splitter, Statement
+from dataflow.formats.tac.phis import with_phi_sources
+from dataflow.formats.tac.statements import NEXT
+from dataflow.ir import Block, Function, Instruction, Program
+
+
+def read(text: str, file: str) -> Program:
+    split = Splitter(text, file)
+    if not split.listings:
+        raise InputError("there is no code in it", file, 1)
+    check_unique([listing.name for listing in split.listings], "function", file, split.listings[-1].line)
+    functions = tuple(_function(listing, file) for listing in split.listings)
+    return Program(functions, "tac", split.prints_booleans, file=file)
+
+
+def _key(label: str) -> str:
+    return (label.lstrip("0") or "0") if label.isdigit() else label
+
+
+def _label_positions(statements: list[Statement], file: str) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for position, statement in enumerate(statements):
+        for label in statement.labels:
+            if _key(label) in positions:
+                first = statements[positions[_key(label)]].line
+                raise InputError(f"label {label!r} is already on line {first}", file, statement.line)
+            positions[_key(label)] = position
+    if not any(label.isdigit() for label in positions):
+        with_code = (position for position, statement in enumerate(statements) if statement.code)
+        positions.update((str(number), position) for number, position in enumerate(with_code, 1))
+    return positions
+
+
+def _jump_targets(statements: list[Statement], positions: dict[str, int], file: str) -> dict[int, str]:
+    """For each statement that is jumped to, the label that is first used for it."""
+    targets: dict[int, str] = {}
+    for instruction in (i for statement in statements for i in statement.code if i.targets):
+        for label in instruction.targets:
+            if label != NEXT and _key(label) not in positions:
+                written = [name for statement in statements for name in statement.labels]
+                raise missing_label(label, written, file, instruction.line)
+            if label != NEXT and instruction.op != "phi":
+                position = positions[_key(label)]
+                same = (name for name in statements[position].labels if _key(name) == _key(label))
+                targets.setdefault(position, next(same, label))
+    return targets
+
+
+def _own_label(labels: list[str]) -> str | None:
+    """A statement's number, or else the label nearest to it: in `B1: d1: x = 1`, B1 is meant for the block."""
+    return next(filter(str.isdigit, labels), labels[-1] if labels else None)
+
+
+def _function(listing: Listing, file: str) -> Function:
+    statements = listing.statements
+    check_unique(listing.params, "parameter", file, listing.line)
+    positions = _label_positions(statements, file)
+    targets = _jump_targets(statements, positions, file)
+
+    groups: list[list[Statement]] = []
+    given: list[str | None] = []
+    group_of = []
+    for position, statement in enumerate(statements):
+        previous = statements[position - 1].code if position else None
+        if previous is None or not statement.code or (previous and (previous[-1].ends_block or position in targets)):
+            groups.append([])
+            given.append(targets.get(position) or next(iter(statement.labels), None))
+        groups[-1].append(statement)
+        group_of.append(len(groups) - 1)
+    last = statements[-1].code if statements else None
+    if last is None or (last and last[-1].op == "br" and NEXT in last[-1].targets):
+        groups.append([Statement([], [], last[-1].line + 1 if last else listing.line)])
+        given.append(None)
+    names = block_names(given, [group[0].line for group in groups], positions)
+
+    def resolved(instruction: Instruction, statement: Statement, number: int) -> Instruction:
+        if not instruction.targets and not statement.labels:
+            return instruction
+        onward = NEXT if instruction.op == "phi" or number + 1 == len(names) else names[number + 1]
+        labels = [onward if t == NEXT else names[group_of[positions[_key(t)]]] for t in instruction.targets]
+        return evolve(instruction, targets=tuple(labels), label=_own_label(statement.labels))
+
+    blocks = []
+    for number, group in enumerate(groups):
+        block = Block(names[number], tuple([resolved(i, s, number) for s in group for i in s.code]), (), group[0].line)
+        jump = block.terminator
+        if not jump.targets if jump else number + 1 == len(groups):
+            block = evolve(block, live_out=(*listing.live_out, *(group[-1].live_out or ())))
+        blocks.append(block)
+    types = tuple(listing.types.get(param, "int") for param in listing.params if listing.types)
+    function = Function(listing.name, tuple(blocks), tuple(listing.params), types, file=file, line=listing.line)
+    function = with_phi_sources(function)
+    check_phis(function)
+    return function

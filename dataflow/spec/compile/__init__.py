@@ -1,0 +1,1 @@
+"""Bind a spec to a function, as equations for the engine."""

@@ -1,0 +1,1 @@
+"""Parse a spec, and check its types."""

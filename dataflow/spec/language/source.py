@@ -1,0 +1,117 @@
+"""The text of a spec: its TOML tables and its formulas, with errors that say where. No code is ever run."""
+
+import ast
+import re
+import tomllib
+import warnings
+from collections.abc import Collection
+from typing import Any, NoReturn
+
+from attrs import frozen
+
+from dataflow import limits
+from dataflow.errors import SpecError
+from dataflow.spec.language.hints import syntax_hint, unknown
+from dataflow.text import lines
+
+
+@frozen(eq=False)
+class Source:
+    """A key is a dotted path, such as `let.earliest`."""
+
+    name: str
+    file: str
+    text: str
+    data: dict[str, Any]
+
+    @classmethod
+    def parse(cls, name: str, file: str, text: str) -> "Source":
+        text = "\n".join(lines(text)).replace("\xa0", " ")  # web pages indent with no-break spaces
+        if any(line.count(".") > 1000 for line in lines(text)):  # tomllib is quadratic in a dotted key
+            raise SpecError("it is nested too deeply", file)
+        try:
+            return cls(name, file, text, tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            place = re.search(r"at line (\d+)", str(error))
+            line = int(place[1]) if place else len(lines(text))
+            raise SpecError(f"not valid TOML: {error}{_toml_hint(str(error), file)}", file, line) from None
+        except (RecursionError, ValueError):
+            raise SpecError("it is nested too deeply, or holds too long a number", file) from None
+
+    def fail(self, key: str, message: str, column: int | None = None) -> NoReturn:
+        place = key if column is None else f"{key}, column {column}"
+        raise SpecError(f"{place}: {message}", self.file, self._line_of(key))
+
+    def _line_of(self, key: str) -> int:
+        """tomllib keeps no positions, so look for the key; 1 if it is not there."""
+        table = ""
+        for number, line in enumerate(lines(self.text), 1):
+            bare = re.sub(r"""[\s"']""", "", line)
+            if header := re.match(r"\[+([^\]]*)\]", bare):
+                table = header[1] + "."
+            here = table if header else table + bare.partition("=")[0] + "."
+            if (header or "=" in bare) and (here.startswith(key + ".") or (not header and key.startswith(here))):
+                return number
+        return 1
+
+    def table(self, key: str, value: Any, allowed: Collection[str] | None = None) -> dict[str, Any]:
+        """Check that a value is a table, with only the allowed keys. The whole file has the key ""."""
+        if not isinstance(value, dict):
+            self.fail(key, f"must be a table, as in [{key}]")
+        for name in value:
+            if allowed is not None and name not in allowed:
+                self.fail(f"{key}.{name}".lstrip("."), unknown("key", name, allowed))
+        return value
+
+    def string(self, key: str, value: Any) -> str:
+        if not isinstance(value, str):
+            self.fail(key, "must be text in quotes" + (', as in "{}"' if value in ({}, []) else ""))
+        return value
+
+    def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
+        if key not in self.data and default is None:
+            self.fail(key, f"this key is required; choose from {', '.join(choices)}")
+        word = self.string(key, self.data.get(key, default)).strip().lower()
+        if word not in choices:
+            self.fail(key, unknown("value", word, choices))
+        return word
+
+    def formula(self, key: str, value: Any) -> "Formula":
+        text = re.sub(r"\s", " ", self.string(key, value))
+        if len(text) > limits.FORMULA_CHARACTERS:
+            self.fail(key, f"too many characters in a formula: the limit is {limits.FORMULA_CHARACTERS}")
+        indent = len(text) - len(text.lstrip())
+        if "#" in text:
+            self.fail(key, "a comment goes outside the quotes", text.index("#") + 1)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(text.strip(), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            cause = getattr(error, "msg", "it is nested too deeply") if text.strip() else "it is empty"
+            column = indent + (getattr(error, "offset", 0) or len(text.strip()) or 1)
+            self.fail(key, f"cannot read the formula: {cause}{syntax_hint(text)}", column)
+        level: list[ast.AST] = [tree]
+        for _ in range(limits.FORMULA_DEPTH):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            self.fail(key, f"the formula is nested too deeply: the limit is {limits.FORMULA_DEPTH}")
+        return Formula(self, key, text.strip(), tree, indent)
+
+
+def _toml_hint(error: str, file: str) -> str:
+    if file.lower().endswith((".tac", ".bril", ".json", ".ll")):
+        return "; this looks like a program, and the spec comes first"
+    return '; words and formulas go in straight quotes, as in gen = "uses"' if "Invalid value" in error else ""
+
+
+@frozen(eq=False)
+class Formula:
+    source: Source
+    key: str
+    text: str
+    tree: ast.expr
+    indent: int = 0
+
+    def fail(self, node: ast.expr, message: str) -> NoReturn:
+        column = len(self.text.encode()[: node.col_offset].decode())
+        self.source.fail(self.key, message, self.indent + column + 1)

@@ -1,0 +1,1 @@
+"""Prove or refute the laws of a spec."""

@@ -1,0 +1,66 @@
+"""Prove the laws of a spec for all programs, or refute them. Z3 is imported on first use."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from dataflow.errors import InputError
+from dataflow.spec.language.load import Spec, load_spec
+from dataflow.spec.language.set_terms import SetSpec
+from dataflow.spec.language.value_spec import INTEGERS, ValueSpec
+from dataflow.spec.prove.check_sets import check_sets
+from dataflow.spec.prove.check_values import check_values
+from dataflow.spec.prove.findings import Check, Prover
+from dataflow.text import PathLike, unknown
+
+TIMEOUT = 20.0
+
+
+def check_spec(spec: PathLike | Spec, *, timeout: float = TIMEOUT, integers: str | None = None) -> Check:
+    """Check a spec within `timeout` seconds. `integers` overrides a value spec's own.
+
+    >>> check_spec("sign").verdict, check_spec("sign", integers="wrapping").verdict
+    ('proved', 'refuted')
+    """
+    loaded = spec if isinstance(spec, Spec) else load_spec(spec)
+    if not 0 <= timeout <= 1e6:
+        raise InputError("the timeout must be from 0 to 1000000 seconds")
+    if integers not in (None, *INTEGERS):
+        raise InputError(unknown("integers", str(integers), INTEGERS))
+    if integers and isinstance(loaded, ValueSpec):
+        loaded = evolve(loaded, integers=integers)
+    prover = Prover(timeout)
+    findings = check_sets(loaded, prover) if isinstance(loaded, SetSpec) else check_values(loaded, prover)
+    check = Check(loaded.name, tuple(findings), ())
+    return evolve(check, notes=tuple(_notes(loaded, check)))
+
+
+def _notes(spec: Spec, check: Check) -> Iterator[str]:
+    if check.verdict_on("lattice") == "refuted":
+        yield "The other laws cannot be checked until the order is a lattice."
+        return
+    if check.verdict_on("monotone") == "refuted":
+        yield "Not monotone: the solver may never settle, or its answer may depend on the order of visits."
+    if any(f.law == "monotone" and f.verdict == "refuted" and f.subject.startswith("assume") for f in check.findings):
+        yield "An `assume` often needs to give `unset` for an operand with which no run takes the edge."
+    if check.verdict_on("sound") == "refuted":
+        yield "Not sound: a run can contradict the facts."
+    if check.verdict_on("distributive") == "refuted" and check.verdict != "refuted":
+        yield (
+            "Not distributive, which is no error: merging facts where paths join can lose precision,"
+            " so the fixpoint may say less than the meet over all paths."
+        )
+    if isinstance(spec, SetSpec):
+        if check.verdict_on("distributive") == "proved":
+            yield "Distributive: the fixpoint is as precise as the meet over all paths."
+        if unchecked := [needed.name for needed in spec.all_needs if not needed.separable]:
+            yield f"Not checked here: the needed {', '.join(unchecked)}."
+        return
+    if spec.integers == "unbounded":
+        yield "Soundness is for runs in which nothing overflows; `--integers wrapping` checks the rest."
+    if spec.assumptions and check.verdict_on("distributive") == "proved":
+        yield "Distributivity is of the rules alone; with `assume`, joins can still lose precision."
+    if "widen" in spec.accelerators:
+        yield "Not proved: that widening ends. A run that does not settle stops with an error."
+    elif spec.values == "intervals":
+        yield "There is no `widen`, so a loop that counts will not settle, and stops with an error."

@@ -1,8 +1,0 @@
-"""What lets a lesson display itself in Jupyter."""
-
-
-class Displayed:
-    def _repr_html_(self) -> str:
-        from dataflow.render.notebook import notebook_html
-
-        return notebook_html(self)
