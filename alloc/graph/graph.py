@@ -26,6 +26,7 @@ class Graph:
     file: str = ""
     registers: int | None = None  # the K that the file names
     notes: tuple[str, ...] = ()
+    allowed: Mapping[int, frozenset[str]] = field(factory=dict)  # the registers of a node that may not take just any
 
     def __repr__(self) -> str:
         return f"<Graph {self.name}: {len(self.neighbors)} nodes>"

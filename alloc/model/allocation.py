@@ -8,7 +8,7 @@ from attrs import frozen
 from alloc.graph.graph import Graph, lowest_free
 from alloc.machine.machine import Cost, is_slot, plain
 from alloc.model.problem import GraphProblem, Problem, ProgramProblem
-from alloc.model.rewrite import rewrite
+from alloc.model.spill_everywhere import rewrite
 from dataflow.display import Displayed
 from dataflow.ir import Function
 

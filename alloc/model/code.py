@@ -1,0 +1,123 @@
+"""A function as allocators and the checker see it: numbered variables, and operands that carry their constraints.
+
+The interface is regalloc2's. An instruction reads its operands, loses its clobbers, and then writes its results.
+A copy has no constraint: it only gives a value another name, and the moves that it needs are edits.
+There is no liveness here, since the checker works that out for itself.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from alloc.machine.convention import ANYWHERE, Convention
+from alloc.machine.machine import Machine, Register, RegisterClass
+from dataflow.cfg import Cfg
+from dataflow.errors import UnsupportedError
+from dataflow.ir import Function, Instruction
+from dataflow.ir.constraints import Constraint
+from dataflow.ir.operations import PURE, may_trap
+from dataflow.text import unknown
+
+ENTRY = -1  # the source of the edge by which the function is entered
+
+
+class Operand(NamedTuple):
+    """One mention of a variable."""
+
+    variable: int
+    registers: tuple[Register, ...]  # those that will do, in the order of preference
+    may_be_slot: bool = False
+    fixed: Register | None = None  # then `registers` holds this alone
+    tied: int | None = None  # of a result: which of the site's `uses` it overwrites, in the same location
+    early: bool = False  # of a result: it shares a register with no operand, other than one that it is tied to
+    late: bool = False  # of a use: it outlasts the clobbers, and shares a register with no result
+
+
+class Site(NamedTuple):
+    """An instruction. `uses` has an operand for each mention of a variable, left to right, so `x + x` has two."""
+
+    number: int
+    block: int
+    instruction: Instruction
+    uses: tuple[Operand, ...]
+    results: tuple[Operand, ...]
+    clobbers: frozenset[Register]
+    most_slots: int | None  # how many operands may be slots at once; a tied pair counts as one
+
+    @property
+    def is_copy(self) -> bool:
+        return self.instruction.copied is not None
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it gives the same value wherever it runs, so that the value can be recomputed and not stored."""
+        return len(self.results) == 1 and not self.uses and not self.clobbers and is_constant(self.instruction)
+
+
+def is_constant(instruction: Instruction) -> bool:
+    if instruction.uses or len(instruction.results) != 1:
+        return False
+    return all(e.op in ("const", "addr") or (e.op in PURE and not may_trap(e)) for e in instruction.operations())
+
+
+class Code:
+    """The function has no phis and no unreachable block. Blocks are numbered as in `cfg`."""
+
+    def __init__(self, function: Function, machine: Machine) -> None:
+        self.function, self.machine, self.cfg = function, machine, Cfg.of(function)
+        mentioned = (name for i in function.instructions() for name in (*i.uses, *i.results))
+        self.variables = tuple(dict.fromkeys([*function.params, *mentioned, *function.variables]))
+        self.number = {name: n for n, name in enumerate(self.variables)}
+        self.in_memory = frozenset(self.number[name] for name in function.addressed)  # each has a slot for a home
+        self._convention = Convention(function, machine)
+        self.classes: list[RegisterClass] = [self._convention.class_of(name) for name in self.variables]
+        self._operands: dict[tuple[str, Constraint], Operand] = {}
+        self.sites: list[Site] = []
+        self.blocks: list[list[Site]] = []
+        for node, block in enumerate(self.cfg.blocks):
+            first = len(self.sites)
+            self.sites += [self._site(number, node, i) for number, i in enumerate(block.instructions, first)]
+            self.blocks.append(self.sites[first:])
+        # What `live-out:` reads on leaving each block. It takes a variable from wherever it is, at no cost.
+        self.leaving = [tuple(self._operand(name, ANYWHERE) for name in block.live_out) for block in self.cfg.blocks]
+
+    @property
+    def is_machine_code(self) -> bool:
+        return self._convention.is_machine_code
+
+    def arrival(self, variable: int) -> Operand:
+        """Where a parameter or an input may be on entry."""
+        name = self.variables[variable]
+        return self._operand(name, self._convention.arrival(name))
+
+    def edges(self) -> Iterator[tuple[int, int]]:
+        yield ENTRY, 0
+        yield from ((source, target) for source, targets in enumerate(self.cfg.successors) for target in targets)
+
+    def _site(self, number: int, block: int, instruction: Instruction) -> Site:
+        demands = self._convention.demands(instruction)
+        uses = tuple([self._operand(name, constraint) for name, constraint in demands.uses])
+        results = tuple([self._operand(name, constraint) for name, constraint in demands.results])
+        return Site(number, block, instruction, uses, results, demands.clobbers, demands.most_slots)
+
+    def _operand(self, name: str, constraint: Constraint) -> Operand:
+        if (operand := self._operands.get((name, constraint))) is None:
+            variable = self.number[name]
+            registers = self._registers(variable, constraint)
+            fixed = registers[0] if constraint.fixed else None
+            operand = self._operands[name, constraint] = Operand(
+                variable, registers, constraint.may_be_slot, fixed, constraint.tied, constraint.early, constraint.late
+            )
+        return operand
+
+    def _registers(self, variable: int, constraint: Constraint) -> tuple[Register, ...]:
+        machine = self.machine
+        if constraint.fixed:
+            if register := machine.register(constraint.fixed):
+                return (register,)
+            raise UnsupportedError(unknown("register", constraint.fixed, machine.registers), self.function.file)
+        if not constraint.register_class:
+            return self.classes[variable].registers
+        if registers := machine.registers_in(constraint.register_class):
+            return registers
+        known = [*(each.name for each in machine.classes), *machine.subclasses]
+        raise UnsupportedError(unknown("register class", constraint.register_class, known), self.function.file)

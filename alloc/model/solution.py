@@ -1,0 +1,90 @@
+"""What every allocator of code produces, and what the checker judges: locations for operands, and edits.
+
+For `x = a + b; y = x; print y`, with x stored and printed from its slot:
+
+    site 0   uses r0, r1; result r0     after it: Move(r0 -> s0)
+    site 1   a copy, so it has no placement
+    site 2   uses s0
+
+The code itself is untouched. `rewrite` makes a program of the two, and `cost` prices them.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from attrs import define, field, frozen
+
+from alloc.machine.machine import Location, Register, Slot
+from alloc.model.code import Code
+from dataflow.ir import Instruction
+
+
+@frozen
+class Move:
+    """A copy between registers, a load or a store. `variable` is any that the value belongs to, for its type."""
+
+    source: Location
+    target: Location
+    variable: int
+
+
+@frozen
+class Swap:
+    """Exchanges two registers of one class. `variables` are what they hold before it."""
+
+    first: Register
+    second: Register
+    variables: tuple[int, int]
+
+
+@frozen
+class Recompute:
+    """Runs an instruction of the original that is a constant, with its result in `target`."""
+
+    constant: Instruction
+    target: Register
+
+
+Edit: TypeAlias = Move | Swap | Recompute
+Edge: TypeAlias = tuple[int, int]  # block numbers; the source may be `ENTRY`
+
+
+class Placement(NamedTuple):
+    """A location for each of a site's `uses` and `results`."""
+
+    uses: tuple[Location, ...]
+    results: tuple[Location, ...]
+
+
+@define(eq=False)
+class Solution:
+    """Edits run one after another. Nothing goes after a jump: that belongs on its edges.
+
+    A copy has no placement, and a constant need have none. Such a site runs no code: from there on, whatever holds
+    the source, or that constant, holds the destination too.
+    """
+
+    code: Code
+    arrivals: dict[int, Location] = field(factory=dict)  # by variable: the parameters in order, then the inputs
+    placements: dict[int, Placement] = field(factory=dict)  # by site
+    before: dict[int, list[Edit]] = field(factory=dict)  # by site
+    after: dict[int, list[Edit]] = field(factory=dict)
+    on_edge: dict[Edge, list[Edit]] = field(factory=dict)
+    leaving: dict[int, tuple[Location, ...]] = field(factory=dict)  # by block: where its `live-out:` names are
+    homes: Mapping[int, Slot] = field(factory=dict)  # by variable, of those whose address is taken
+
+    def edits(self) -> Iterator[tuple[int | Edge, Sequence[Edit]]]:
+        """Each run of edits, with the block or the edge that it is in."""
+        for by_site in self.before, self.after:
+            yield from ((self.code.sites[site].block, edits) for site, edits in by_site.items())
+        yield from self.on_edge.items()
+
+    def written(self) -> set[Location]:
+        """Every location that a value is put in."""
+        found = set(self.arrivals.values())
+        for placement in self.placements.values():
+            found.update(placement.results)
+        for _, edits in self.edits():
+            for edit in edits:
+                found.update((edit.first, edit.second) if isinstance(edit, Swap) else (edit.target,))
+        return found
