@@ -2,6 +2,6 @@
 
 from dataflow.cfg.dominators import Dominators
 from dataflow.cfg.graph import Cfg, FlowGraph, without_unreachable
-from dataflow.cfg.loops import loop_depths
+from dataflow.cfg.loops import Loop, LoopForest, loop_depths
 
-__all__ = ["Cfg", "Dominators", "FlowGraph", "loop_depths", "without_unreachable"]
+__all__ = ["Cfg", "Dominators", "FlowGraph", "Loop", "LoopForest", "loop_depths", "without_unreachable"]

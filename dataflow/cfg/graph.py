@@ -93,7 +93,6 @@ def without_unreachable(function: Function) -> Function:
             if sources.issuperset(phi.targets)
             else evolve(
                 phi,
-                spelling="",
                 args=tuple(a for a, source in zip(phi.args, phi.targets) if source in sources),
                 targets=tuple(source for source in phi.targets if source in sources),
             )

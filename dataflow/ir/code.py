@@ -1,92 +1,15 @@
-"""Instructions, blocks, functions and programs. All are immutable."""
+"""Blocks, functions and programs. All are immutable."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from attrs import evolve, field, frozen
 
 from dataflow.errors import InputError
-from dataflow.ir import operations
-from dataflow.ir.constraints import Signature
-from dataflow.ir.llvm_names import respelled, value_text
-from dataflow.ir.operands import UNDEF, Address, Const, Expr, Operand, substitute, variables, walk
-from dataflow.ir.spelling import statement_text
+from dataflow.ir.instruction import Instruction
+from dataflow.ir.operands import UNDEF, Address, Expr, Operand
+from dataflow.ir.traits import IMPLIED, PLAIN, Traits
 from dataflow.text import unknown
-
-
-@frozen
-class Instruction:
-    """One statement. A phi's `targets` are the predecessors that its `args` come from."""
-
-    op: str
-    dest: str | None = None
-    args: tuple[Operand, ...] = ()
-    targets: tuple[str, ...] = ()
-    callee: str = ""
-    type: str | None = None
-    label: str | None = None
-    line: int = field(default=0, eq=False)
-    spelling: str = field(default="", eq=False)  # the text of an LLVM instruction, after any `=`
-    indirect: tuple[str, ...] = ()  # variables that it may read through a pointer
-    more_results: tuple[str, ...] = ()  # those after `dest`, as when a division also writes its remainder
-    signature: Signature | None = None  # of machine code, whose `args` are never nested
-    uses: tuple[str, ...] = field(init=False, eq=False, repr=False)
-
-    @uses.default
-    def _uses(self) -> tuple[str, ...]:
-        return variables(self.args + self.indirect)
-
-    def __str__(self) -> str:
-        if self.spelling:
-            return f"{value_text(self.dest)} = {self.spelling}" if self.dest else self.spelling
-        return statement_text(self.dest, self.tree, self.targets)
-
-    @property
-    def results(self) -> tuple[str, ...]:
-        """Every variable that it writes."""
-        return () if self.dest is None else (self.dest, *self.more_results)
-
-    @property
-    def tree(self) -> Expr:
-        return Expr(self.op, self.args, self.callee, self.spelling)
-
-    @property
-    def copied(self) -> str | None:
-        """`y`, if this is `x = y`."""
-        source = self.args[0] if self.op == "id" else None
-        return source if isinstance(source, str) else None
-
-    @property
-    def ends_block(self) -> bool:
-        return self.op != "phi" and (bool(self.targets) or self.op in operations.EXITS)
-
-    def operations(self) -> list[Expr]:
-        """Its own operation and the nested ones, in the order of evaluation."""
-        return [node for node in walk((self.tree,)) if isinstance(node, Expr)]
-
-    @property
-    def effectful(self) -> bool:
-        """Whether it does more than write `dest`, or may trap."""
-        return any(e.op not in operations.HARMLESS or operations.may_trap(e) for e in self.operations())
-
-    def with_operands(self, dest: str | None, args: tuple[Operand, ...]) -> "Instruction":
-        """The same operation on other operands. LLVM's own text follows them, where it can."""
-        op = "const" if self.op == "id" and isinstance(args[0], Const) else self.op
-        spelling = self.spelling and respelled(self.spelling, self.args, args)
-        return Instruction(op, dest, args, self.targets, self.callee, self.type, self.label, self.line, spelling)
-
-    def reading(self, replace: Callable[[str], Operand]) -> "Instruction":
-        """The instruction with every variable that it reads put through `replace`."""
-        args = substitute(self.args, replace)
-        return self if args == self.args else self.with_operands(self.dest, args)
-
-
-def assign(dest: str, value: Operand, type: str | None = None, line: int = 0, label: str | None = None) -> Instruction:
-    """The instruction `dest = value`."""
-    if isinstance(value, Expr):
-        return Instruction(value.op, dest, value.args, (), value.callee, type, label, line)
-    op = "id" if isinstance(value, str) else "const" if isinstance(value, Const) else "addr"
-    return Instruction(op, dest, (value,), (), "", type, label, line)
 
 
 @frozen
@@ -139,9 +62,19 @@ class Function:
     params: tuple[str, ...] = ()
     param_types: tuple[str, ...] = ()
     return_type: str | None = None
-    language: str = "tac"  # or "bril" or "llvm"
+    language: str = "tac"  # the format to write it in; what it means is in `traits`
     file: str = field(default="", eq=False)
     line: int = field(default=0, eq=False)
+    _traits: Traits | None = field(default=None, eq=False, repr=False)
+    declared: tuple[tuple[str, str], ...] = ()  # variables with their types
+    globals: tuple[str, ...] = ()  # those of the program's that it can see
+    volatile: tuple[str, ...] = ()  # a write to one is never dead, and a read may give anything
+    escaping: tuple[str, ...] = ()  # to be treated as if their address were taken
+    temporaries: frozenset[str] = field(default=frozenset(), eq=False)  # made by lowering; they get no fact
+
+    @property
+    def traits(self) -> Traits:
+        return self._traits or IMPLIED.get(self.language, PLAIN)
 
     def __str__(self) -> str:
         return "\n".join(line for b in self.blocks for line in (f"{b.name}:", *(f"  {i}" for i in b.instructions)))
@@ -177,30 +110,43 @@ class Function:
             for instruction in block.instructions:
                 names += instruction.uses
                 if instruction.dest is not None:
-                    names.append(instruction.dest)
+                    names += instruction.results
             names += block.live_out
         return tuple(dict.fromkeys([*names, *self.addressed]))
 
     @cached_property
     def addressed(self) -> tuple[str, ...]:
-        """The variables whose address is taken."""
-        if self.language != "tac":
-            return ()
+        """The variables that live in memory: those whose address is taken, globals and volatile ones."""
+        return tuple(dict.fromkeys([*self.address_taken, *self.globals, *self.volatile]))
+
+    @cached_property
+    def address_taken(self) -> tuple[str, ...]:
+        """The variables that this function lets a pointer reach."""
         found: list[str] = []
         level = [a for b in self.blocks for i in b.instructions for a in i.args if type(a) is not str]
         while level:  # every analysis asks, and this is quicker than walking each tree
             found += [a.variable for a in level if type(a) is Address]
             level = [inner for a in level if type(a) is Expr for inner in a.args]
-        return tuple(dict.fromkeys(found))
+        return tuple(dict.fromkeys([*found, *self.escaping]))
 
     @cached_property
     def types(self) -> dict[str, str]:
-        declared = {i.dest: i.type for i in self.instructions() if i.dest and i.type}
-        return dict(zip(self.params, self.param_types)) | declared
+        written = {result: i.type for i in self.instructions() if i.type for result in i.results}
+        return dict(zip(self.params, self.param_types)) | written | dict(self.declared)
 
     @property
     def has_phis(self) -> bool:
         return any(block.instructions and block.instructions[0].op == "phi" for block in self.blocks)
+
+
+@frozen
+class Global:
+    """A variable that all functions share. Each lists the ones that it can see in `Function.globals`."""
+
+    name: str
+    type: str | None = None
+    initial: Operand | None = None  # it reads no variable; None if the value comes from outside
+    line: int = field(default=0, eq=False)
 
 
 @frozen
@@ -212,7 +158,8 @@ class Program:
     prints_booleans: bool = False  # as `true` and `false`, where C would print 1 and 0
     arguments: tuple[str, ...] = field(default=(), eq=False)  # from Bril's `# ARGS:`
     file: str = field(default="", eq=False)
-    origin: object = field(default=None, eq=False, repr=False)  # what the LLVM writer edits
+    origin: object = field(default=None, eq=False, repr=False)  # what its format's writer needs of the text
+    globals: tuple[Global, ...] = ()
 
     def __iter__(self) -> Iterator[Function]:
         return iter(self.functions)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from dataflow.ir.code import Block, Instruction, assign
+from dataflow.ir.code import Block
+from dataflow.ir.instruction import Instruction, assign
 from dataflow.ir.operands import Operand
 
 
@@ -18,12 +19,12 @@ def edge_copies(block: Block, predecessor: str, spare: str) -> list[Instruction]
     while waiting:
         if not ready:
             saved = next(iter(waiting))
-            copies.append(assign(spare, saved, phis[saved].type, phis[saved].line))
+            copies.append(assign(spare, saved, phis[saved].type, phis[saved].line, span=phis[saved].span))
             ready.append(saved)
         dest = ready.pop()
         source = waiting.pop(dest)
         phi = phis[dest]
-        copies.append(assign(dest, spare if source == saved else source, phi.type, phi.line, phi.label))
+        copies.append(phi.computing(spare if source == saved else source))
         readers[source] -= 1
         if isinstance(source, str) and source in waiting and not readers[source]:
             ready.append(source)

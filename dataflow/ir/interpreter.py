@@ -13,7 +13,8 @@ from attrs import define, field
 
 from dataflow import limits
 from dataflow.errors import RunError
-from dataflow.ir.code import Block, Function, Instruction, Program
+from dataflow.ir.code import Block, Function, Program
+from dataflow.ir.instruction import Instruction
 from dataflow.ir.operands import MEMORY, Address, Const, Expr, Operand, Symbol
 from dataflow.ir.operations import EVALUATE, MAX, MIN, SHORT_CIRCUIT, Trap
 from dataflow.ir.runtime import Frame, Missing, Pointer, Region, shown

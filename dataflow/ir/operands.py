@@ -5,12 +5,21 @@ from typing import TypeAlias
 
 from attrs import field, frozen
 
+from dataflow.ir.opcodes import OPCODES, UNLISTED, Opcode
+
+INDIRECT = "<indirect>"  # the callee of a call through a value, which is then its first operand
+
 
 @frozen
 class Symbol:
-    """A constant that is only a name to us, such as an LLVM global."""
+    """A constant that is only a name to us, such as the address of a global in machine code."""
 
     text: str
+
+
+@frozen
+class FunctionName(Symbol):
+    """A function as a value."""
 
 
 @frozen
@@ -30,12 +39,32 @@ class Expr:
     op: str
     args: tuple["Operand", ...]
     callee: str = ""
-    spelling: str = ""  # LLVM's own text, whose types and flags tell two operations apart
+    spelling: str = ""  # its format's own text, where types and flags tell two operations apart
+    type: str | None = None  # the integer type that it works in, such as `u8`; otherwise 64 bits with a sign
+    row: Opcode | None = field(default=None, eq=False, repr=False)
+
+    @property
+    def opcode(self) -> Opcode:
+        return self.row or OPCODES.get(self.op, UNLISTED)
+
+    @property
+    def target(self) -> "Operand | None":
+        """What an indirect call calls."""
+        return self.args[0] if self.callee == INDIRECT and self.args else None
+
+    @property
+    def arguments(self) -> tuple["Operand", ...]:
+        """What a call passes: its operands, less any target."""
+        return self.args[1:] if self.callee == INDIRECT else self.args
+
+    def with_args(self, args: Iterable["Operand"]) -> "Expr":
+        return Expr(self.op, tuple(args), self.callee, "", self.type, self.row)
 
 
 Operand: TypeAlias = str | Const | Address | Expr
 
 UNDEF = Const(Symbol("undef"))
+NULL = Const(Symbol("null"))
 MEMORY = Const(Symbol("mem"))  # the array that `M[...]` and `mem[...]` index
 
 
@@ -62,11 +91,7 @@ def substitute(operands: tuple[Operand, ...], replace: Callable[[str], Operand])
     """The trees with every variable that is read put through `replace`."""
     return tuple(
         [
-            replace(a)
-            if isinstance(a, str)
-            else Expr(a.op, substitute(a.args, replace), a.callee)
-            if isinstance(a, Expr)
-            else a
+            replace(a) if isinstance(a, str) else a.with_args(substitute(a.args, replace)) if isinstance(a, Expr) else a
             for a in operands
         ]
     )

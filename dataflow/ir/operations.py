@@ -1,4 +1,4 @@
-"""The opcodes, and what the pure ones compute. Integers are 64-bit and wrap; division truncates."""
+"""What the pure opcodes compute. Integers are 64-bit and wrap; division truncates."""
 
 import math
 import operator
@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
+from dataflow.ir.opcodes import OPCODES as OPCODES
 from dataflow.ir.operands import Const, Expr
 
 MIN, MAX = -(2**63), 2**63 - 1
@@ -77,29 +78,18 @@ _OTHER_BINARY: dict[str, Callable[..., Any]] = {
 }
 INTEGER = INTEGER_UNARY | INTEGER_BINARY
 EVALUATE = INTEGER | _OTHER_UNARY | _OTHER_BINARY
-ARITY = dict.fromkeys([*INTEGER_UNARY, *_OTHER_UNARY, "alloc", "free"], 1) | dict.fromkeys(
-    [*INTEGER_BINARY, *_OTHER_BINARY], 2
-)
+ARITY = {op: OPCODES[op].arity or 0 for op in (*EVALUATE, "alloc", "free")}  # what can be written as `@op(...)`
+WIDTHS = frozenset(f"{sign}{bits}" for sign in "iu" for bits in (1, 8, 16, 32, 64))  # the types of `Expr.type`
 
-# These evaluate only their first operand for certain.
-SHORT_CIRCUIT = frozenset({"and", "or", "select"})
-_LLVM_PURE = {
-    "getelementptr", "icmp", "fcmp", "fneg", "frem", "lshr", "udiv", "urem", "trunc", "zext", "sext",
-    "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp", "ptrtoint", "inttoptr", "bitcast",
-    "addrspacecast", "extractvalue", "insertvalue", "extractelement", "insertelement", "shufflevector",
-}  # fmt: skip
-PURE = frozenset({*EVALUATE, "select", *_LLVM_PURE})
-EXITS = frozenset({"ret", "halt", "unreachable", "resume"})
-HARMLESS = PURE | {"id", "const", "addr", "unknown", "alloca", "nop", "phi"}
-OPCODES = HARMLESS | EXITS | {
-    "jmp", "br", "switch", "call", "param", "pending", "print", "read", "load", "store", "alloc", "free",
-    "exit", "clobber",
-}  # fmt: skip
+SHORT_CIRCUIT = frozenset(op for op, row in OPCODES.items() if row.short_circuit)
+PURE = frozenset(op for op, row in OPCODES.items() if row.pure)
+HARMLESS = frozenset(op for op, row in OPCODES.items() if row.harmless)
 
 
 def may_trap(expression: Expr) -> bool:
-    """Whether this pure operation, apart from its operands, can fail."""
-    if expression.op in ("div", "mod", "udiv", "urem"):
+    """Whether this harmless operation, apart from its operands, can fail."""
+    row = expression.opcode
+    if row.divides:
         divisor = expression.args[-1]
         return not isinstance(divisor, Const) or type(divisor.value) is not int or divisor.value in (0, -1)
-    return expression.op == "int2char"
+    return row.may_trap and row.harmless

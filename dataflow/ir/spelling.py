@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 
-from dataflow.ir.operands import MEMORY, Address, Const, Expr, Operand, Symbol
+from dataflow.ir.operands import MEMORY, Address, Const, Expr, FunctionName, Operand, Symbol
 
 # C's binary operators, loosest first.
 _LEVELS = [
@@ -53,6 +53,8 @@ def label_text(name: str) -> str:
 
 
 def _constant_text(value: int | float | str | Symbol) -> str:
+    if isinstance(value, FunctionName):
+        return "@" + callee_text(value.text)
     if isinstance(value, Symbol):
         return value.text
     if isinstance(value, float) and not math.isfinite(value):
@@ -62,6 +64,12 @@ def _constant_text(value: int | float | str | Symbol) -> str:
 
 def _listed(operands: tuple[Operand, ...]) -> str:
     return ", ".join(map(operand_text, operands))
+
+
+def _called(call: Expr) -> str:
+    if call.target is None:
+        return callee_text(call.callee)
+    return name_text(call.target) if isinstance(call.target, str) else f"({operand_text(call.target)})"
 
 
 def _spelled(operand: Operand) -> tuple[str, int]:
@@ -94,10 +102,12 @@ def _spelled(operand: Operand) -> tuple[str, int]:
             return f"{base}[{operand_text(index)}]", _POSTFIX
         case Expr("select", (test, yes, no)):
             return f"{operand_text(test, 1)} ? {operand_text(yes)} : {operand_text(no)}", 0
-        case Expr("call", (Expr("pending", number),), callee):
-            return f"call {callee_text(callee)}" + "".join(f", {operand_text(n)}" for n in number), _ALONE
-        case Expr("call", args, callee):
-            return f"{callee_text(callee)}({_listed(args)})", _POSTFIX
+        case Expr("call", arguments=(Expr("pending", number),)):
+            return f"call {_called(operand)}" + "".join(f", {operand_text(n)}" for n in number), _ALONE
+        case Expr("call"):
+            return f"{_called(operand)}({_listed(operand.arguments)})", _POSTFIX
+        case Expr("convert", (a,), type=str(type)):
+            return f"({type}){operand_text(a, _PREFIX)}", _PREFIX
         case _:
             return f"@{operand.op}({_listed(operand.args)})", _POSTFIX
 
@@ -107,11 +117,14 @@ def operand_text(operand: Operand, at_least: int = 0) -> str:
     return text if level >= at_least else f"({text})"
 
 
-def statement_text(dest: str | None, tree: Expr, targets: tuple[str, ...]) -> str:
+def statement_text(results: tuple[str, ...], tree: Expr, targets: tuple[str, ...]) -> str:
     labels = [label_text(target) for target in targets]
+    written = ", ".join(map(name_text, results))
     match tree.op, tree.args:
-        case "read", _ if dest:
-            return f"read {name_text(dest)}"
+        case _ if tree.spelling:
+            text = tree.spelling
+        case "read", _ if results:
+            return f"read {written}"
         case "br", (test,):
             return f"if {operand_text(test)} goto {labels[0]} else {labels[1]}"
         case "jmp", _:
@@ -136,4 +149,4 @@ def statement_text(dest: str | None, tree: Expr, targets: tuple[str, ...]) -> st
             text = "alloca"
         case _:
             text = operand_text(tree, _ALONE) + (f" goto {', '.join(labels)}" if labels else "")
-    return text if dest is None else f"{name_text(dest)} = {text}"
+    return f"{written} = {text}" if results else text

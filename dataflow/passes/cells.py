@@ -48,7 +48,7 @@ def find_cells(function: Function) -> list[Cell]:
             obstacle = f"the address of {name} itself is taken"
         elif name in live_out:
             obstacle = "its address is live out"
-        elif function.language == "llvm" and home is not function.blocks[0]:
+        elif function.traits.ssa and home is not function.blocks[0]:
             obstacle = "it is allocated outside the entry block"
         else:
             found = (f"line {i.line} {why}" for _, i in accesses if (why := _obstacle(name, alloca, i)))

@@ -6,7 +6,7 @@
 from attrs import evolve
 
 from dataflow.cfg import without_unreachable
-from dataflow.ir import Const, Expr, Function, Instruction, Operand, assign
+from dataflow.ir import Const, Expr, Function, Instruction, Operand
 from dataflow.spec.compile.bound_values import BoundValues, Fact
 from dataflow.spec.compile.kinds import Kind
 from dataflow.spec.compile.solve import solve
@@ -53,8 +53,8 @@ def _folded(instruction: Instruction, values: BoundValues, fact: Fact) -> Instru
     dest, args = instruction.dest, instruction.args
     if instruction.op == "br" and isinstance(test := values.evaluate(args[0], fact), int):
         return evolve(instruction, op="jmp", args=(), targets=(instruction.targets[not test],))
-    if dest and (whole := constant(instruction.tree, values.kinds.result(instruction))):
-        return assign(dest, whole, instruction.type, instruction.line, instruction.label)
-    if values.flow.function.language == "bril":  # whose operands are always variables
+    if len(instruction.results) == 1 and (whole := constant(instruction.tree, values.kinds.result(instruction))):
+        return instruction.computing(whole)
+    if values.flow.function.traits.variable_operands:
         return instruction
     return instruction.with_operands(dest, tuple(map(simplified, args)))

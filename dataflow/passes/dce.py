@@ -17,7 +17,7 @@ def eliminate_dead_code(function: Function) -> Function:
     index = sets.compiler.universes.variables.index
 
     def needed(instruction: Instruction, after: int) -> bool:
-        return instruction.effectful or bool(instruction.dest and after >> index[instruction.dest] & 1)
+        return instruction.effectful or any(after >> index[result] & 1 for result in instruction.results)
 
     blocks = []
     for node, block in enumerate(function.blocks):

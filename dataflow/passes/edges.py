@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from attrs import evolve
 
 from dataflow.ir import Block, Function, Instruction
-from dataflow.ir.llvm_names import respelled
 from dataflow.text import fresh
 
 
@@ -27,11 +26,7 @@ def split_edges(function: Function, code: Mapping[tuple[str, str], Sequence[Inst
         targets = tuple(between.get(edge, old) for edge, old in zip(edges, instruction.targets))
         if targets == instruction.targets:
             return instruction
-        return evolve(
-            instruction,
-            targets=targets,
-            spelling=respelled(instruction.spelling, instruction.targets, targets),
-        )
+        return evolve(instruction, targets=targets)
 
     blocks = []
     for position, block in enumerate(function.blocks):

@@ -30,11 +30,13 @@ def execute(
     >>> execute(dataflow.parse("read b; print a * b"), [6], input=[7]).output
     ['42']
     """
-    if program.language == "llvm":
-        raise UnsupportedError("LLVM IR cannot be run here; use LLVM's lli", program.file)
+    if not all(f.traits.runnable for f in program):
+        raise UnsupportedError(
+            "LLVM IR and machine code cannot be run here; use LLVM's lli, or an emulator", program.file
+        )
     entry = program.functions[0] if function is None and len(program) == 1 else program[function or "main"]
     words = [str(a).lower() if isinstance(a, bool) else str(a) for a in arguments or program.arguments]
-    names = [*entry.params, *(() if entry.language == "bril" else inputs(entry))]
+    names = [*entry.params, *(inputs(entry) if entry.traits.implicit_inputs else ())]
     values = _bind(entry, names, words)
     try:
         return Machine(program, input, max_steps, write, observe).run(entry, values)
@@ -45,8 +47,8 @@ def execute(
 
 
 def _bind(function: Function, names: list[str], words: list[str]) -> dict[str, Any]:
-    """The value of each parameter or input that has an argument. Only Bril must have them all."""
-    strict = function.language == "bril"
+    """The value of each parameter or input that has an argument. Only typed code must have them all."""
+    strict = function.traits.typed
     matches = [re.fullmatch(r"(.+?)=(.+)", word) for word in words]
     named = {found[1]: found[2] for found in matches if found}
     positional = [word for word, found in zip(words, matches) if not found]

@@ -64,7 +64,7 @@ def _uninitialized(function: Function) -> set[str]:
 
     A path that a call halts, or that loops forever, may never reach the read that the analysis anticipates.
     """
-    if function.language == "bril":
+    if not function.traits.implicit_inputs:
         return set(inputs(function))
     calls = any(e.op == "call" for i in function.instructions() for e in i.operations())
     if function.name == "main" and not function.params and not calls:  # a textbook's fragment

@@ -58,15 +58,15 @@ def mem2reg(function: Function) -> Function:
 
 def promote_cells(function: Function, *, trace: bool = False) -> Promotion:
     """`mem2reg`, with what became of each cell and, if asked, each step."""
-    if function.language != "llvm" and any(i.op == "alloca" for i in function.instructions()):
+    if not function.traits.ssa and any(i.op == "alloca" for i in function.instructions()):
         function = to_ssa(function)
     outcomes: list[Outcome] = []
     rounds, phis = [], 0
     cells = find_cells(function)
     while free := [cell for cell in cells if not cell.obstacle]:
         names = [*function.params, *function.successors, *(i.dest or "" for i in function.instructions())]
-        versions = Versions(names if function.language == "llvm" else [*names, *function.variables])
-        if function.language != "llvm":
+        versions = Versions(names if function.traits.ssa else [*names, *function.variables])
+        if not function.traits.ssa:
             function = with_plain_accesses(function, {cell.name for cell in free}, versions)
             free = [cell for cell in find_cells(function) if not cell.obstacle]
         promoter = _Promoter(function, versions, trace)
@@ -219,7 +219,7 @@ class _Promoter:
         def new_phi(cell: Cell, phi: str, block: Block) -> Instruction:
             sources = self.function.predecessors[block.name]
             args = tuple([resolve(self.operands[phi].get(source, UNDEF)) for source in sources])
-            line = 0 if self.function.language == "llvm" else block.line
+            line = 0 if self.function.traits.ssa else block.line
             return Instruction("phi", phi, args, tuple(sources), type=cell.alloca.type, line=line)
 
         blocks = []

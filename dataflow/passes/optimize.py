@@ -53,8 +53,10 @@ def optimize(code: Code, passes: str | Iterable[str] = "all", *, function: str |
 
 
 def _optimized(function: Function, names: list[str]) -> Function:
-    if function.language == "llvm":
-        message = "LLVM IR cannot be optimized here, as its types and memory are not modeled; use LLVM's opt"
+    if function.traits.opaque:
+        message = (
+            "LLVM IR and machine code cannot be optimized here, as types and memory are not modeled; use LLVM's opt"
+        )
         raise UnsupportedError(message, function.file)
     function = from_ssa(function)
     for name in names:
@@ -64,6 +66,6 @@ def _optimized(function: Function, names: list[str]) -> Function:
 
 def _with_inputs_of(old: Function, new: Function) -> Function:
     """Inputs that went with the dead code are declared, so that the same arguments still mean the same."""
-    if old.language != "tac" or (given := inputs(old)) == inputs(new):
+    if not old.traits.implicit_inputs or (given := inputs(old)) == inputs(new):
         return new
     return evolve(new, params=(*old.params, *given))

@@ -79,8 +79,8 @@ def _defining_and_using(cfg: Cfg) -> tuple[dict[str, set[int]], dict[str, set[in
         for instruction in block.instructions:
             for variable in instruction.uses if instruction.op != "phi" else ():
                 read(variable, number)
-            if instruction.dest is not None:
-                defining[instruction.dest].add(number)
+            for variable in instruction.results:
+                defining[variable].add(number)
         for variable in block.live_out:
             read(variable, number)
         for successor in cfg.successors[number]:
@@ -105,7 +105,7 @@ class _Builder:
     def place_phis(self, form: str) -> int:
         function, placement = self.function, self.placement
         defining, using = _defining_and_using(self.cfg)
-        writes = Counter([*function.params, *(i.dest for i in function.instructions())])
+        writes = Counter([*function.params, *(result for i in function.instructions() for result in i.results)])
         present = {(phi.dest, n) for n, block in enumerate(self.cfg.blocks) for phi in block.phis}
         params = set(function.params)
         for variable in function.variables:
@@ -123,8 +123,8 @@ class _Builder:
                 self.placed[join].append(variable)
             if always_written and writes[variable] == 1 and not joins:
                 self.unchanged.add(variable)
-            if variable not in params and (0 not in live or function.language != "tac"):
-                self.unset.add(variable)  # a dead phi must not turn it into an input; Bril has no inputs
+            if variable not in params and (0 not in live or not function.traits.implicit_inputs):
+                self.unset.add(variable)  # a dead phi must not turn it into an input
             if self.trace:
                 self.events.append(placement.event(variable, blocks, uses, phis))
         return sum(map(len, self.placed))
@@ -153,7 +153,8 @@ class _Builder:
                 self.record(block, phi, None)
             for instruction in block.body:
                 args = substitute(instruction.args, self.current)
-                body.append(instruction.with_operands(self.define(instruction.dest), args))
+                dest, more = self.define(instruction.dest), tuple(str(self.define(r)) for r in instruction.more_results)
+                body.append(instruction.with_operands(dest, args, more))
                 self.record(block, instruction, body[-1])
             live_out = tuple(str(self.current(variable)) for variable in block.live_out)
             renamed[number] = Block(block.name, tuple(body), live_out, block.line)

@@ -18,7 +18,7 @@ def ssa_liveness(function: Function) -> dict[str, tuple[frozenset[str], frozense
     live_in: list[set[str]] = [set() for _ in cfg.blocks]
     live_out: list[set[str]] = [set() for _ in cfg.blocks]
     by_phi = [{phi.dest for phi in block.phis} for block in cfg.blocks]
-    defined = [{i.dest for i in block.body} for block in cfg.blocks]
+    defined = [{result for i in block.body for result in i.results} for block in cfg.blocks]
 
     def mark_out(variable: str, block: int) -> bool:
         """Whether the walk goes on through this block."""
@@ -35,13 +35,13 @@ def ssa_liveness(function: Function) -> dict[str, tuple[frozenset[str], frozense
                     worklist += [p for p in cfg.predecessors[block] if mark_out(variable, p)]
 
     for number, block in enumerate(cfg.blocks):
-        written = set()
+        written: set[str] = set()
         for step in flow.segments[number]:
             for variable in step.uses:
                 if variable not in written:
                     mark_in(variable, number)
             if step.op != "clobber":
-                written.add(step.dest)
+                written.update(step.results)
         on_edges = [a for s in cfg.successors[number] for _, a in cfg.blocks[s].copies_from(block.name)]
         for operand in (*on_edges, *block.live_out):
             if isinstance(operand, str) and mark_out(operand, number):

@@ -35,9 +35,9 @@ def verify_ssa(function: Function) -> list[str]:
 
     redefined = set()
     for number, block in enumerate(cfg.blocks):
-        for position, instruction in enumerate(block.instructions):
-            variable = instruction.dest
-            if variable is None or variable in exempt:
+        written = [(position, i, result) for position, i in enumerate(block.instructions) for result in i.results]
+        for position, instruction, variable in written:
+            if variable in exempt:
                 continue
             if places.setdefault(variable, (number, position)) != (number, position):
                 redefined.add(variable)

@@ -56,10 +56,10 @@ class Temporaries:
         new = _replaced(instruction.tree, {self.expressions[bit]: self.name(bit) for bit in bits})
         if isinstance(new, Expr):
             return instruction.with_operands(instruction.dest, new.args)
-        return assign(instruction.dest or "", new, instruction.type, instruction.line, instruction.label)
+        return instruction.computing(new)
 
 
 def _replaced(operand: Operand, names: Mapping[Expr, str]) -> Operand:
     if not isinstance(operand, Expr):
         return operand
-    return names.get(operand) or Expr(operand.op, tuple(_replaced(a, names) for a in operand.args), operand.callee)
+    return names.get(operand) or operand.with_args(_replaced(a, names) for a in operand.args)

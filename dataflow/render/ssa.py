@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from dataflow.cfg import Cfg, Dominators
+from dataflow.formats.llvm.names import value_text
 from dataflow.ir import Function, Operand
-from dataflow.ir.llvm_names import value_text
 from dataflow.ir.spelling import operand_text
 from dataflow.passes.mem2reg import Outcome, Promotion
 from dataflow.passes.phi_folding import Folded

@@ -12,6 +12,7 @@ from dataflow.formats.blocks import block_names, check_phis, check_unique, missi
 from dataflow.formats.bril.shadows import lift_shadows
 from dataflow.ir import UNDEF, Block, Const, Function, Instruction, Operand, Program
 from dataflow.ir.operations import ARITY, MAX, MIN
+from dataflow.ir.traits import TYPED
 from dataflow.text import hint, parse_json
 
 _C_ONLY = {"neg", "bitnot", "mod", "shl", "shr", "bitand", "bitor", "xor", "ne"}
@@ -120,7 +121,7 @@ class _Reader:
         param_types = tuple(self.type(param.get("type")) for param in self.items(item, "args"))
         check_unique(params, "parameter", self.file, line)
         returns = None if item.get("type") is None else self.type(item["type"])
-        function = Function(name, self.blocks(item), params, param_types, returns, "bril", self.file, line)
+        function = Function(name, self.blocks(item), params, param_types, returns, "bril", self.file, line, TYPED)
         function = lift_shadows(_with_every_operand(function))
         check_phis(function)
         return function

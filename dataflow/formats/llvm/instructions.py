@@ -5,9 +5,9 @@ from collections.abc import Container
 from functools import lru_cache
 from typing import NamedTuple
 
-from dataflow.ir import UNDEF, Const, Operand, Symbol
-from dataflow.ir.llvm_names import NAME, STRING, names_in, unquoted
-from dataflow.ir.operations import OPCODES, wrap
+from dataflow.formats.llvm.names import NAME, STRING, names_in, unquoted
+from dataflow.ir import INDIRECT, OPCODES, UNDEF, Const, Operand, Symbol
+from dataflow.ir.operations import wrap
 
 _OPCODE = re.compile(r"(?:(?:must|no)?tail\s+)?([a-z_]\w*)\s*")
 _LOCAL = re.compile(rf"%({NAME})(?!\S)")
@@ -34,7 +34,7 @@ _ARITHMETIC = {
 _FOREIGN = {
     "id", "const", "addr", "jmp", "nop", "clobber", "exit", "halt", "unknown", "param", "pending", "print",
     "read", "alloc", "free", "neg", "not", "div", "mod", "shr", "bitnot", "bitand", "bitor", "ptradd",
-    "eq", "ne", "lt", "le", "gt", "ge",
+    "eq", "ne", "lt", "le", "gt", "ge", "convert", "pow", "field", "record", "member", "new", "error",
 }  # fmt: skip
 
 
@@ -69,7 +69,7 @@ def operation(text: str, types: Container[str]) -> Operation:
         found = _CALLEE.search(rest)
         if bool(targets) == (op == "call"):
             raise ValueError(text)
-        return Operation("call", args, targets, unquoted(found[2]) if found and found[1] == "@" else "<indirect>")
+        return Operation("call", args, targets, unquoted(found[2]) if found and found[1] == "@" else INDIRECT)
     if op == "br":
         if (len(args), len(targets)) not in ((0, 1), (0, 2), (1, 2)):
             raise ValueError(text)

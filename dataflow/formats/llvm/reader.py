@@ -9,8 +9,9 @@ from attrs import define, field
 from dataflow.errors import InputError
 from dataflow.formats.blocks import check_phis, check_unique, missing_label
 from dataflow.formats.llvm.instructions import Operation, closing, operation, split
+from dataflow.formats.llvm.names import NAME, STRING, Text, unquoted
 from dataflow.ir import Block, Function, Instruction, Program
-from dataflow.ir.llvm_names import NAME, STRING, unquoted
+from dataflow.ir.traits import OPAQUE_SSA
 from dataflow.text import lines
 
 LABEL = re.compile(rf"\s*({NAME}):")
@@ -62,7 +63,7 @@ class _Reader:
     def __init__(self, origin: Origin, file: str) -> None:
         self.origin, self.file, self.line = origin, file, 0
         self.types = {unquoted(found[1]) for line in origin.lines if "type" in line and (found := _TYPE.match(line))}
-        self.operations: dict[str, Operation] = {}  # by their text, which repeats a great deal
+        self.operations: dict[str, tuple[Operation, Text]] = {}  # by their text, which repeats a great deal
 
     def fail(self, message: str, line: int = 0) -> NoReturn:
         raise InputError(message, self.file, line or self.line)
@@ -138,7 +139,7 @@ class _Reader:
                 self.fail("the block after a terminator needs a label")
             code += self.instructions(statement, line)
         blocks = tuple(Block(name, tuple(code), (), line) for name, line, code in groups)
-        function = Function(unquoted(header[1]), blocks, tuple(params), language="llvm", file=self.file, line=start)
+        function = Function(unquoted(header[1]), blocks, tuple(params), (), None, "llvm", self.file, start, OPAQUE_SSA)
         self.check(function)
         return function
 
@@ -149,14 +150,16 @@ class _Reader:
         if "!" in text:
             text = _without_attachments(text)
         if text not in self.operations:
-            self.operations[text] = operation(text, self.types)
-        op, args, targets, callee, type = self.operations[text]
+            found = operation(text, self.types)
+            own_targets = () if found.op == "call" else found.targets
+            self.operations[text] = found, Text(text, found.op, found.args, own_targets)
+        (op, args, targets, callee, type), syntax = self.operations[text]
         if op == "call" and targets:  # an `invoke`: the call, and then a jump to wherever it comes back
-            call = Instruction(op, dest, args, (), callee, type, None, line, text)
+            call = Instruction(op, dest, args, (), callee, type, None, line, syntax=syntax)
             return [call, Instruction("jmp", targets=targets, line=line)]
         if (op == "store") if dest else op in ("phi", "load", "alloca"):
             self.fail(f"{op} has no result" if dest else f"give the result of this {op} a name")
-        return [Instruction(op, dest, args, targets, callee, type, None, line, text)]
+        return [Instruction(op, dest, args, targets, callee, type, None, line, syntax=syntax)]
 
     def check(self, function: Function) -> None:
         labels = {block.name for block in function.blocks}

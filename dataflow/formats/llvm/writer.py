@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from dataflow.errors import UnsupportedError
+from dataflow.formats.llvm.names import NAME, names_in, respelled, unquoted, value_text, with_values
 from dataflow.formats.llvm.reader import LABEL, Origin, is_debug_record
 from dataflow.ir import UNDEF, Block, Function, Instruction, Program
-from dataflow.ir.llvm_names import NAME, names_in, respelled, unquoted, value_text, with_values
 
 _BLOCK_ADDRESS = re.compile(rf"(blockaddress\(@({NAME}), *)(%\d+)")
 _USE_ORDER = re.compile(r"\n[ \t]*uselistorder.*")  # it lists uses that may be gone

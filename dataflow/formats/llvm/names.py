@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from dataflow.ir.operands import Operand
+from attrs import frozen
+
+from dataflow.ir import Instruction, Operand
 from dataflow.ir.spelling import operand_text
 
 STRING = r'"[^"\n]*"'
@@ -55,3 +57,24 @@ def respelled(text: str, old: Sequence[Operand], new: Sequence[Operand]) -> str:
             if not before.isdigit():
                 spellings[f'%"{before}"'] = spellings[f"%{before}"]
     return with_values(text, spellings) if spellings else text
+
+
+@frozen
+class Text:
+    """The `Syntax` of an instruction: its text after any `=`, and the operands and targets that this names."""
+
+    text: str
+    op: str
+    args: tuple[Operand, ...]
+    targets: tuple[str, ...]
+
+    def operation(self, instruction: Instruction) -> str:
+        if instruction.op != self.op:
+            return ""
+        if instruction.args == self.args and instruction.targets == self.targets:
+            return self.text
+        return respelled(self.text, self.args + self.targets, instruction.args + instruction.targets)
+
+    def statement(self, instruction: Instruction) -> str:
+        text = self.operation(instruction)
+        return f"{value_text(instruction.dest)} = {text}" if text and instruction.dest else text

@@ -1,0 +1,133 @@
+"""One instruction. It is immutable; its methods make the changed copies that passes need."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from attrs import field, frozen
+
+from dataflow.ir.constraints import Signature
+from dataflow.ir.opcodes import OPCODES, UNLISTED, Opcode
+from dataflow.ir.operands import Const, Expr, Operand, substitute, variables, walk
+from dataflow.ir.operations import WIDTHS, may_trap
+from dataflow.ir.source import Span
+from dataflow.ir.spelling import statement_text
+
+
+class Syntax(Protocol):
+    """How a format writes an instruction, whatever its operands have become. Empty means as three-address code."""
+
+    def statement(self, instruction: "Instruction") -> str:
+        """The whole of it."""
+
+    def operation(self, instruction: "Instruction") -> str:
+        """What it computes, without its results."""
+
+
+@frozen
+class Instruction:
+    """One statement. A phi's `targets` are the predecessors that its `args` come from."""
+
+    op: str
+    dest: str | None = None
+    args: tuple[Operand, ...] = ()
+    targets: tuple[str, ...] = ()
+    callee: str = ""
+    type: str | None = None
+    label: str | None = None
+    line: int = field(default=0, eq=False)
+    _spelling: str = field(default="", eq=False, repr=False)  # fixed text, for want of a `syntax`
+    indirect: tuple[str, ...] = ()  # variables that it may read through a pointer
+    more_results: tuple[str, ...] = ()  # those after `dest`, as when a division also writes its remainder
+    signature: Signature | None = None  # of machine code, whose `args` are never nested
+    row: Opcode | None = field(default=None, eq=False, repr=False)  # in place of the table's row for `op`
+    syntax: Syntax | None = field(default=None, eq=False, repr=False)
+    span: Span | None = field(default=None, eq=False, repr=False)  # None if it is itself what the user wrote
+    uses: tuple[str, ...] = field(init=False, eq=False, repr=False)
+
+    @uses.default
+    def _uses(self) -> tuple[str, ...]:
+        return variables(self.args + self.indirect)
+
+    def __str__(self) -> str:
+        own = self.syntax.statement(self) if self.syntax else ""
+        return own or statement_text(self.results, self.tree, self.targets)
+
+    @property
+    def spelling(self) -> str:
+        """Its format's own text for the operation, after any `=`."""
+        return self.syntax.operation(self) if self.syntax else self._spelling
+
+    @property
+    def opcode(self) -> Opcode:
+        return self.row or OPCODES.get(self.op, UNLISTED)
+
+    @property
+    def results(self) -> tuple[str, ...]:
+        """Every variable that it writes."""
+        return () if self.dest is None else (self.dest, *self.more_results)
+
+    @property
+    def tree(self) -> Expr:
+        width = self.type if self.type in WIDTHS else None
+        return Expr(self.op, self.args, self.callee, self.spelling, width, self.row)
+
+    @property
+    def copied(self) -> str | None:
+        """`y`, if this is `x = y`."""
+        source = self.args[0] if self.op == "id" else None
+        return source if isinstance(source, str) else None
+
+    @property
+    def ends_block(self) -> bool:
+        return self.op != "phi" and (bool(self.targets) or self.opcode.exits)
+
+    def operations(self) -> list[Expr]:
+        """Its own operation and the nested ones, in the order of evaluation."""
+        return [node for node in walk((self.tree,)) if isinstance(node, Expr)]
+
+    @property
+    def effectful(self) -> bool:
+        """Whether it does more than write its results, or may trap."""
+        return any(not e.opcode.harmless or may_trap(e) for e in self.operations())
+
+    def with_operands(
+        self, dest: str | None, args: tuple[Operand, ...], more_results: tuple[str, ...] | None = None
+    ) -> "Instruction":
+        """The same operation on other operands. The results after `dest` stay, unless they are given."""
+        op = "const" if self.op == "id" and isinstance(args[0], Const) else self.op
+        more = self.more_results if more_results is None else more_results
+        return Instruction(  # `evolve` would take three times as long
+            op, dest, args, self.targets, self.callee, self.type, self.label, self.line, "", (), more,
+            self.signature, self.row, self.syntax, self.span,
+        )  # fmt: skip
+
+    def reading(self, replace: Callable[[str], Operand]) -> "Instruction":
+        """The instruction with every variable that it reads put through `replace`."""
+        args = substitute(self.args, replace)
+        return self if args == self.args else self.with_operands(self.dest, args)
+
+    def writing(self, replace: Callable[[str], str]) -> "Instruction":
+        """The instruction with every result put through `replace`, in order."""
+        results = tuple(map(replace, self.results))
+        return self if results == self.results else self.with_operands(results[0], self.args, results[1:])
+
+    def computing(self, value: Operand) -> "Instruction":
+        """`dest = value`, in the place of this instruction."""
+        assert self.dest is not None and not self.more_results
+        return assign(self.dest, value, self.type, self.line, self.label, self.span)
+
+
+def assign(
+    dest: str,
+    value: Operand,
+    type: str | None = None,
+    line: int = 0,
+    label: str | None = None,
+    span: Span | None = None,
+) -> Instruction:
+    """The instruction `dest = value`."""
+    if isinstance(value, Expr):
+        type = value.type or type
+        return Instruction(value.op, dest, value.args, (), value.callee, type, label, line, row=value.row, span=span)
+    op = "id" if isinstance(value, str) else "const" if isinstance(value, Const) else "addr"
+    return Instruction(op, dest, (value,), (), "", type, label, line, span=span)

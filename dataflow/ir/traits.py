@@ -1,0 +1,22 @@
+"""What a reader states about the code that it read. Nothing else asks which language that was."""
+
+from attrs import frozen
+
+
+@frozen
+class Traits:
+    """The defaults are those of a textbook's three-address code."""
+
+    implicit_inputs: bool = True  # a variable that is read before it is written is an input, not a mistake
+    typed: bool = False  # every variable has a declared type, and a run needs every argument
+    variable_operands: bool = False  # an operand is always a variable, never a literal or a tree
+    opaque: bool = False  # only the flow of values is modeled, not their types or memory
+    runnable: bool = True  # the interpreter can run it
+    ssa: bool = False  # it is always in SSA form
+
+
+TYPED = Traits(implicit_inputs=False, typed=True, variable_operands=True)
+OPAQUE_SSA = Traits(implicit_inputs=False, typed=True, opaque=True, runnable=False, ssa=True)
+# A function that a user builds by hand may give only a `language`.
+IMPLIED = {"bril": TYPED, "llvm": OPAQUE_SSA}
+PLAIN = Traits()
