@@ -1,37 +1,17 @@
-"""Program files: a reader and a writer for each format, in one table."""
+"""Program files: choose a format from the table, and read or write it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 
-from attrs import frozen
-
-from dataflow.errors import InputError, UnsupportedError
-from dataflow.formats.bril import reader as bril_reader
-from dataflow.formats.bril import text as bril_text
-from dataflow.formats.bril import writer as bril_writer
-from dataflow.formats.llvm import reader as llvm_reader
-from dataflow.formats.llvm import writer as llvm_writer
-from dataflow.formats.tac import reader as tac_reader
-from dataflow.formats.tac import writer as tac_writer
-from dataflow.ir import Program
+from dataflow.errors import InputError, LimitError, UnsupportedError
+from dataflow.formats.table import FORMATS as FORMATS
+from dataflow.formats.table import Format as Format
+from dataflow.ir import Function, Program
 from dataflow.text import PathLike, file_name, read_text, unknown, write_text
 
-
-@frozen
-class Format:
-    extension: str
-    read: Callable[[str, str], Program]  # from the text and the file's name
-    write: Callable[[Program], str]
-    opening: str = ""  # a pattern for how its first function starts, only to explain an error
-
-
-FORMATS = {
-    "tac": Format(".tac", tac_reader.read, tac_writer.write),
-    "bril": Format(".bril", bril_text.read, bril_writer.write_text, r"(?m)^@[\w.]+ *(\([^(\n]*\))? *(: *[\w<>]+ *)?\{"),
-    "json": Format(".json", bril_reader.read, bril_writer.write_json, r'\A\s*\{\s*"functions"'),
-    "llvm": Format(".ll", llvm_reader.read, llvm_writer.write, r"(?m)^define .*@"),
-}
+EXTENSIONS = {extension: name for name, format in FORMATS.items() for extension in format.extensions}
 
 
 def format_of(path: PathLike) -> str:
@@ -39,7 +19,12 @@ def format_of(path: PathLike) -> str:
     extension = Path(path).suffix.lower()
     if extension == ".bc":
         raise InputError("this is LLVM bitcode; run llvm-dis to get its text", file_name(path))
-    return next((name for name, format in FORMATS.items() if format.extension == extension), "tac")
+    return EXTENSIONS.get(extension, "tac")
+
+
+def formats_read() -> str:
+    """The program formats, for a refusal."""
+    return ", ".join(f"{format.title} ({' '.join(format.extensions)})" for format in FORMATS.values())
 
 
 def _named(format: str) -> Format:
@@ -48,45 +33,99 @@ def _named(format: str) -> Format:
     return FORMATS[format]
 
 
-def parse(text: str, format: str = "tac", file: str = "", *, allow_empty: bool = False) -> Program:
-    """Read a program from a string. With `allow_empty`, an LLVM module need define no function.
+def _read_as(format: str, text: str, file: str, options: Mapping[str, object]) -> Program:
+    row = _named(format)
+    program: Program = resolve_name(row.reader)(text, file, **{o: options[o] for o in row.options if o in options})
+    return program
+
+
+def _read_any(formats: list[str], text: str, file: str, options: Mapping[str, object]) -> Program:
+    """The program in the first format that reads it; or else the error of the one that read furthest."""
+    errors = []
+    for format in formats:
+        try:
+            return _read_as(format, text, file, options)
+        except LimitError:
+            raise
+        except InputError as error:
+            errors.append(error)
+            if format == "tac" and len(errors) == 1:  # the patterns cost nothing until they are needed
+                formats += [name for name, row in FORMATS.items() if row.claims and re.search(row.claims, text)]
+    likeliest_first = errors[::-1] if formats[0] == "tac" else errors
+    raise max(likeliest_first, key=lambda error: error.line)
+
+
+def _advice(format: str, text: str, file: str, error: InputError) -> str:
+    """What to add to an error, if the text may be in another format."""
+    for name, row in FORMATS.items():
+        if name != format and row.opening and re.search(row.opening, text):
+            return f"; this looks like another format, so try --from {name}"
+    unknown_extension = Path(file).suffix.lower() not in ("", *EXTENSIONS)
+    if format == "tac" and unknown_extension and error.line <= 1:
+        return f"; the programs that are read are {formats_read()}"
+    return ""
+
+
+def parse(
+    text: str, format: str | None = None, file: str = "", *, allow_empty: bool = False, **options: object
+) -> Program:
+    """Read a program from a string: three-address code or a structured program, unless `format` names another.
+
+    With `allow_empty`, an LLVM module need define no function. Each of `options` goes to the readers that take it.
 
     >>> parse("x = a + b")["main"].variables
     ('a', 'b', 'x')
     """
+    return parse_file(text, format or "tac", file, certain=format is not None, allow_empty=allow_empty, **options)
+
+
+def parse_file(
+    text: str, format: str, file: str, *, certain: bool, allow_empty: bool = False, **options: object
+) -> Program:
+    """Read the text of a file. A format that is not `certain` is only what the extension suggests."""
+    known = sorted({option for row in FORMATS.values() for option in row.options})
+    if stranger := next((option for option in options if option not in known), None):
+        raise InputError(unknown("option of a reader", stranger, known))
     try:
-        program = _named(format).read(text, file)
+        if certain or (format != "tac" and not _named(format).claims):
+            program = _read_as(format, text, file, options)
+        else:
+            program = _read_any(list(dict.fromkeys([format, "tac"])), text, file, options)
     except InputError as error:
-        if other := next(
-            (n for n, f in FORMATS.items() if n != format and f.opening and re.search(f.opening, text)), None
-        ):
-            error.message += f"; this looks like another format, so try --from {other}"
+        error.message += _advice(format, text, file, error)
         raise
     if not program.functions and not allow_empty:
         raise InputError("it defines no function", file, 1)
     return program
 
 
-def read(path: PathLike, format: str | None = None, *, allow_empty: bool = False) -> Program:
-    """Read a program from a file, or from standard input for `-`."""
-    format = format or format_of(path)
+def read(path: PathLike, format: str | None = None, *, allow_empty: bool = False, **options: object) -> Program:
+    """Read a program from a file, or from standard input for `-`. `options` are as for `parse`."""
+    chosen = format or format_of(path)
     try:
         text = read_text(path)
     except InputError as error:
-        if format == "llvm" and error.line:
+        if chosen == "llvm" and error.line:
             error.message += "; if it is LLVM bitcode, run llvm-dis to get its text"
         raise
-    return parse(text, format, file_name(path), allow_empty=allow_empty)
+    return parse_file(text, chosen, file_name(path), certain=format is not None, allow_empty=allow_empty, **options)
 
 
-def unparse(program: Program, format: str | None = None) -> str:
-    """The text of a program, by default in the language that it came in."""
-    format = format or program.language
-    if (format == "llvm") != (program.language == "llvm"):
-        raise UnsupportedError("LLVM IR cannot be converted to or from another format", program.file)
-    return _named(format).write(program)
+def unparse(program: Program | Function, format: str | None = None) -> str:
+    """The text of a program or of one function, by default in the language that it came in."""
+    if isinstance(program, Function):
+        program = Program((program,), program.language, file=program.file)
+    source = _named(program.language)
+    target = _named(format or (program.language if source.writer else "tac"))
+    if not target.writer:
+        written = ", ".join(row.extension for row in FORMATS.values() if row.writer and row.converts)
+        raise UnsupportedError(f"{target.title} can be read but not written; write one of {written}", program.file)
+    if source is not target and (fixed := next((row for row in (source, target) if not row.converts), None)):
+        raise UnsupportedError(f"{fixed.title} cannot be converted to or from another format", program.file)
+    text: str = resolve_name(target.writer)(program)
+    return text
 
 
-def write(program: Program, path: PathLike, format: str | None = None) -> None:
-    """Write a program in the format of the path's extension, whole or not at all."""
+def write(program: Program | Function, path: PathLike, format: str | None = None) -> None:
+    """Write a program or one function in the format of the path's extension, whole or not at all."""
     write_text(path, unparse(program, format or format_of(path)))

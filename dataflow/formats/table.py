@@ -1,0 +1,50 @@
+"""The program formats. A row names its reader and writer, which are imported when they are first used."""
+
+from attrs import frozen
+
+
+@frozen
+class Format:
+    """`reader` and `writer` are `module:function`, for `read(text, file, **options)` and `write(program)`."""
+
+    title: str
+    extensions: tuple[str, ...]
+    reader: str
+    writer: str = ""  # with none, its programs are shown as three-address code
+    options: tuple[str, ...] = ()  # the keyword arguments that its reader takes
+    converts: bool = True  # whether its programs can be written in other formats, and theirs in this one
+    claims: str = ""  # a pattern for text that is read in this format when it is not three-address code
+    opening: str = ""  # a pattern for how its first function starts, only to explain an error
+
+    @property
+    def extension(self) -> str:
+        return self.extensions[0]
+
+
+FORMATS = {
+    "tac": Format(
+        "three-address code", (".tac",), "dataflow.formats.tac.reader:read", "dataflow.formats.tac.writer:write"
+    ),
+    "bril": Format(
+        "Bril",
+        (".bril",),
+        "dataflow.formats.bril.text:read",
+        "dataflow.formats.bril.writer:write_text",
+        opening=r"(?m)^@[\w.]+ *(\([^(\n]*\))? *(: *[\w<>]+ *)?\{",
+    ),
+    "json": Format(
+        "Bril's JSON",
+        (".json",),
+        "dataflow.formats.bril.reader:read",
+        "dataflow.formats.bril.writer:write_json",
+        opening=r'\A\s*\{\s*"functions"',
+    ),
+    "llvm": Format(
+        "LLVM IR",
+        (".ll",),
+        "dataflow.formats.llvm.reader:read",
+        "dataflow.formats.llvm.writer:write",
+        converts=False,
+        opening=r"(?m)^define .*@",
+    ),
+}
