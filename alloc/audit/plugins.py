@@ -16,15 +16,18 @@ from typing import Any
 
 from attrs import frozen
 
-from alloc.audit.child import Child, ending, raised, start, stop
 from alloc.formats.assignments import Places, from_mapping, parse_assignment
 from alloc.formats.node_link import to_networkx
 from alloc.machine.machine import AllocatorError
 from dataflow import limits
-from dataflow.errors import InputError
+from dataflow.batch.child import Child, CrashError, ending, raised, start, stop
+from dataflow.errors import InputError, MeetpointError
 from dataflow.text import hint
+from dataflow.waiting import seconds_of
 
 _IMPORT_SECONDS = 60.0
+_PRINTED_BYTES = 2**20  # shown of what a Python plug-in prints in one call
+_WINDOWS = os.name == "nt"
 
 
 class Plugin:
@@ -33,7 +36,7 @@ class Plugin:
     def prepare(self) -> None:
         """Raise if it cannot even be found."""
 
-    def assign(self, graph: dict[str, Any], timeout: float) -> Places:
+    def assign(self, graph: dict[str, Any], timeout: float | None) -> Places:
         """Its answer for a graph in node-link form."""
         raise NotImplementedError
 
@@ -48,13 +51,13 @@ class InProcess(Plugin):
     def name(self) -> str:  # type: ignore[override]
         return str(getattr(self.function, "__name__", "allocator"))
 
-    def assign(self, graph: dict[str, Any], timeout: float) -> Places:
+    def assign(self, graph: dict[str, Any], timeout: float | None) -> Places:
         try:
             answer = self.function(to_networkx(graph), graph["graph"]["registers"])
         except MemoryError:
             raise
         except Exception as error:
-            raise raised(error) from error
+            raise AllocatorError(raised(error, __file__)) from error
         return from_mapping(answer)
 
 
@@ -73,7 +76,12 @@ def _find(name: str, folder: str) -> Callable[[Any, int], Any]:
 
 def _load(name: str, folder: str) -> None:
     importlib.import_module("networkx")
-    _find(name, folder)
+    try:
+        _find(name, folder)
+    except MeetpointError:
+        raise
+    except Exception as error:
+        raise CrashError(raised(error, __file__)) from None
 
 
 def _assign(name: str, folder: str, graph: dict[str, Any]) -> Places:
@@ -89,7 +97,7 @@ class Module(Plugin):
 
     @cached_property
     def _child(self) -> Child:
-        return Child()
+        return Child(printing=_PRINTED_BYTES)
 
     def prepare(self) -> None:
         if ":" not in self.name:
@@ -97,12 +105,24 @@ class Module(Plugin):
         if not self._child.process:  # importing does not count against its time
             try:
                 self._child.call(_load, self.name, self.folder, timeout=_IMPORT_SECONDS)
-            except AllocatorError as error:
+            except CrashError as error:
                 raise InputError(f"cannot import {self.name}: {error}") from None
 
-    def assign(self, graph: dict[str, Any], timeout: float) -> Places:
+    def assign(self, graph: dict[str, Any], timeout: float | None) -> Places:
         self.prepare()
-        return self._child.call(_assign, self.name, self.folder, graph, timeout=timeout)
+        try:
+            return self._child.call(_assign, self.name, self.folder, graph, timeout=seconds_of(timeout))
+        except CrashError as error:
+            raise AllocatorError(error.message) from None
+
+
+def _split(command: str) -> list[str]:
+    """On Windows, a backslash belongs to a path, and only double quotes quote."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if _WINDOWS:
+        words.escape, words.quotes = "", '"'
+    return list(words)
 
 
 @frozen
@@ -113,7 +133,7 @@ class Command(Plugin):
 
     def _words(self) -> list[str]:
         try:
-            words = [self.name] if os.path.isfile(self.name) else shlex.split(self.name)
+            words = [self.name] if os.path.isfile(self.name) else _split(self.name)
         except ValueError as error:
             raise InputError(f"cannot split the command into words: {error}") from None
         if words and shutil.which(words[0]):
@@ -129,7 +149,7 @@ class Command(Plugin):
     def prepare(self) -> None:
         self._words()
 
-    def assign(self, graph: dict[str, Any], timeout: float) -> Places:
+    def assign(self, graph: dict[str, Any], timeout: float | None) -> Places:
         # Files, not pipes: a program that never reads, or never stops printing, cannot block us.
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             given.write(json.dumps(graph).encode())
@@ -138,7 +158,7 @@ class Command(Plugin):
                 process = start(self._words(), stdin=given, stdout=out, stderr=err)
             except OSError as error:
                 raise AllocatorError(f"it cannot be started: {error.strerror}") from None
-            end = time.monotonic() + timeout
+            end = time.monotonic() + seconds_of(timeout)
             try:
                 while process.poll() is None:
                     if time.monotonic() > end:
@@ -155,7 +175,7 @@ class Command(Plugin):
             )
         if process.returncode:
             last_line = complaint.strip().rpartition("\n")[2]
-            raise AllocatorError(f"it {ending(process.returncode)}" + f": {last_line}" * bool(last_line))
+            raise AllocatorError(f"it {ending(process.returncode)}" + (f": {last_line}" if last_line else ""))
         return parse_assignment(printed, "its output", "print anything else to standard error")
 
 

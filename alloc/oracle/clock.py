@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
+from dataflow.waiting import seconds_of
+
 T = TypeVar("T")
 
 
@@ -20,8 +22,9 @@ class OutOfTime(Exception):
 
 
 class Deadline:
-    def __init__(self, seconds: float) -> None:
-        self.end = time.monotonic() + seconds
+    def __init__(self, seconds: float | None) -> None:
+        """None means no limit."""
+        self.end = time.monotonic() + seconds_of(seconds)
 
     @property
     def remaining(self) -> float:

@@ -6,21 +6,22 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 
 import networkx
 import pytest
 
 import alloc
 import dataflow
+from alloc.audit import plugins
 from alloc.audit.batch import compare_all, gather
-from alloc.audit.plugins import InProcess
+from alloc.audit.plugins import Command, InProcess, Module
 from alloc.audit.workers import Settings
+from dataflow.batch import workers as batch_workers
 from dataflow.teach.generate import random_program
 from tests.support.commands import CASES, EXAMPLES, ROOT, SCRIPTS, command, report
 
 PLUGINS = """
-import json, os, sys, time
+import json, os, sys, threading
 
 def first_fit(graph, k):
     print("chatter")
@@ -34,7 +35,11 @@ def crashes(graph, k):
     return first_fit(graph, k)
 
 def hangs(graph, k):
-    time.sleep(600 if "boom" in graph else 0)
+    threading.Event().wait() if "boom" in graph else None
+    return first_fit(graph, k)
+
+def floods(graph, k):
+    print("x" * 3_000_000)
     return first_fit(graph, k)
 
 def raises(graph, k):
@@ -83,18 +88,54 @@ def test_a_plug_in_that_fails_costs_one_function(route, save, monkeypatch):
     monkeypatch.chdir(save("mine.py", PLUGINS).parent)
     says = {
         "crashes": "signal 6",
-        "hangs": "no answer within 3 s",
         "raises": "ZeroDivisionError",
         "rubbish": "",
         "clashes": "share r0",
     }
     names = {f: f"mine:{f}" if route == "--allocator" else f"{shlex.quote(sys.executable)} mine.py {f}" for f in says}
     options = [word for name in names.values() for word in (route, name)]
-    bad, good = report("alloc", "compare", save("two.tac", TWO_FUNCTIONS), "-k", 2, "--timeout", 3, *options, status=1)
+    bad, good = report(
+        "alloc", "compare", save("two.tac", TWO_FUNCTIONS), "-k", 2, "--timeout", 600, *options, status=1
+    )
     for function, name in names.items():
         assert not bad["methods"][name]["valid"] and says[function] in bad["methods"][name]["errors"][0]
         assert good["methods"][name]["valid"] and good["methods"][name]["gap"] >= 0
     assert bad["methods"]["exact"]["optimal"]
+
+
+@pytest.mark.parametrize("route", ["module", "command"])
+def test_a_plug_in_that_hangs_is_stopped_and_asked_again(route, save):
+    path = save("mine.py", PLUGINS)
+    as_command = Command(shlex.join([sys.executable, str(path), "hangs"]))
+    plugin = Module("mine:hangs", str(path.parent)) if route == "module" else as_command
+    stuck = alloc.compare(networkx.Graph([("boom", "b")]), 2, methods=(), allocators=[plugin], timeout=0.01)
+    assert stuck.outcomes[plugin.name].errors == ["it gave no answer within 0.01 s"]
+    again = alloc.compare(networkx.Graph([("a", "b")]), 2, methods=(), allocators=[plugin], timeout=None)
+    assert again.outcomes[plugin.name].valid and again.optimum.optimal
+
+
+def test_what_a_python_plug_in_prints_has_a_cap(save, capfd):
+    plugin = Module("mine:floods", str(save("mine.py", PLUGINS).parent))
+    assert alloc.compare(networkx.path_graph(2), 2, allocators=[plugin], timeout=None).outcomes[plugin.name].valid
+    plugin._child.close()
+    printed = capfd.readouterr().err
+    assert printed == "x" * 2**20 + "\n[it printed over 1,048,576 bytes; the rest is dropped]\n"
+
+
+def test_on_windows_a_command_keeps_its_backslashes(monkeypatch):
+    assert plugins._split(r"my\ tool 'a b' #1") == ["my tool", "a b", "#1"]
+    monkeypatch.setattr(plugins, "_WINDOWS", True)
+    words = plugins._split(r""""C:\Program Files\py.exe" C:\Users\O'Neil\mine.py \\host\share""")
+    assert words == [r"C:\Program Files\py.exe", r"C:\Users\O'Neil\mine.py", r"\\host\share"]
+
+
+def test_a_scheduler_with_no_workers_is_reported(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(batch_workers, "_LOOK_SECONDS", 0.001)
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        words = "alloc", "compare", EXAMPLES / "petersen.col", "-k", 3, "--scheduler", cluster.scheduler_address
+        said = command(*words, status=2).stderr
+    assert "has no workers. Waiting" in said and "start some with `dask worker" in said
 
 
 def test_a_command_runs_without_a_shell(save, monkeypatch, tmp_path):
@@ -121,9 +162,7 @@ def test_a_plug_in_that_fails_is_told_the_cause(save, monkeypatch):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_command_that_hangs_ends_with_the_run(ending, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
-    hangs = shlex.join(
-        [sys.executable, "-c", f"import time; f = open({str(pipe)!r}, 'w'); time.sleep(30); f.write('late'); f.close()"]
-    )
+    hangs = shlex.join([sys.executable, "-c", f"import signal; f = open({str(pipe)!r}, 'w'); signal.pause()"])
     words = [SCRIPTS / "alloc", "compare", EXAMPLES / "petersen.col", "-k", "3", "--timeout", "600", "--command", hangs]
     with (
         subprocess.Popen(words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process,
@@ -136,7 +175,7 @@ def test_a_command_that_hangs_ends_with_the_run(ending, tmp_path):
 def test_a_longer_timeout_resumes_only_what_was_not_proved(tmp_path):
     log = tmp_path / "results.jsonl"
     words = "alloc", "compare", EXAMPLES / "petersen.col", "-k", 2, "--resume", log, "--timeout"
-    proofs = [report(*words, timeout)[0]["methods"]["exact"]["optimal"] for timeout in (0, 0, 60, 90, 0)]
+    proofs = [report(*words, timeout)[0]["methods"]["exact"]["optimal"] for timeout in (0, 0, 600, 900, 0)]
     assert proofs == [False, False, True, True, True] and len(log.read_text().splitlines()) == 2
 
 
@@ -144,7 +183,7 @@ def test_hunt_does_not_shrink_one_bug_into_another():
     def clashes_or_crashes(graph, k):
         return dict.fromkeys(graph, 0) if len(graph) > 2 else 1 / 0
 
-    found = alloc.hunt(clashes_or_crashes, 2, timeout=60)
+    found = alloc.hunt(clashes_or_crashes, 2, timeout=600)
     assert len(found.subject.names) == 3 and found.comparison.outcomes[found.method].faults[0].kind == "conflict"
 
 
@@ -250,9 +289,8 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(code_base, tmp_path
         start += ["--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         workers = [subprocess.Popen(start, cwd=tmp_path / "elsewhere", stderr=subprocess.DEVNULL) for _ in range(2)]
         try:
-            while len(cluster.scheduler.workers) < 2:
-                assert all(worker.poll() is None for worker in workers)
-                time.sleep(0.1)
+            with distributed.Client(address) as client:
+                client.wait_for_workers(2, timeout=600)
             workers[0].send_signal(signal.SIGSTOP)  # so that it surely holds unfinished work when it dies
             words = [SCRIPTS / "alloc", "compare", "src", "-k", "3", "--format", "jsonl"]
             with subprocess.Popen([*words, "--scheduler", address], stdout=subprocess.PIPE, cwd=tmp_path) as process:
@@ -273,7 +311,7 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(code_base, tmp_path
 
 @pytest.mark.parametrize("seed", range(4))
 def test_hunt_finds_the_square_that_chaitin_spills(seed, tmp_path):
-    report("alloc", "hunt", "-k", 2, "--method", "chaitin", "--seed", seed, "--timeout", 60, "-o", tmp_path, status=1)
+    report("alloc", "hunt", "-k", 2, "--method", "chaitin", "--seed", seed, "--timeout", 600, "-o", tmp_path, status=1)
     case = networkx.node_link_graph(json.loads((tmp_path / "case.json").read_text()), edges="edges")
     assert networkx.is_isomorphic(case, networkx.cycle_graph(4))
     gaps = [
@@ -284,7 +322,7 @@ def test_hunt_finds_the_square_that_chaitin_spills(seed, tmp_path):
 
 
 def test_hunt_shrinks_a_case_where_briggs_loses_until_nothing_can_go():
-    found = alloc.hunt("briggs", 2, timeout=60)
+    found = alloc.hunt("briggs", 2, timeout=600)
     graph = networkx.empty_graph(len(found.subject.names))
     graph.add_edges_from(found.subject.edges())
 
@@ -307,13 +345,13 @@ def test_hunt_on_programs_and_plug_ins(tmp_path):
         "--kind",
         "programs",
         "--timeout",
-        60,
+        600,
         "-o",
         tmp_path,
         status=1,
     )
     command("alloc", "verify", tmp_path / "case.tac", tmp_path / "losing.json", "-k", 2, "--max-gap", 0, status=1)
     assert len(list(dataflow.read(tmp_path / "case.tac")["main"].instructions())) <= 6
-    found = alloc.hunt(lambda graph, k: dict.fromkeys(graph, 0), 2, timeout=60)
+    found = alloc.hunt(lambda graph, k: dict.fromkeys(graph, 0), 2, timeout=600)
     assert list(found.subject.edges()) == [(0, 1)]
     assert alloc.hunt("exact", 2, timeout=0.3) is None

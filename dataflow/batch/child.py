@@ -17,12 +17,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any, TypeVar
 
-from alloc.machine.machine import AllocatorError
 from dataflow.errors import MeetpointError
 
 T = TypeVar("T")
 _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), os.path.dirname(__file__), "<")
 _started: "weakref.WeakSet[subprocess.Popen[bytes]]" = weakref.WeakSet()
+_relays: "weakref.WeakKeyDictionary[subprocess.Popen[bytes], threading.Thread]" = weakref.WeakKeyDictionary()
+
+
+class CrashError(MeetpointError):
+    """A call gave no answer: it raised, hung, or took its process down."""
 
 
 def start(words: Sequence[str], **streams: Any) -> "subprocess.Popen[bytes]":
@@ -42,6 +46,9 @@ def stop(process: "subprocess.Popen[bytes]") -> None:
     with suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
     process.wait()
+    if relay := _relays.pop(process, None):
+        with suppress(RuntimeError):  # the garbage collector may run this in the relay itself
+            relay.join(1)  # for its last words
 
 
 def _leave() -> None:
@@ -52,11 +59,12 @@ def _leave() -> None:
         os._exit(0)
 
 
-def raised(error: BaseException) -> AllocatorError:
-    """With the innermost line of the user's own code, if there is one."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_LIBRARIES)]
+def raised(error: BaseException, caller: str = __file__) -> str:
+    """With the innermost line of the user's own code, if there is one. `caller` is the file that called that code."""
+    ours = (*_LIBRARIES, caller)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
     place = f" ({os.path.basename(frames[-1].filename)}:{frames[-1].lineno})" if frames else ""
-    return AllocatorError(f"it raised {type(error).__name__}: {error}{place}")
+    return f"it raised {type(error).__name__}: {error}{place}"
 
 
 def ending(status: int) -> str:
@@ -70,15 +78,39 @@ def _receive(stream: IO[bytes], messages: "queue.SimpleQueue[Any]", at_end: Call
     at_end()
 
 
-class Child:
-    """Starts on the first call, and again after a failure."""
+class _Relay:
+    """Passes what a child prints to our standard error, up to `limit` bytes for each call."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
+        self.limit, self.printed = limit, 0
+
+    def run(self, stream: IO[bytes]) -> None:
+        with stream:
+            while chunk := os.read(stream.fileno(), 2**16):
+                room = self.limit - self.printed
+                self.printed += len(chunk)
+                if room < 0:
+                    continue
+                if len(chunk) > room:
+                    chunk = chunk[:room] + f"\n[it printed over {self.limit:,} bytes; the rest is dropped]\n".encode()
+                with suppress(OSError), open(2, "wb", closefd=False) as stderr:
+                    stderr.write(chunk)
+
+
+class Child:
+    """Starts on the first call, and again after a failure. `printing` caps the bytes that one call may print."""
+
+    def __init__(self, printing: int | None = None) -> None:
+        self._relay = None if printing is None else _Relay(printing)
         self.process: subprocess.Popen[bytes] | None = None
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-        process = start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        command = [sys.executable, "-P", "-u", "-c", f"from {__name__} import serve; serve()"]
+        stderr = subprocess.PIPE if self._relay else None
+        process = start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr)
+        if self._relay:
+            _relays[process] = threading.Thread(target=self._relay.run, args=(process.stderr,), daemon=True)
+            _relays[process].start()
         answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(
             target=_receive, args=(process.stdout, answers, lambda: answers.put(None)), daemon=True
@@ -94,6 +126,8 @@ class Child:
     def call(self, function: Callable[..., T], *arguments: object, timeout: float | None = None) -> T:
         process = self.process = self.process or self._start()
         assert process.stdin
+        if self._relay:
+            self._relay.printed = 0
         with suppress(OSError):  # if it has died, the answer says so
             process.stdin.write(pickle.dumps(pickle.dumps((function, arguments))))
             process.stdin.flush()
@@ -101,12 +135,12 @@ class Child:
             answer: tuple[T, MeetpointError | None] | None = self.answers.get(timeout=timeout)
         except queue.Empty:
             self.close()
-            raise AllocatorError(f"it gave no answer within {timeout:g} s") from None
+            raise CrashError(f"it gave no answer within {timeout:g} s") from None
         if answer is None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
             self.close()
-            raise AllocatorError(f"its process {ending(process.returncode)}")
+            raise CrashError(f"its process {ending(process.returncode)}")
         if answer[1]:
             raise answer[1]
         return answer[0]
@@ -127,9 +161,9 @@ def serve() -> None:
         except MeetpointError as error:
             answer = None, error
         except MemoryError:
-            answer = None, AllocatorError("it ran out of memory")
+            answer = None, CrashError("it ran out of memory")
         except (Exception, SystemExit) as error:
-            answer = None, raised(error)
+            answer = None, CrashError(raised(error))
         sys.stdout.flush()
         pickle.dump(answer, answers)
         answers.flush()
