@@ -15,14 +15,15 @@ from dataflow import limits
 from dataflow.errors import RunError
 from dataflow.ir.code import Block, Function, Program
 from dataflow.ir.instruction import Instruction
-from dataflow.ir.operands import MEMORY, Address, Const, Expr, Operand, Symbol
-from dataflow.ir.operations import EVALUATE, MAX, MIN, SHORT_CIRCUIT, Trap
-from dataflow.ir.runtime import Frame, Missing, Pointer, Region, shown
+from dataflow.ir.integers import evaluator
+from dataflow.ir.operands import MEMORY, NULL, Address, Const, Expr, FunctionName, Operand, Symbol
+from dataflow.ir.operations import INTEGER, MAX, MIN, Trap
+from dataflow.ir.runtime import NULL_POINTER, Frame, FrameWithGlobals, Missing, shown
+from dataflow.ir.world import PASS_THROUGH, Halt, World
 
 Observer: TypeAlias = Callable[[Function, Instruction, Mapping[Any, Any]], None]
 _Reader: TypeAlias = Callable[[Frame], Any]
 _Calls: TypeAlias = Generator[tuple[str, list[Any]], Any, Any]  # yields a call, is sent its result
-_PASS_THROUGH = ("id", "const", "addr", "br", "ret")
 _WRONG_TYPE = (TypeError, AttributeError, ValueError, OverflowError, MemoryError, struct.error)
 
 
@@ -37,10 +38,6 @@ class Execution:
     edges: Counter[tuple[str, str, str]] = field(factory=Counter)  # by (function, source, target)
 
 
-class _Halt(Exception):
-    pass
-
-
 class Machine:
     def __init__(
         self,
@@ -52,33 +49,31 @@ class Machine:
     ) -> None:
         self.program = program
         self.functions = {function.name: function for function in program}
-        self.words: Iterator[object] = iter(words)
         self.max_steps = max_steps
         self.execution = Execution()
-        self.write = write or self.execution.output.append
+        self.world = World(words, write or self.execution.output.append, program.prints_booleans)
         self.observe = observe
-        self.memory = Pointer(Region())
-        self.pending: list[Any] = []  # pushed by `param`
         self.code: dict[str, dict[str, tuple[Block, list[tuple[Instruction, _Reader | None]]]]] = {}
-        self.actions: dict[str, Callable[..., Any]] = {
-            **EVALUATE,
-            **dict.fromkeys(_PASS_THROUGH, lambda value=None: value),
-            **dict.fromkeys(("jmp", "nop"), lambda: None),
-            "unknown": lambda: Missing("the unknown value `?`"),
-            "alloca": lambda: Pointer(Region(1)),
-            "alloc": self._alloc,
-            "free": self._free,
-            "load": lambda *place: self._pointer(*place).load(),
-            "store": lambda *operands: self._pointer(*operands[:-1]).store(operands[-1]),
-            "print": lambda *values: self.write(" ".join(shown(v, program.prints_booleans) for v in values)),
-            "read": self._read,
-            "param": self.pending.append,
-            "pending": self._take_pending,
-            "halt": self._halt,
-        }
+        self.globals = Frame()
+        self.symbols = {MEMORY: self.world.memory, NULL: NULL_POINTER}
+
+    def _frame(self, function: Function, values: Iterable[tuple[str, Any]]) -> Frame:
+        frame = FrameWithGlobals(frozenset(function.globals), self.globals) if function.globals else Frame()
+        for name, value in values:
+            frame[name] = value
+        return frame
+
+    def _initialize_globals(self) -> None:
+        for variable in self.program.globals:
+            if variable.initial is not None:
+                try:
+                    self.globals[variable.name] = self._reader(variable.initial)(self.globals)
+                except (Trap, *_WRONG_TYPE):
+                    raise RunError(f"{variable.name} has no first value", self.program.file, variable.line) from None
 
     def run(self, function: Function, values: Mapping[str, Any]) -> Execution:
-        stack = [self._invoke(function, Frame(values.items()))]
+        self._initialize_globals()
+        stack = [self._invoke(function, self._frame(function, values.items()))]
         result = None
         while stack:
             try:
@@ -86,14 +81,14 @@ class Machine:
             except StopIteration as returned:
                 stack.pop()
                 result = returned.value
-            except _Halt:
+            except Halt:
                 return self.execution
             else:
                 called = self.functions[callee]
                 if len(stack) >= limits.CALL_DEPTH:
                     message = f"calls are nested more than {limits.CALL_DEPTH:,} deep"
                     raise RunError(message, called.file, called.line)
-                stack.append(self._invoke(called, Frame(zip(called.params, arguments))))
+                stack.append(self._invoke(called, self._frame(called, zip(called.params, arguments))))
                 result = None
         self.execution.value = result
         return self.execution
@@ -121,7 +116,11 @@ class Machine:
                     else:
                         before = {variable: frame[variable] for variable in instruction.uses}
                         value = yield from self._evaluate(instruction.tree, before, frame)
-                    frame[instruction.dest] = value
+                    if instruction.more_results:
+                        for result, part in zip(instruction.results, value, strict=True):
+                            frame[result] = part
+                    else:
+                        frame[instruction.dest] = value
                 successors = function.successors[block.name]
                 if not successors:
                     return value if body and instruction.op == "ret" else None
@@ -144,7 +143,7 @@ class Machine:
 
     def _compile(self, instruction: Instruction) -> _Reader | None:
         """A closure that does the instruction, or None if it needs `_evaluate`."""
-        if any(e.op == "call" or e.op in SHORT_CIRCUIT for e in instruction.operations()):
+        if any(e.op == "call" or e.opcode.short_circuit for e in instruction.operations()):
             return None
         return self._reader(instruction.tree)
 
@@ -152,25 +151,26 @@ class Machine:
         match operand:
             case str():
                 return operator.itemgetter(operand)
-            case Const(Symbol(text)):
-                return lambda _: self.memory if operand == MEMORY else Missing(f"`{text}`")
+            case Const(Symbol(text) as symbol):
+                known = symbol if isinstance(symbol, FunctionName) else self.symbols.get(operand)
+                return lambda _: Missing(f"`{text}`") if known is None else known
             case Const(value):
                 return lambda _: value
             case Address(variable):
-                return lambda frame: Pointer(Region(1, frame), 0, variable)
-            case Expr(op, (only,)) if op in _PASS_THROUGH:
+                return lambda frame: frame.address(variable)
+            case Expr(op, (only,)) if op in PASS_THROUGH:
                 return self._reader(only)
-            case Expr(op, (str() as a, str() as b)):
-                binary = self.actions[op]
+            case Expr(_, (str() as a, str() as b)):
+                binary = self._action(operand)
                 return lambda frame: binary(frame[a], frame[b])
             case _:
-                action, readers = self.actions[operand.op], [self._reader(a) for a in operand.args]
+                action, readers = self._action(operand), [self._reader(a) for a in operand.args]
                 return lambda frame: action(*[read(frame) for read in readers])
 
     def _evaluate(self, operand: Operand, before: dict[str, Any], frame: Frame) -> _Calls:
         if not isinstance(operand, Expr):
             return before[operand] if isinstance(operand, str) else self._reader(operand)(frame)
-        if operand.op in SHORT_CIRCUIT:
+        if operand.opcode.short_circuit:
             first = bool((yield from self._evaluate(operand.args[0], before, frame)))
             if operand.op == "select":
                 return (yield from self._evaluate(operand.args[1 if first else 2], before, frame))
@@ -182,53 +182,31 @@ class Machine:
             value = yield from self._evaluate(argument, before, frame)
             values += value if isinstance(value, list) else [value]
         if operand.op != "call":
-            return self.actions[operand.op](*values)
-        if operand.callee not in self.functions:
-            raise Trap(f"there is no function {operand.callee!r} to call")
-        wanted = len(self.functions[operand.callee].params)
+            return self._action(operand)(*values)
+        callee = operand.callee if operand.target is None else _function_name(values.pop(0))
+        if callee not in self.functions:
+            raise Trap(f"there is no function {callee!r} to call")
+        wanted = len(self.functions[callee].params)
         if len(values) != wanted:
-            raise Trap(f"{operand.callee} takes {wanted} arguments, not {len(values)}")
-        result = yield operand.callee, values
-        return Missing(f"the result of {operand.callee}") if result is None else result
+            raise Trap(f"{callee} takes {wanted} arguments, not {len(values)}")
+        result = yield callee, values
+        return Missing(f"the result of {callee}") if result is None else result
 
-    def _pointer(self, base: Any, offset: int = 0) -> Pointer:
-        pointer: Pointer = self.memory.moved(base + offset) if isinstance(base, int) else base.moved(offset)
-        return pointer
+    def _action(self, operation: Expr) -> Callable[..., Any]:
+        def cannot_run(*_: object) -> None:
+            raise Trap(f"{operation.op} cannot be run")
 
-    def _take_pending(self, number: int | None = None) -> list[Any]:
-        start = 0 if number is None else len(self.pending) - number
-        if start < 0:
-            raise Trap(f"the call takes {number} parameters, but only {len(self.pending)} were given")
-        taken = self.pending[start:]
-        del self.pending[start:]
-        return taken
+        if operation.type and operation.op == "convert":
+            return evaluator("id", operation.type)
+        if operation.type and operation.op in INTEGER:
+            return evaluator(operation.op, operation.type)
+        return operation.opcode.evaluate or self.world.actions.get(operation.op, cannot_run)
 
-    def _read(self) -> int:
-        word = next(self.words, None)
-        if word is None:
-            raise Trap("the input has ended")
-        try:
-            if MIN <= (number := int(str(word))) <= MAX:
-                return number
-        except ValueError:
-            pass
-        raise Trap(f"the input {word!r} is not a 64-bit integer")
 
-    @staticmethod
-    def _alloc(size: int) -> Pointer:
-        if size <= 0:
-            raise Trap(f"cannot allocate {size} cells")
-        return Pointer(Region(size))
-
-    @staticmethod
-    def _free(pointer: Pointer) -> None:
-        if pointer.offset or not pointer.region.size:
-            raise Trap("this is not the start of a live allocation")
-        pointer.region.size = 0
-
-    @staticmethod
-    def _halt() -> None:
-        raise _Halt
+def _function_name(value: Any) -> str:
+    if not isinstance(value, FunctionName):
+        raise Trap(f"{shown(value, False)} is not a function")
+    return value.text
 
 
 def parse_argument(word: str, type: str | None) -> Any:

@@ -3,10 +3,10 @@
 A reader whose operations are not here gives each instruction a row of its own (`Instruction.row`).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 
 @frozen(cache_hash=True)
@@ -28,6 +28,8 @@ class Opcode:
     acts: bool = False  # it has some other effect, such as input or output
     ends_block: bool = False
     exits: bool = False  # it leaves the function
+    # How to run an operation that a reader brings. It gives a tuple for several results.
+    evaluate: Callable[..., Any] | None = field(default=None, eq=False, repr=False)
 
     @property
     def harmless(self) -> bool:

@@ -28,6 +28,12 @@ def divide(a: int, b: int) -> int:
     return wrap(quotient if (a < 0) == (b < 0) else -quotient)
 
 
+def _power(base: int, exponent: int) -> int:
+    if exponent < 0:
+        raise Trap("the exponent is negative")
+    return wrap(pow(base, exponent, 2**64))
+
+
 def _divide_floats(a: float, b: float) -> float:
     if b:
         return a / b
@@ -73,6 +79,7 @@ _OTHER_BINARY: dict[str, Callable[..., Any]] = {
     "fsub": lambda a, b: float(a) - float(b),
     "fmul": lambda a, b: float(a) * float(b),
     "fdiv": lambda a, b: _divide_floats(float(a), float(b)),
+    "pow": _power,
     "ptradd": lambda pointer, offset: pointer.moved(offset),
     **{kind + op: getattr(operator, op) for kind in "fc" for op in COMPARISONS if op != "ne"},
 }

@@ -31,9 +31,8 @@ def execute(
     ['42']
     """
     if not all(f.traits.runnable for f in program):
-        raise UnsupportedError(
-            "LLVM IR and machine code cannot be run here; use LLVM's lli, or an emulator", program.file
-        )
+        message = "machine code and LLVM IR cannot be run here; use an emulator, or LLVM's lli"
+        raise UnsupportedError(message, program.file)
     entry = program.functions[0] if function is None and len(program) == 1 else program[function or "main"]
     words = [str(a).lower() if isinstance(a, bool) else str(a) for a in arguments or program.arguments]
     names = [*entry.params, *(inputs(entry) if entry.traits.implicit_inputs else ())]

@@ -54,9 +54,7 @@ def optimize(code: Code, passes: str | Iterable[str] = "all", *, function: str |
 
 def _optimized(function: Function, names: list[str]) -> Function:
     if function.traits.opaque:
-        message = (
-            "LLVM IR and machine code cannot be optimized here, as types and memory are not modeled; use LLVM's opt"
-        )
+        message = "machine code and LLVM IR cannot be optimized here, as their memory is not modeled; use LLVM's opt"
         raise UnsupportedError(message, function.file)
     function = from_ssa(function)
     for name in names:

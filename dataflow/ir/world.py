@@ -1,0 +1,92 @@
+"""What a running program acts on: memory, input and output, and the parameters pushed for a call."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from dataflow.ir.operations import EVALUATE, MAX, MIN, Trap
+from dataflow.ir.runtime import NULL_POINTER, Missing, Pointer, Record, Region, shown
+
+PASS_THROUGH = ("id", "const", "addr", "br", "ret")  # their value is that of their operand
+
+
+class Halt(Exception):
+    """The program has ended, however deep its calls were."""
+
+
+class World:
+    """`actions` does each opcode that is not a call or a short circuit, given the values of its operands."""
+
+    def __init__(self, words: Iterable[object], write: Callable[[str], None], prints_booleans: bool) -> None:
+        self.words: Iterator[object] = iter(words)
+        self.memory = Pointer(Region())
+        self.pending: list[Any] = []  # pushed by `param`
+        self.actions: dict[str, Callable[..., Any]] = {
+            **EVALUATE,
+            **dict.fromkeys((*PASS_THROUGH, "convert"), lambda value=None, *more: (value, *more) if more else value),
+            **dict.fromkeys(("jmp", "nop"), lambda: None),
+            "unknown": lambda: Missing("the unknown value `?`"),
+            "alloca": lambda: Pointer(Region(1)),
+            "alloc": _alloc,
+            "new": lambda value=None: Pointer(Region(1, {0: value})),
+            "free": _free,
+            "record": lambda *parts: Record(dict(zip(parts[::2], parts[1::2]))),
+            "member": lambda record, name: record.member(name),
+            "field": lambda pointer, name: pointer.field(name),
+            "load": lambda *place: self._pointer(*place).load(),
+            "store": lambda *operands: self._pointer(*operands[:-1]).store(operands[-1]),
+            "print": lambda *values: write(" ".join(shown(v, prints_booleans) for v in values)),
+            "read": self._read,
+            "param": self.pending.append,
+            "pending": self._take_pending,
+            "halt": _halt,
+            "error": lambda *values: _fail(" ".join(shown(v, prints_booleans) for v in values)),
+            "unreachable": lambda: _fail("it was said to be unreachable"),
+        }
+
+    def _pointer(self, base: Any, offset: int = 0) -> Pointer:
+        pointer: Pointer = self.memory.moved(base + offset) if isinstance(base, int) else base.moved(offset)
+        return pointer
+
+    def _take_pending(self, number: int | None = None) -> list[Any]:
+        start = 0 if number is None else len(self.pending) - number
+        if start < 0:
+            raise Trap(f"the call takes {number} parameters, but only {len(self.pending)} were given")
+        taken = self.pending[start:]
+        del self.pending[start:]
+        return taken
+
+    def _read(self) -> int:
+        word = next(self.words, None)
+        if word is None:
+            raise Trap("the input has ended")
+        try:
+            if MIN <= (number := int(str(word))) <= MAX:
+                return number
+        except ValueError:
+            pass
+        raise Trap(f"the input {word!r} is not a 64-bit integer")
+
+
+def _alloc(size: int) -> Pointer:
+    if size <= 0:
+        raise Trap(f"cannot allocate {size} cells")
+    return Pointer(Region(size))
+
+
+def _free(pointer: Pointer) -> None:
+    if pointer == NULL_POINTER:
+        return
+    if pointer.offset or not pointer.region.size:
+        raise Trap("this is not the start of a live allocation")
+    if pointer.variable is None:
+        pointer.region.size = 0
+    else:
+        raise Trap(f"{pointer.variable} is a variable, not an allocation")
+
+
+def _halt() -> None:
+    raise Halt
+
+
+def _fail(why: str) -> None:
+    raise Trap(f"the program stopped with an error{': ' if why else ''}{why}")
