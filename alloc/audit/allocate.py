@@ -7,16 +7,18 @@ from alloc.check.fault import Fault
 from alloc.check.symbolic import check_rewritten
 from alloc.formats import as_subject
 from alloc.graph.graph import Graph
-from alloc.heuristics import HEURISTICS
+from alloc.heuristics import HEURISTICS, color_by
 from alloc.heuristics.rounds import SPILL_CHOICES, Run
-from alloc.machine.machine import AllocatorError, check_register_count
+from alloc.machine.load import load_machine
+from alloc.machine.machine import AllocatorError, Machine, check_register_count
 from alloc.model.allocation import Allocation
+from alloc.model.cost import CostModel
 from alloc.model.problem import Problem, ProgramProblem, problem_of
 from alloc.oracle.clock import Deadline, Interrupted
 from alloc.oracle.whole.minimum import Minimum, fewest_registers
 from alloc.oracle.whole.spills import cheapest_spills
 from dataflow.errors import InputError
-from dataflow.text import unknown
+from dataflow.text import PathLike, unknown
 
 METHODS = (*HEURISTICS, "exact")
 TIMEOUT = 60.0
@@ -27,9 +29,19 @@ def register_count(subject: object, registers: int | None) -> int:
     if registers is None and isinstance(subject, Graph):
         registers = subject.registers
     if registers is None:
-        raise InputError("say how many registers there are, with -k (in Python, `registers`)")
+        raise InputError("say how many registers there are, with -k (in Python, `registers`), or name a --machine")
     check_register_count(registers)
     return registers
+
+
+def target_of(subject: object, registers: int | None, machine: Machine | PathLike | None) -> tuple[int, Machine | None]:
+    """The number of registers, and the machine if there is one."""
+    if machine is None:
+        return register_count(subject, registers), None
+    machine = machine if isinstance(machine, Machine) else load_machine(machine)
+    if registers not in (None, len(machine.registers)):
+        raise InputError("give a machine or a number of registers, but not both")
+    return len(machine.registers), machine
 
 
 def faults_of(allocation: Allocation) -> list[Fault]:
@@ -64,7 +76,7 @@ def run_method(
     if method == "exact":
         return cheapest_spills(problem, registers, deadline, coalesce)
     run = Run(problem, registers, spill_choice, [] if trace else None)
-    return Allocation(problem, run.until_colored(HEURISTICS[method]), method, registers, trace=run.trace or ())
+    return Allocation(problem, color_by(method, run), method, registers, trace=run.trace or ())
 
 
 def allocate(
@@ -72,14 +84,17 @@ def allocate(
     registers: int | None = None,
     method: str = "briggs",
     *,
-    cost: str = "loops",
+    cost: CostModel = "loops",
     spill_choice: str = "cost-over-degree",
     coalesce: bool = False,
     timeout: float = TIMEOUT,
     check: bool = True,
     trace: bool = False,
+    machine: Machine | PathLike | None = None,
 ) -> Allocation:
     """Allocate a function, an interference graph, a networkx graph, or the one in a file.
+
+    It is for so many `registers` of the abstract machine, or for a `machine`: a name, a spec's path or a `Machine`.
 
     >>> import networkx
     >>> best = allocate(networkx.cycle_graph(5), registers=2, method="exact")
@@ -87,9 +102,10 @@ def allocate(
     (1, True)
     """
     deadline, subject = Deadline(timeout), as_subject(subject)
-    registers = register_count(subject, registers)
+    registers, machine = target_of(subject, registers, machine)
+    problem = problem_of(subject, cost, machine)
     try:
-        allocation = run_method(problem_of(subject, cost), registers, method, deadline, spill_choice, coalesce, trace)
+        allocation = run_method(problem, registers, method, deadline, spill_choice, coalesce, trace)
     except Interrupted as interrupt:
         checked(interrupt.best)
         raise

@@ -14,7 +14,6 @@ from alloc.oracle.clock import Deadline, OutOfTime
 from alloc.oracle.whole.cliques import greedy_clique
 from alloc.oracle.whole.colorability import SatColoring, color_exactly
 from alloc.oracle.whole.greedy import colors_used
-from alloc.oracle.whole.relaxation import crowded_points
 from dataflow.bits import members
 
 REASON_SECONDS = 10.0
@@ -48,13 +47,12 @@ def explain(subject: Any, registers: int | None = None, *, timeout: float = REAS
 def find_reason(problem: Problem, k: int, deadline: Deadline | None) -> Reason | None:
     """With no deadline it makes only the quick search for a clique."""
     neighbors = problem.graph().neighbors
-    if isinstance(problem, ProgramProblem):
-        for live, _, _, line in crowded_points(problem):
-            if live.bit_count() > k and len(clique := greedy_clique(induced(neighbors, members(live)), 1)) > k:
-                return _reason(problem, k, sorted(clique)[: k + 1], "clique", line=line)
+    for live, _, line in problem.points():
+        if live.bit_count() > k and len(clique := greedy_clique(induced(neighbors, members(live)), 1)) > k:
+            return _reason(problem, k, sorted(clique)[: k + 1], "clique", line=line)
     if len(clique := greedy_clique(neighbors)) > k:
         return _reason(problem, k, sorted(clique)[: k + 1], "clique")
-    if deadline is None or colors_used(problem.fixed) > k:
+    if deadline is None or problem.color_costs or colors_used(problem.fixed) > k:
         return None
     core = None
     try:
@@ -85,9 +83,7 @@ def _reason(
     edge_lines: tuple[int, ...] = ()
     if isinstance(problem, ProgramProblem) and line is None:
         wanted = {names[v] for v in near}
-        lines = {
-            names[v]: problem.code.temporary(v).site.instruction.line for v in near if problem.owner(v) is not None
-        }
+        lines = {names[v]: problem.line_of(v) for v in near}
         arises = {
             frozenset((name, other)): at
             for name, others, at in Needed(problem.function).definitions()

@@ -26,6 +26,9 @@ def allocation_record(allocation: Allocation) -> Record:
         "moves": list(map(list, allocation.moves)),
         "notes": list(allocation.problem.notes),
     }
+    record |= allocation.counts or {}
+    if allocation.proof:
+        record["proof"] = allocation.proof
     if allocation.bound is not None:
         record |= {"optimal": allocation.optimal, "lower_bound": allocation.lower_bound}
     if allocation.moves_optimal is not None:

@@ -9,13 +9,16 @@ import click
 from alloc.audit.allocate import TIMEOUT
 from alloc.audit.plugins import Command, Module, Plugin
 from alloc.audit.reasons import REASON_SECONDS, Reason
-from alloc.formats import FORMATS, Subject
+from alloc.formats import FORMATS, Input, Subject
 from alloc.graph.graph import Graph
 from alloc.heuristics.rounds import SPILL_CHOICES
+from alloc.machine.load import load_machine
 from alloc.machine.machine import COST_MODELS
+from alloc.model.cost import CostModel, Profile
 from alloc.oracle.clock import Deadline, Interrupted
 from dataflow import limits
 from dataflow.cli import common
+from dataflow.errors import UnsupportedError
 
 T = TypeVar("T")
 
@@ -27,6 +30,12 @@ registers_option = click.option(
     help="How many registers there are. A graph file may say.",
 )
 cost_option = common.choice("--cost", COST_MODELS, "What a spill costs.")
+machine_option = click.option(
+    "--machine",
+    metavar="NAME_OR_FILE",
+    callback=lambda _context, _parameter, name: None if name is None else load_machine(name),
+    help="In place of -k: rv64, x86-64, or the TOML file of your own machine.",
+)
 spill_choice_option = common.choice("--spill-choice", SPILL_CHOICES, "Which node the coloring methods give up first.")
 from_option = common.from_option(FORMATS)
 timeout_option = common.timeout_option(TIMEOUT, "The oracle's time for each function.")
@@ -44,6 +53,27 @@ command_option = click.option(
     metavar="PROGRAM",
     help="Your allocator, as a program: a JSON graph in, an assignment out.",
 )
+
+
+def profiled_cost_options(command: Callable[..., T]) -> Callable[..., T]:
+    """`--cost` with `profile`, and what its run needs. `cost_model` makes one value of the three."""
+    for option in (
+        click.option("--input", "words", default="", metavar="WORDS", help="What the run of --cost profile reads."),
+        click.option("--args", "arguments", default="", metavar="WORDS", help="The arguments for --cost profile."),
+        common.choice("--cost", (*COST_MODELS, "profile"), "What a spill costs; profile runs the program to find out."),
+    ):
+        command = option(command)
+    return command
+
+
+def cost_model(cost: str, arguments: str, words: str, given: Input) -> CostModel:
+    if cost != "profile":
+        if arguments or words:
+            raise click.UsageError("--args and --input go with --cost profile")
+        return cost
+    if given.program is None:
+        raise UnsupportedError("a graph cannot be run, so it has no profile", given.file)
+    return Profile.of(given.program, arguments.split(), words.split())
 
 
 def plugins(allocators: Iterable[str], commands: Iterable[str]) -> tuple[Plugin, ...]:

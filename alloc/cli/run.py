@@ -7,6 +7,7 @@ from alloc.audit.reasons import Reason, find_reason
 from alloc.audit.records import Record, allocation_record, reason_record
 from alloc.cli import options
 from alloc.formats import Input, Subject, read_input
+from alloc.machine.machine import Machine
 from alloc.model.allocation import Allocation
 from alloc.oracle.clock import Deadline
 from alloc.render.drawing import PICTURES, Drawing, drawn
@@ -32,8 +33,9 @@ from dataflow.render.document import Part
 )
 @click.argument("file")
 @options.registers_option
+@options.machine_option
 @common.choice("--method", METHODS, "The allocator; exact is the oracle.")
-@options.cost_option
+@options.profiled_cost_options
 @options.spill_choice_option
 @click.option("--coalesce", is_flag=True, help="With exact: the fewest moves among the cheapest spills.")
 @click.option("--check/--no-check", default=True, show_default=True, help="Put the result through the checker.")
@@ -51,8 +53,11 @@ from dataflow.render.document import Part
 def run(
     file: str,
     registers: int | None,
+    machine: Machine | None,
     method: str,
     cost: str,
+    arguments: str,
+    words: str,
     spill_choice: str,
     coalesce: bool,
     check: bool,
@@ -74,18 +79,20 @@ def run(
     options.warn_about(subjects, format)
     if output:
         _check_writable(given)
+    model = options.cost_model(cost, arguments, words, given)
 
     def solve(subject: Subject) -> Allocation:
         return allocate(
             subject,
             registers,
             method,
-            cost=cost,
+            cost=model,
             spill_choice=spill_choice,
             coalesce=coalesce,
             timeout=timeout,
             check=check,
             trace=steps or format == "html",
+            machine=machine,
         )
 
     def explain(allocation: Allocation, deadline: Deadline) -> Reason | None:
@@ -129,5 +136,5 @@ def run(
 def _check_writable(given: Input) -> None:
     if given.program is None:
         raise UnsupportedError("a graph has no program to write; --format json gives the assignment", given.file)
-    if given.program.language == "llvm":
+    if any(function.traits.ssa for function in given.program):
         raise UnsupportedError("an allocated function cannot be written as LLVM IR, which has no registers", given.file)

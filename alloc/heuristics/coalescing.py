@@ -1,6 +1,7 @@
 """Iterated register coalescing (George and Appel 1996), with the names of Appel's book."""
 
 import heapq
+from collections.abc import Collection
 from itertools import chain
 
 from alloc.heuristics.coloring import Selection
@@ -11,10 +12,12 @@ class IteratedCoalescing:
     """`adjacent` holds the graph that remains; a node's set is left as it was when the node went."""
 
     def __init__(self, run: Run) -> None:
-        self.run, self.k, self.graph = run, run.registers, run.graph()
+        self.run, self.graph = run, run.graph()
         self.precolored = run.problem.fixed
         self.adjacent = {node: set(near) for node, near in self.graph.neighbors.items()}
         self.degree = {node: len(near) for node, near in self.adjacent.items() if node not in self.precolored}
+        self.k = run.room(self.degree)
+        self.allowed = {node: frozenset(run.choices(node)) for node in self.degree if node in run.problem.allowed}
         self.costs = {node: run.problem.weights[node] for node in self.degree if node in run.problem.weights}
         self.candidates = Candidates(run, self.degree, self.costs)
         self.alias: dict[int, int] = {}
@@ -34,7 +37,7 @@ class IteratedCoalescing:
     def color(self) -> Attempt:
         while self.degree:
             if (node := self.next_low(self.simplify_worklist, move_related=False)) is not None:
-                self.run.note("simplify", [node], "degree {} < {}, and in no move", self.degree[node], self.k)
+                self.run.note("simplify", [node], "degree {} < {}, and in no move", self.degree[node], self.k[node])
                 self.push(node)
             elif self.worklist_moves:
                 self.coalesce(heapq.heappop(self.worklist_moves))
@@ -51,7 +54,7 @@ class IteratedCoalescing:
         """Put a node on the worklist where it now belongs. Entries that are out of date get skipped."""
         if node not in self.degree:
             return
-        if self.degree[node] >= self.k:
+        if self.significant(node):
             self.candidates.add(node)
         else:
             heapq.heappush(self.freeze_worklist if self.node_moves[node] else self.simplify_worklist, node)
@@ -64,7 +67,7 @@ class IteratedCoalescing:
         return None
 
     def significant(self, node: int) -> bool:
-        return self.degree.get(node, self.k) >= self.k
+        return node not in self.degree or self.degree[node] >= self.k[node]
 
     def push(self, node: int) -> None:
         self.select_stack.append(node)
@@ -76,7 +79,7 @@ class IteratedCoalescing:
     def decrement_degree(self, node: int) -> None:
         if node in self.degree:
             self.degree[node] -= 1
-            if self.degree[node] == self.k - 1:
+            if self.degree[node] == self.k[node] - 1:
                 self.classify(node)
                 for near in (node, *self.adjacent[node]):
                     self.enable_moves(near)
@@ -111,12 +114,17 @@ class IteratedCoalescing:
         elif v in self.precolored or self.interferes(u, v):
             self.run.note("constrained", [u, v], "its ends interfere, so the move stays")
             self.retire(move)
+        elif not self.common_colors(u, v):
+            self.run.note("constrained", [u, v], "no register suits both ends, so the move stays")
+            self.retire(move)
         elif u in self.precolored and self.george(u, v):
             self.run.note("coalesce", [u, v], "George: its neighbors are harmless")
             self.combine(u, v)
             self.retire(move)
         elif u not in self.precolored and self.briggs(u, v):
-            self.run.note("coalesce", [u, v], "Briggs: fewer than {} significant neighbors", self.k)
+            self.run.note(
+                "coalesce", [u, v], "Briggs: fewer than {} significant neighbors", len(self.common_colors(u, v))
+            )
             self.combine(u, v)
             self.retire(move)
         else:
@@ -128,19 +136,28 @@ class IteratedCoalescing:
             return self.precolored[u] in map(self.precolored.get, self.adjacent[v])
         return u in self.adjacent[v]
 
+    def common_colors(self, u: int, v: int) -> Collection[int]:
+        lists = [self.allowed[node] for node in (u, v) if node in self.allowed]
+        if u in self.precolored:
+            lists.append(frozenset({self.precolored[u]}))
+        return frozenset.intersection(*lists) if lists else range(self.run.registers)
+
     def george(self, u: int, v: int) -> bool:
         return all(not self.significant(t) or t in self.precolored or t in self.adjacent[u] for t in self.adjacent[v])
 
     def briggs(self, u: int, v: int) -> bool:
-        significant = set()
+        significant, k = set(), len(self.common_colors(u, v))
         for node in chain(self.adjacent[u], self.adjacent[v]):
             if self.significant(node):
                 significant.add(node)
-                if len(significant) == self.k:
+                if len(significant) == k:
                     return False
         return True
 
     def combine(self, u: int, v: int) -> None:
+        if u in self.degree and (u in self.allowed or v in self.allowed):
+            self.allowed[u] = frozenset(self.common_colors(u, v))
+            self.k[u] = len(self.allowed[u])
         self.alias[v] = u
         del self.degree[v]
         self.enable_moves(v)
@@ -165,8 +182,11 @@ class IteratedCoalescing:
     def assign_colors(self) -> Attempt:
         selection = Selection(self.run)
         colors, orphans = selection.colors, []
+        merged: dict[int, list[int]] = {}
+        for node in list(self.alias):
+            merged.setdefault(self.get_alias(node), []).append(node)
         for node in reversed(self.select_stack):
-            selection.color_or_spill(node, map(self.get_alias, self.adjacent[node]))
+            selection.color_or_spill(node, map(self.get_alias, self.adjacent[node]), merged=merged.get(node, ()))
         for node in sorted(self.alias):
             if (partner := self.get_alias(node)) in colors:
                 colors[node] = colors[partner]

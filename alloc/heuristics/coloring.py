@@ -1,9 +1,10 @@
 """Graph coloring: Chaitin (1982), and with the optimism of Briggs, Cooper and Torczon (1994)."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
-from alloc.graph.graph import Graph, lowest_free
+from alloc.graph.graph import Graph
 from alloc.heuristics.rounds import Attempt, Candidates, Run
 
 
@@ -18,24 +19,24 @@ def color(run: Run, optimistic: bool) -> Attempt:
 
 def simplify(run: Run, graph: Graph, optimistic: bool) -> tuple[list[int], list[int]]:
     """Remove every node. Returns the stack, and the nodes given up without optimism."""
-    k = run.registers
     degree = {node: len(near) for node, near in graph.neighbors.items() if node not in graph.precolored}
-    low_degree = [node for node in degree if degree[node] < k]
-    candidates = Candidates(run, degree, run.problem.weights, [node for node in degree if degree[node] >= k])
+    k = run.room(degree)
+    low_degree = [node for node in degree if degree[node] < k[node]]
+    candidates = Candidates(run, degree, run.problem.weights, [node for node in degree if degree[node] >= k[node]])
 
     def remove(node: int) -> None:
         del degree[node]
         for neighbor in graph.neighbors[node]:
             if neighbor in degree:
                 degree[neighbor] -= 1
-                if degree[neighbor] == k - 1:
+                if degree[neighbor] == k[neighbor] - 1:
                     heapq.heappush(low_degree, neighbor)
 
     stack, spills = [], []
     while degree:
         if low_degree:
             node = heapq.heappop(low_degree)
-            run.note("simplify", [node], "degree {} < {}", degree[node], k)
+            run.note("simplify", [node], "degree {} < {}", degree[node], k[node])
             stack.append(node)
         elif optimistic:
             node = candidates.take()
@@ -65,13 +66,25 @@ class Selection:
         self.spills: list[int] = []
 
     def color_or_spill(
-        self, node: int, neighbors: Iterable[int], why: str = "neighbors hold {} of {} registers"
+        self,
+        node: int,
+        neighbors: Iterable[int],
+        why: str = "neighbors hold {} of {} registers",
+        merged: Sequence[int] = (),
     ) -> None:
-        k = self.run.registers
+        """The nodes that were `merged` into this one must be able to take its color too."""
+        problem, choices = self.run.problem, self.run.choices(node)
         taken = set(map(self.colors.get, neighbors)) - {None}
-        if len(taken) < k:
-            self.colors[node] = lowest_free(taken)
-            self.run.note("select", [node], why, len(taken), k, color=self.colors[node])
+        preferred: list[int] = []
+        if problem.allowed:
+            for other in merged:
+                choices = [color for color in choices if color in self.run.choices(other)]
+            preferred = [c for each in (node, *merged) for c in problem.preferred.get(each, ()) if c in choices]
+            taken.intersection_update(choices)
+        if len(taken) < len(choices):
+            self.colors[node] = next(color for color in chain(preferred, choices) if color not in taken)
+            self.run.note("select", [node], why, len(taken), len(choices), color=self.colors[node])
         else:
             self.spills.append(node)
-            self.run.note("spill", [node], "neighbors hold all {} registers", k)
+            reason = "neighbors hold all {} registers" if choices else "no register meets all its constraints"
+            self.run.note("spill", [node], reason, len(choices))

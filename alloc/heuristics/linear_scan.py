@@ -2,26 +2,21 @@
 
 from bisect import insort
 from collections.abc import Iterable, Mapping
+from itertools import chain
 
-from alloc.graph.graph import lowest_free
 from alloc.heuristics.rounds import Attempt, Run
-from alloc.model.intervals import Interval, graph_intervals, temporary_intervals
-from alloc.model.problem import ProgramProblem
+from alloc.model.intervals import Interval
 
 
 def linear_scan(run: Run) -> Attempt:
-    problem = run.problem
-    if isinstance(problem, ProgramProblem):
-        kept = [interval for interval in run.intervals if interval.node not in run.spilled]
-        return scan(run, [*kept, *temporary_intervals(problem.code, run.spilled)], {})
-    graph = run.graph()
-    barred = {v: {problem.fixed[u] for u in near if u in problem.fixed} for v, near in graph.neighbors.items()}
-    return scan(run, graph_intervals(graph), barred)
+    intervals = [interval for interval in run.problem.intervals(run.spilled) if interval.node not in run.fixed]
+    neighbors = run.graph().neighbors if run.fixed else {}
+    return scan(run, intervals, {v: {run.fixed[u] for u in near if u in run.fixed} for v, near in neighbors.items()})
 
 
 def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]) -> Attempt:
     """Their Figure 1. `barred` gives the registers that a node's precolored neighbors hold."""
-    register, spills = dict(run.problem.fixed), []
+    register, spills = dict(run.fixed), []
     active: list[Interval] = []  # by increasing end point
 
     def expire_old_intervals(i: Interval) -> None:
@@ -34,10 +29,13 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
         insort(active, i, key=lambda j: j.end)
         run.note("select", [i.node], "it starts, and the register is free", color=free)
 
+    def suits(i: Interval, color: int) -> bool:
+        return color in run.choices(i.node) and color not in barred.get(i.node, ())
+
     def spill_at_interval(i: Interval) -> None:
         """A temporary cannot be spilled, and it is no use to free a register that is barred to `i`."""
         rivals = [j for j in (i, *reversed(active)) if j.node in run.problem.weights]
-        rivals = [j for j in rivals if register.get(j.node) not in barred.get(i.node, ())]
+        rivals = [j for j in rivals if j is i or suits(i, register[j.node])]
         spill = max(rivals, key=lambda j: j.end, default=i)
         reason = "no register is free for {}, and {} ends last"
         run.note("spill", [spill.node], reason, run.name_of(i.node), run.name_of(spill.node))
@@ -48,8 +46,9 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
 
     for i in sorted(intervals, key=lambda i: (i.start, i.node)):
         expire_old_intervals(i)
-        free = lowest_free({register[j.node] for j in active}.union(barred.get(i.node, ())))
-        if free < run.registers:
+        taken = {register[j.node] for j in active}
+        candidates = chain(run.problem.preferred.get(i.node, ()), run.choices(i.node))
+        if (free := next((color for color in candidates if color not in taken and suits(i, color)), None)) is not None:
             activate(i, free)
         else:
             spill_at_interval(i)

@@ -1,17 +1,15 @@
 """What the heuristics share: try, spill, and start over; and the choice of what to spill."""
 
 import heapq
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from attrs import define, field
 
 from alloc.graph.graph import Graph
 from alloc.machine.machine import AllocatorError, Cost, plain
-from alloc.model.allocation import Coloring, Event
-from alloc.model.intervals import Interval, variable_intervals
-from alloc.model.problem import Problem, ProgramProblem
+from alloc.model.allocation import Event
+from alloc.model.problem import Coloring, Problem
 
 Attempt: TypeAlias = tuple[dict[int, int], list[int]]  # the colors, and the nodes that got none
 
@@ -33,13 +31,23 @@ class Run:
     spill_choice: str = "cost-over-degree"
     trace: list[Event] | None = None
     spilled: set[int] = field(factory=set)
+    fixed: Mapping[int, int] = field()
+
+    @fixed.default
+    def _precolored(self) -> Mapping[int, int]:
+        return self.problem.fixed
 
     def graph(self) -> Graph:
         return self.problem.graph(self.spilled)
 
-    @cached_property
-    def intervals(self) -> list[Interval]:
-        return variable_intervals(self.problem.code) if isinstance(self.problem, ProgramProblem) else []
+    def choices(self, node: int) -> Sequence[int]:
+        return self.problem.choices(node, self.registers)
+
+    def room(self, nodes: Iterable[int]) -> dict[int, int]:
+        """How many colors each node may take: K, unless it is constrained."""
+        if not self.problem.allowed:
+            return dict.fromkeys(nodes, self.registers)
+        return {node: len(self.choices(node)) for node in nodes}
 
     def note(self, kind: str, nodes: Iterable[int], reason: str, *values: object, color: int | None = None) -> None:
         """Record a step. The reason is a format for the values."""
@@ -59,7 +67,8 @@ class Run:
             colors, uncolored = attempt(self)
             spills = [node for node in uncolored if node in problem.weights]
             if uncolored and not spills:
-                message = f"this method finds no way to fit the operands into K = {self.registers}; try --method exact"
+                target = problem.machine.name if problem.machine else f"K = {self.registers}"
+                message = f"this method finds no way to fit the operands into {target}; try --method exact"
                 raise AllocatorError(message, problem.file, problem.widest_line)
             self.spilled.update(spills)
             if not spills or not problem.restarts:
@@ -97,5 +106,5 @@ class Candidates:
                 self.add(node)
         run, cost = self.run, plain(self.costs[node]) if node in self.costs else "infinite"
         reason = "no degree is below {}; first by {} (cost {}, degree {})"
-        run.note("candidate", [node], reason, run.registers, run.spill_choice, cost, self.degree[node])
+        run.note("candidate", [node], reason, len(run.choices(node)), run.spill_choice, cost, self.degree[node])
         return node

@@ -56,13 +56,15 @@ class Convention:
         if self.machine.is_uniform:
             return Demands(uses, results)
         if instruction.op in ("call", "ret") and not any(isinstance(a, Expr) for a in instruction.args):
-            passed = self._passed(instruction.args, "arguments" if instruction.op == "call" else "results")
+            values = instruction.tree.arguments if instruction.op == "call" else instruction.args
+            passed = list(self._passed(values, "arguments" if instruction.op == "call" else "results"))
+            passed[:0] = [None] * (len(instruction.args) - len(values))  # the target of a call through a variable
             mentioned = [fixed for a, fixed in zip(instruction.args, passed) if isinstance(a, str)]
             uses = [(name, fixed or constraint) for (name, constraint), fixed in zip(uses, mentioned)]
         if instruction.op == "call":
             returned = self._passed(instruction.results, "results")
             results = [(name, fixed or IN_REGISTER) for name, fixed in zip(instruction.results, returned)]
-        calls = any(e.op == "call" for e in instruction.operations())
+        calls = any(e.opcode.calls for e in instruction.operations())
         return Demands(uses, results, self.machine.caller_saved if calls else _NONE)
 
     def _of_signature(self, instruction: Instruction, signature: Signature) -> Demands:

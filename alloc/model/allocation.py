@@ -1,16 +1,21 @@
-"""What an allocator decides, and the finished allocation that users get."""
+"""The finished allocation that users get."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
-from attrs import frozen
+from attrs import field, frozen
 
-from alloc.graph.graph import Graph, lowest_free
-from alloc.machine.machine import Cost, is_slot, plain
-from alloc.model.problem import GraphProblem, Problem, ProgramProblem
-from alloc.model.spill_everywhere import rewrite
+from alloc.graph.graph import Graph
+from alloc.machine.machine import Cost, Location, Machine, Register, Slot, plain
+from alloc.model.cost import Tally, charges
+from alloc.model.problem import Coloring, Problem, ProgramProblem
+from alloc.model.rewrite import rewrite
+from alloc.model.solution import Move, Solution, Swap
+from alloc.model.spill_everywhere import spill_everywhere
 from dataflow.display import Displayed
 from dataflow.ir import Function
+
+__all__ = ["Allocation", "Coloring", "Event", "from_solution", "solution_of"]
 
 
 @frozen
@@ -27,17 +32,13 @@ class Event:
     color: int | None = None
 
 
-@frozen
-class Coloring:
-    """The spilled variables, and a color for every node of the graph that remains."""
-
-    spilled: frozenset[int]
-    colors: Mapping[int, int]
-
-
 @frozen(eq=False, repr=False)
 class Allocation(Displayed):
-    """`optimal` is true only if the cost meets a proved bound; a heuristic proves none."""
+    """`optimal` is true only if the cost meets a proved bound; a heuristic proves none.
+
+    Where an allocator `splits`, a variable has no one place: `assignment` then gives its first, and `spilled` the
+    variables that are ever in a slot.
+    """
 
     problem: Problem
     coloring: Coloring
@@ -46,6 +47,8 @@ class Allocation(Displayed):
     bound: Cost | None = None
     moves_optimal: bool | None = None  # whether the moves were proved fewest, if that was asked
     trace: Sequence[Event] = ()
+    proof: str | None = None  # what the bound of `exact-split` rests on
+    _split: Solution | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         return f"<Allocation of {self.name} by {self.method}: cost {self.cost}, spilled {list(self.spilled)}>"
@@ -55,13 +58,24 @@ class Allocation(Displayed):
         return self.problem.name
 
     @property
+    def machine(self) -> Machine:
+        return self.problem.machine or Machine.uniform(max(self.registers, 1))
+
+    @property
+    def splits(self) -> bool:
+        """Whether a variable may be in different places at different points."""
+        return self._split is not None
+
+    @property
     def cost(self) -> int | float:
         return plain(self.exact_cost)
 
     @property
     def exact_cost(self) -> Cost:
         """With fractional weights, `cost` is rounded to a float and this is not."""
-        return self.problem.cost(self.coloring.spilled)
+        if self.splits:
+            return self._tally.cost
+        return self.problem.cost(self.coloring.spilled, self.coloring.colors.values())
 
     @property
     def lower_bound(self) -> int | float | None:
@@ -72,49 +86,85 @@ class Allocation(Displayed):
         return self.bound == self.exact_cost
 
     @property
+    def counts(self) -> dict[str, int] | None:
+        """How many `loads`, `stores`, `copies` and `recomputed` constants stand in the code, and how many
+        callee-saved registers are `saved`. None for a bare graph."""
+        return None if self._solution is None else self._tally.counts
+
+    @property
     def spilled(self) -> tuple[str, ...]:
         return tuple(self.problem.names[variable] for variable in sorted(self.coloring.spilled))
 
     @cached_property
     def assignment(self) -> dict[str, str]:
         """Each variable's register or slot."""
-        return {self.problem.names[variable]: self.locations[variable] for variable in self.problem.variables}
+        at = self.locations
+        return {self.problem.names[variable]: at[variable] for variable in self.problem.variables if variable in at}
 
     @cached_property
     def locations(self) -> dict[int, str]:
         """By node, temporaries included. Spilled variables that do not interfere share a slot."""
-        problem = self.problem
-        slots = {variable: n for n, variable in enumerate(sorted(problem.in_memory))}
-        if shared := sorted(self.coloring.spilled - problem.in_memory):
-            neighbors, private = problem.graph().neighbors, set(slots.values())
-            for variable in shared:
-                slots[variable] = lowest_free({slots.get(other) for other in neighbors[variable]} | private)
-        names = problem.register_names(self.registers)
-        found = dict(problem.source.precolored) if isinstance(problem, GraphProblem) else {}
-        found |= {node: names[color] for node, color in self.coloring.colors.items()}
-        return found | {variable: f"s{slot}" for variable, slot in slots.items()}
+        return {node: str(place) for node, place in self._locations.items()}
 
     @cached_property
     def moves(self) -> tuple[tuple[str, str], ...]:
         """The copies that remain, because their two ends are not in one register."""
-        problem, at = self.problem, self.locations
-        if isinstance(problem, ProgramProblem):
-            return tuple(
-                (problem.names[site.dest], problem.names[site.source])
-                for site in problem.code.all_sites
-                if site.dest is not None and site.source is not None
-                if at.get(site.stored, at[site.dest]) != at.get(site.first_temporary, at[site.source])
-            )
-        assert isinstance(problem, GraphProblem)
-        pairs = problem.source.moves
-        return tuple((problem.names[a], problem.names[b]) for a, b in pairs if at[a] != at[b] or is_slot(at[a]))
+        if self._split:
+            return tuple(_register_moves(self._split))
+        names = self.problem.names
+        return tuple((names[a], names[b]) for a, b in self.problem.moves_left(self._locations))
 
     @cached_property
     def function(self) -> Function | None:
         """The rewritten function; None for a bare graph."""
-        return rewrite(self.problem, self.locations) if isinstance(self.problem, ProgramProblem) else None
+        return rewrite(self._solution) if self._solution else None
 
     @property
     def graph(self) -> Graph:
         """The interference graph before any spill."""
         return self.problem.given_graph()
+
+    @cached_property
+    def _locations(self) -> dict[int, Location]:
+        if self._split:
+            return dict(reversed(self._split.whereabouts()))
+        return self.problem.locations(self.coloring, self.registers)
+
+    @cached_property
+    def _solution(self) -> Solution | None:
+        if self._split or not isinstance(self.problem, ProgramProblem):
+            return self._split
+        return spill_everywhere(self.problem.spill_code, self._locations)
+
+    @cached_property
+    def _tally(self) -> Tally:
+        assert self._solution and isinstance(self.problem, ProgramProblem)
+        return Tally.of(charges(self._solution), self.problem.frequencies)
+
+
+def solution_of(allocation: Allocation) -> Solution | None:
+    """None for a bare graph. It is no method, since a `Solution` is not public."""
+    return allocation._solution
+
+
+def from_solution(
+    problem: Problem,
+    solution: Solution,
+    method: str,
+    bound: Cost | None = None,
+    proof: str | None = None,
+    trace: Sequence[Event] = (),
+) -> Allocation:
+    """The allocation of a method that splits. The solution's code numbers its variables as the problem does."""
+    spilled = frozenset(variable for variable, place in solution.whereabouts() if isinstance(place, Slot))
+    registers = len(solution.code.machine.registers)
+    return Allocation(problem, Coloring(spilled, {}), method, registers, bound, None, trace, proof, split=solution)
+
+
+def _register_moves(solution: Solution) -> list[tuple[str, str]]:
+    moves = []
+    for edit in (edit for _, edits in solution.edits() for edit in edits):
+        match edit:
+            case Move(Register() as source, Register() as target) | Swap(target, source):
+                moves.append((str(target), str(source)))
+    return moves

@@ -5,16 +5,17 @@ A copy has no constraint: it only gives a value another name, and the moves that
 There is no liveness here, since the checker works that out for itself.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from alloc.machine.convention import ANYWHERE, Convention
-from alloc.machine.machine import Machine, Register, RegisterClass
+from alloc.machine.machine import Machine, Register, RegisterClass, Slot
 from dataflow.cfg import Cfg
 from dataflow.errors import UnsupportedError
 from dataflow.ir import Function, Instruction
 from dataflow.ir.constraints import Constraint
-from dataflow.ir.operations import PURE, may_trap
+from dataflow.ir.operations import may_trap
 from dataflow.text import unknown
 
 ENTRY = -1  # the source of the edge by which the function is entered
@@ -56,7 +57,7 @@ class Site(NamedTuple):
 def is_constant(instruction: Instruction) -> bool:
     if instruction.uses or len(instruction.results) != 1:
         return False
-    return all(e.op in ("const", "addr") or (e.op in PURE and not may_trap(e)) for e in instruction.operations())
+    return all(e.op in ("const", "addr") or (e.opcode.pure and not may_trap(e)) for e in instruction.operations())
 
 
 class Code:
@@ -88,6 +89,14 @@ class Code:
         """Where a parameter or an input may be on entry."""
         name = self.variables[variable]
         return self._operand(name, self._convention.arrival(name))
+
+    def homes(self) -> dict[int, Slot]:
+        """The slots of the variables that live in memory. They are numbered from 0, but a global is its own home."""
+        shared = {self.number[name]: Slot(name) for name in self.function.globals}
+        for name in shared.values():
+            if self.machine.register(name) or re.fullmatch(r"(s|slot)[0-9]+", name):
+                raise UnsupportedError(f"the global {name} has the name of a register or a slot", self.function.file)
+        return {v: self.machine.slot(n) for n, v in enumerate(sorted(self.in_memory - shared.keys()))} | shared
 
     def edges(self) -> Iterator[tuple[int, int]]:
         yield ENTRY, 0

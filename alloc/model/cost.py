@@ -10,7 +10,7 @@ from alloc.machine.machine import Register, Slot
 from alloc.model.code import ENTRY, Code
 from alloc.model.solution import Edge, Move, Recompute, Solution, Swap
 from dataflow import limits
-from dataflow.cfg import Cfg, loop_depths
+from dataflow.cfg import Cfg, LoopForest
 from dataflow.ir import Program
 from dataflow.passes.execute import execute
 from dataflow.passes.unssa import from_ssa
@@ -59,9 +59,10 @@ class Weights:
             return cls(blocks, taken | {(ENTRY, 0): blocks[0] - sum(taken[s, 0] for s in cfg.predecessors[0])})
         if model != "loops":
             return cls([1] * len(cfg), dict.fromkeys([(ENTRY, 0), *edges], 1))
-        depths = loop_depths(cfg)
+        loops = LoopForest(cfg)
+        depths = [loops.depth(node) for node in range(len(cfg))]
         limits.enforce(max(depths), limits.LOOP_DEPTH, "nested loops for --cost loops")
-        on_edges = {(s, t): 10 ** min(depths[s], depths[t]) for s, t in edges}
+        on_edges = {(s, t): 10 ** loops.edge_depth(s, t) for s, t in edges}
         return cls([10**depth for depth in depths], on_edges | {(ENTRY, 0): 1})
 
     @property
@@ -130,6 +131,10 @@ class Tally:
     def of(cls, charged: Iterable[Charge], weights: Weights) -> "Tally":
         charged = list(charged)
         return cls(sum(c.accesses * weights.at(c.where) for c in charged), **Counter(c.kind for c in charged))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {kind: getattr(self, kind) for kind in KINDS}
 
 
 def spill_costs(code: Code, arriving: Iterable[int], weights: Weights) -> dict[int, int]:

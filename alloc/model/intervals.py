@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from alloc.graph.graph import Graph
-from alloc.model.interference import Code
+from alloc.model.spill_code import Access, SpillCode
 from dataflow.bits import members
 
 
@@ -16,32 +16,45 @@ class Interval(NamedTuple):
     node: int
 
 
-def variable_intervals(code: Code) -> list[Interval]:
-    starts, ends = dict.fromkeys(code.arriving, 1), dict.fromkeys(code.arriving, 2)
+def _read_until(access: Access, variable: int, position: int) -> int:
+    is_late = any(use.late and use.variable == variable for use in access.site.uses)
+    return position + (2 if is_late else 1)
+
+
+def _written_from(access: Access, variable: int, position: int) -> int:
+    is_early = any(result.early and result.variable == variable for result in access.site.results)
+    return position + (0 if is_early else 1)
+
+
+def variable_intervals(spill_code: SpillCode) -> list[Interval]:
+    live = spill_code.live
+    starts, ends = dict.fromkeys(live.arriving, 1), dict.fromkeys(live.arriving, 2)
     position = 2
-    for sites, live_in, live_out in zip(code.sites, code.live_in, code.live_out):
+    for accesses, live_in, live_out in zip(spill_code.blocks, live.live_in, live.live_out):
         for variable in members(live_in):
             starts.setdefault(variable, position)
-        for site in sites:
-            for variable in site.uses:
-                ends[variable] = position + 1
-            if site.dest is not None:
-                starts.setdefault(site.dest, position + 1)
-                ends[site.dest] = position + 2
+        for access in accesses:
+            for variable in access.reads:
+                ends[variable] = _read_until(access, variable, position)
+            for variable in access.writes:
+                starts.setdefault(variable, _written_from(access, variable, position))
+                ends[variable] = position + 2
             position += 2
         ends.update(dict.fromkeys(members(live_out), position))
     return sorted(Interval(start, max(ends.get(v, 0), start + 1), v) for v, start in starts.items())
 
 
-def temporary_intervals(code: Code, spilled: Collection[int]) -> list[Interval]:
-    found = []
-    for n, site in enumerate(code.all_sites, 1):
-        found += [
-            Interval(2 * n, 2 * n + 1, site.first_temporary + k) for k, v in enumerate(site.loaded) if v in spilled
-        ]
-        if site.dest in spilled:
-            found.append(Interval(2 * n + 1, 2 * n + 2, site.stored))
-    return found
+def temporary_intervals(spill_code: SpillCode, spilled: Collection[int]) -> list[Interval]:
+    found: dict[int, Interval] = {}
+    for n, access in enumerate(spill_code.accesses, 1):
+        for variable, node in access.loads.items():
+            if variable in spilled:
+                found[node] = Interval(2 * n, _read_until(access, variable, 2 * n), node)
+        for variable, node in access.stores.items():
+            if variable in spilled:
+                start = found[node].start if node in found else _written_from(access, variable, 2 * n)
+                found[node] = Interval(start, 2 * n + 2, node)
+    return list(found.values())
 
 
 def graph_intervals(graph: Graph) -> list[Interval]:

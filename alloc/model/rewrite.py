@@ -10,8 +10,11 @@ from attrs import evolve
 from alloc.model.code import ENTRY, Site
 from alloc.model.solution import Edit, Move, Recompute, Solution
 from dataflow.ir import Address, Block, Expr, Function, Instruction, Operand, assign
+from dataflow.ir.opcodes import Opcode
 from dataflow.passes.edges import labels_in, split_edges
 from dataflow.text import fresh
+
+_SWAP = Opcode("swap", 2)
 
 
 def rewrite(solution: Solution) -> Function:
@@ -24,12 +27,27 @@ def rewrite(solution: Solution) -> Function:
         )
         for node, (block, sites) in enumerate(zip(code.cfg.blocks, code.blocks))
     ]
-    # Where nothing calls the function, its inputs are declared, so that they keep their order as arguments.
-    arriving = tuple(map(str, solution.arrivals.values()))
-    declares_inputs = code.is_machine_code or (code.function.language, code.function.name) == ("tac", "main")
-    params = arriving if declares_inputs else arriving[: len(code.function.params)]
-    function = _with_edges(evolve(code.function, blocks=tuple(blocks), params=params), solution, writer)
-    return function if code.is_machine_code or not writer.swapped else _swaps_as_phis(function)
+    old = code.function
+    home = {code.variables[variable]: str(slot) for variable, slot in solution.homes.items()}
+    function = evolve(
+        old,
+        blocks=tuple(blocks),
+        params=_parameters(solution),
+        declared=(),
+        temporaries=frozenset(),
+        volatile=tuple(home[name] for name in old.volatile),
+        escaping=tuple(home[name] for name in old.escaping),
+    )
+    function = _with_edges(function, solution, writer)
+    return _with_phis_first(function) if writer.swapped else function
+
+
+def _parameters(solution: Solution) -> tuple[str, ...]:
+    """Where nothing calls the function, its inputs are declared too, so that they keep their order as arguments."""
+    code, function = solution.code, solution.code.function
+    arriving = [str(at) for v, at in solution.arrivals.items() if code.variables[v] not in function.globals]
+    declares_inputs = code.is_machine_code or (function.traits.implicit_inputs and function.name == "main")
+    return tuple(arriving if declares_inputs else arriving[: len(function.params)])
 
 
 class _Writer:
@@ -52,25 +70,29 @@ class _Writer:
             if isinstance(a, str):
                 return str(next(uses))
             if isinstance(a, Expr):
-                return evolve(a, args=tuple(map(operand, a.args)))
+                return a.with_args(tuple(map(operand, a.args)))
             return Address(str(self.solution.homes[self.code.number[a.variable]])) if isinstance(a, Address) else a
 
-        dest, *more = map(str, results) if results else (None,)
-        new = old.with_operands(dest, tuple(map(operand, old.args)))
-        return evolve(new, more_results=tuple(map(str, more))) if more else new
+        names = tuple(map(str, results))
+        return old.with_operands(names[0] if names else None, tuple(map(operand, old.args)), names[1:])
 
     def edits(self, edits: Iterable[Edit], line: int) -> list[Instruction]:
-        return [self.edit(edit, line) for edit in edits]
+        return [instruction for edit in edits for instruction in self.edit(edit, line)]
 
-    def edit(self, edit: Edit, line: int) -> Instruction:
+    def edit(self, edit: Edit, line: int) -> list[Instruction]:
         if isinstance(edit, Move):
-            return assign(str(edit.target), str(edit.source), self.type_of(edit.variable), line)
+            return [assign(str(edit.target), str(edit.source), self.type_of(edit.variable), line)]
         if isinstance(edit, Recompute):
-            return evolve(self.placed(edit.constant, iter(()), (edit.target,)), label=None, line=line)
-        self.swapped = True
+            return [evolve(self.placed(edit.constant, iter(()), (edit.target,)), label=None, line=line, span=None)]
         first, second = str(edit.first), str(edit.second)
-        types = tuple(self.type_of(variable) or "" for variable in reversed(edit.variables))
-        return Instruction("swap", first, (second, first), type=" | ".join(types), line=line, more_results=(second,))
+        if self.code.is_machine_code:
+            return [Instruction("swap", first, (second, first), line=line, more_results=(second,), row=_SWAP)]
+        self.swapped = True
+        in_first, in_second = map(self.type_of, edit.variables)
+        return [
+            Instruction("phi", first, (second,), type=in_second, line=line),
+            Instruction("phi", second, (first,), type=in_first, line=line),
+        ]
 
     def type_of(self, variable: int) -> str | None:
         return self.code.function.types.get(self.code.variables[variable])
@@ -97,22 +119,20 @@ def _with_edges(function: Function, solution: Solution, writer: _Writer) -> Func
     return split_edges(function, between) if between else function
 
 
-def _swaps_as_phis(function: Function) -> Function:
-    """Phis open a block, so each swap starts a new one."""
+def _with_phis_first(function: Function) -> Function:
+    """Phis open a block, so the two of each swap start a new one."""
     taken, blocks = labels_in(function), []
     for block in function.blocks:
         pieces: list[tuple[str, list[Instruction]]] = [(block.name, [])]
-        for i in block.instructions:
-            if i.op != "swap":
-                pieces[-1][1].append(i)
-                continue
-            types = [name or None for name in str(i.type).split(" | ")]
-            phis = [
-                Instruction("phi", dest, (source,), (pieces[-1][0],), type=type, line=i.line)
-                for dest, source, type in zip(i.results, i.args, types)
-            ]
-            pieces.append((fresh(f"swap{len(taken)}", taken), phis))
-            taken.add(pieces[-1][0])
-        blocks += [Block(name, tuple(instructions), (), block.line) for name, instructions in pieces]
+        instructions = iter(block.instructions)
+        for i in instructions:
+            name, so_far = pieces[-1]
+            if i.op == "phi":
+                pair = [evolve(phi, targets=(name,), label=None) for phi in (i, next(instructions))]
+                pieces.append((fresh(f"swap{len(taken)}", taken), pair))
+                taken.add(pieces[-1][0])
+            else:
+                so_far.append(i)
+        blocks += [Block(name, tuple(code), (), block.line) for name, code in pieces]
         blocks[-1] = evolve(blocks[-1], live_out=block.live_out)
     return function.holding(blocks)

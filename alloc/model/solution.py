@@ -79,6 +79,16 @@ class Solution:
             yield from ((self.code.sites[site].block, edits) for site, edits in by_site.items())
         yield from self.on_edge.items()
 
+    def whereabouts(self) -> list[tuple[int, Location]]:
+        """Each mention of a variable with its location: the operands in the order of the text, then the edits."""
+        found = list(self.arrivals.items())
+        for number, (uses, results) in sorted(self.placements.items()):
+            site = self.code.sites[number]
+            found += zip([operand.variable for operand in (*site.uses, *site.results)], (*uses, *results))
+        for edit in (edit for _, edits in self.edits() for edit in edits if isinstance(edit, Move)):
+            found += [(edit.variable, edit.target), (edit.variable, edit.source)]
+        return [*self.homes.items(), *found]
+
     def written(self) -> set[Location]:
         """Every location that a value is put in."""
         found = set(self.arrivals.values())

@@ -1,50 +1,74 @@
-"""Rewrite a function onto registers and slots: a load before each use of a spill, a store after each definition."""
+"""The solution in which each variable has one home: a load before each use of a spill, a store after each write."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
-from attrs import evolve
+from alloc.machine.machine import Location, Register, Slot
+from alloc.model.code import ENTRY, Operand
+from alloc.model.moves import in_sequence
+from alloc.model.solution import Edit, Move, Placement, Solution
+from alloc.model.spill_code import Access, SpillCode
+from dataflow.bits import mask, without
 
-from alloc.model.interference import Site
-from alloc.model.problem import ProgramProblem
-from dataflow.ir import Address, Expr, Function, Instruction, Operand, assign
+
+def spill_everywhere(spill_code: SpillCode, home: Mapping[int, Location]) -> Solution:
+    """`home` holds every variable, and the temporaries of the spilled ones."""
+    code = spill_code.code
+    solution = Solution(code, homes={variable: Slot(home[variable]) for variable in code.in_memory})
+    arrivals = [code.arrival(variable) for variable in spill_code.live.arriving]
+    solution.arrivals = {arrival.variable: arrival.fixed or home[arrival.variable] for arrival in arrivals}
+    settling = [Move(place, home[variable], variable) for variable, place in solution.arrivals.items()]
+    if edits := in_sequence(settling, code.machine):
+        solution.on_edge[ENTRY, 0] = edits
+    for node, accesses in enumerate(spill_code.blocks):
+        live = spill_code.live.live_out[node]
+        for access in reversed(accesses):
+            if access.site.is_copy:
+                _place_copy(solution, access, home)
+            else:
+                _place(solution, access, home, live)
+            if not code.machine.is_uniform:  # only fixed results ask what is live
+                live = without(live, mask(access.writes)) | mask(access.reads)
+        if code.leaving[node]:
+            solution.leaving[node] = tuple(home[operand.variable] for operand in code.leaving[node])
+    return solution
 
 
-def rewrite(problem: ProgramProblem, location: Mapping[int, str]) -> Function:
-    """`location` holds every variable, and the temporaries of the spilled ones."""
-    code, function = problem.code, problem.function
-    home = {name: location[v] for v, name in enumerate(code.variables)}
+def _place_copy(solution: Solution, access: Access, home: Mapping[int, Location]) -> None:
+    (source,), (dest,) = access.reads, access.writes
+    route = [home[source], home.get(access.loads[source]), home.get(access.stores[dest]), home[dest]]
+    stops = [place for place in route if place is not None]
+    edits: list[Edit] = [Move(a, b, source if isinstance(a, Slot) else dest) for a, b in pairwise(stops) if a != b]
+    # The store follows the copy, so that the home of an addressed variable never holds another's value.
+    if isinstance(home[dest], Slot):
+        solution.after[access.site.number] = [edits.pop()]
+    if edits:
+        solution.before[access.site.number] = edits
 
-    def placed(operand: Operand, loaded: Mapping[str, str]) -> Operand:
-        if isinstance(operand, str):
-            return loaded.get(operand) or home[operand]
-        if isinstance(operand, Expr):
-            return Expr(operand.op, tuple([placed(a, loaded) for a in operand.args]), operand.callee)
-        return Address(home[operand.variable]) if isinstance(operand, Address) else operand
 
-    def expanded(site: Site) -> list[Instruction]:
-        old = site.instruction
-        loaded = {
-            code.variables[v]: location[t] for t, v in enumerate(site.loaded, site.first_temporary) if t in location
-        }
-        new = [assign(register, home[name], function.types.get(name), old.line) for name, register in loaded.items()]
-        dest = None if old.dest is None else location.get(site.stored) or home[old.dest]
-        args = tuple([placed(a, loaded) for a in old.args])
-        if old.op != "id" or args[0] != dest:
-            new.append(old.with_operands(dest, args))
-        if old.dest is not None and dest is not None and site.stored in location:
-            new.append(assign(home[old.dest], dest, old.type, old.line))
-        if old.label:
-            new = [evolve(i, label=None if n else old.label) for n, i in enumerate(new)]
-        return new
+def _place(solution: Solution, access: Access, home: Mapping[int, Location], live_after: int) -> None:
+    site, machine = access.site, solution.code.machine
 
-    blocks = [
-        evolve(
-            block,
-            instructions=tuple([i for site in sites for i in expanded(site)]),
-            live_out=tuple(home[n] for n in block.live_out),
-        )
-        for block, sites in zip(code.cfg.blocks, code.sites)
-    ]
-    # Where nothing calls the function, its inputs are declared, so that they keep their order as arguments.
-    declared = len(code.arriving) if (function.language, function.name) == ("tac", "main") else len(function.params)
-    return evolve(function, blocks=tuple(blocks), params=tuple(location[v] for v in code.arriving[:declared]))
+    def place_of(operand: Operand, temporaries: Mapping[int, int]) -> Location:
+        own = home[operand.variable]
+        if operand.fixed or isinstance(own, Register):
+            return operand.fixed or own
+        if operand.variable in temporaries:
+            return home[temporaries[operand.variable]]
+        loaded = (use.fixed for use in site.uses if use.variable == operand.variable and not operand.late)
+        return next((register for register in loaded if register in operand.registers), None) or own
+
+    uses = tuple([place_of(use, access.loads) for use in site.uses])
+    results = tuple([place_of(result, access.stores) for result in site.results])
+    solution.placements[site.number] = Placement(uses, results)
+    if fetched := [Move(home[u.variable], at, u.variable) for u, at in zip(site.uses, uses) if at != home[u.variable]]:
+        spare = sorted(site.clobbers.difference(uses, (move.source for move in fetched)))
+        solution.before[site.number] = in_sequence(fetched, machine, spare)
+    put_away = []
+    for result, at in zip(site.results, results):
+        own = home[result.variable]
+        costs_nothing = isinstance(own, Register) and own not in machine.callee_saved
+        if at != own and (live_after >> result.variable & 1 or not costs_nothing):
+            put_away.append(Move(at, own, result.variable))
+    if put_away:
+        solution.after[site.number] = in_sequence(put_away, machine)

@@ -12,7 +12,6 @@ from alloc.audit.reasons import find_reason
 from alloc.audit.records import comparison_record
 from alloc.machine.machine import is_slot, plain
 from alloc.model.allocation import Allocation
-from alloc.model.problem import ProgramProblem
 from alloc.render import pictures
 from alloc.render.chart import Chart
 from alloc.render.comparison import comparison_parts
@@ -33,9 +32,7 @@ _LISTED = 12
 
 def is_small(allocation: Allocation) -> bool:
     nodes, edges = pictures.size_of(allocation.graph)
-    problem = allocation.problem
-    length = len(problem.code.all_sites) if isinstance(problem, ProgramProblem) else 0
-    return nodes <= MAX_NODES and edges <= MAX_EDGES and length <= MAX_INSTRUCTIONS
+    return nodes <= MAX_NODES and edges <= MAX_EDGES and allocation.problem.length <= MAX_INSTRUCTIONS
 
 
 def _spills(allocation: Allocation) -> str:
@@ -97,7 +94,7 @@ def _result_view(allocation: Allocation, title: str) -> dict[str, Any]:
 def _round_view(run: Steps, round: Round) -> dict[str, Any]:
     allocation, key = run.allocation, f"g{round.number}"
     problem, colors = allocation.problem, pictures.fills(allocation.problem, allocation.registers)
-    listing = Listing(problem, round.spilled) if isinstance(problem, ProgramProblem) else None
+    listing = Listing(problem, round.spilled) if problem.restarts else None
     places = {step.nodes[0]: "spill" for step in round.steps if step.kind == "spill"} | round.registers
     if listing and run.scans:
         chart = Chart(listing, places, colors, allocation.registers, key).svg()

@@ -26,6 +26,12 @@ def assignment_table(assignment: Mapping[str, str]) -> Table:
     return Table(("place", "holds"), [(place, ", ".join(holders[place])) for place in sorted(holders, key=natural)])
 
 
+def target_text(allocation: Allocation) -> str:
+    machine = allocation.problem.machine
+    is_named = machine is not None and not machine.name.startswith("K = ")
+    return f"on {machine.name}" if machine and is_named else f"with {count(allocation.registers, 'register')}"
+
+
 def standing(allocation: Allocation) -> str:
     """The cost, with exactly as much as is proved about it."""
     text = f"cost {allocation.cost} ({allocation.problem.cost_model})"
@@ -60,7 +66,7 @@ def reason_text(reason: Reason) -> str:
 
 def allocation_parts(allocation: Allocation, reason: Reason | None = None, code: bool = False) -> list[Part]:
     parts: list[Part] = [
-        Heading(f"{allocation.name}: {allocation.method} with {count(allocation.registers, 'register')}"),
+        Heading(f"{allocation.name}: {allocation.method} {target_text(allocation)}"),
         assignment_table(allocation.assignment),
         f"Spilled {', '.join(allocation.spilled) or 'nothing'}: {standing(allocation)}.",
     ]

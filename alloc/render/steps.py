@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from alloc.model.problem import ProgramProblem
 from alloc.render.pictures import graph_table
 from alloc.teach.listing import Listing
 from alloc.teach.steps import Round, Step, Steps
@@ -59,7 +58,7 @@ def steps_parts(run: Steps) -> list[Part]:
     for round in run.rounds:
         parts.append(Heading(round_title(round)))
         small = len(round.graph.neighbors) <= SMALL
-        if round.spilled and isinstance(problem, ProgramProblem):
+        if round.spilled and problem.restarts:
             spilled = ", ".join(round.steps[0].names)
             parts.append(f"In memory: {spilled}. The temporary x@7 is loaded for line 7, and x@7' is stored after it.")
             parts += [Code(listing_text(Listing(problem, round.spilled)))] if small else []

@@ -4,13 +4,12 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from alloc.model.interference import Site
 from alloc.model.intervals import temporary_intervals, variable_intervals
-from alloc.model.problem import Problem, ProgramProblem
+from alloc.model.problem import Problem, as_program
+from alloc.model.spill_code import Access
 from dataflow.bits import members
-from dataflow.errors import UnsupportedError
 from dataflow.ir.spelling import name_text
 
 
@@ -44,9 +43,8 @@ class Listing:
     """The variables in `spilled` give way to temporaries, named as in `Problem.graph(spilled)`."""
 
     def __init__(self, problem: Problem, spilled: Collection[int] = ()) -> None:
-        if not isinstance(problem, ProgramProblem):
-            raise UnsupportedError("a bare graph has no code to draw intervals beside", problem.file)
-        self.problem, self.code = problem, problem.code
+        self.problem = problem = as_program(problem, "intervals to draw")
+        self.code = problem.code
         self.spilled = problem.in_memory.union(spilled)
         self.graph = problem.graph(self.spilled)
         self.rows: list[Row] = []
@@ -54,19 +52,19 @@ class Listing:
         self._fill()
 
     def _fill(self) -> None:
-        code, rows, position = self.code, self.rows, 2
+        code, spill_code, rows, position = self.code, self.problem.spill_code, self.rows, 2
 
         def kept(variables: Iterable[int]) -> frozenset[int]:
             return frozenset(variables) - self.spilled
 
-        if arriving := code.arriving:
+        if arriving := self.problem.arriving:
             text = "live-in: " + " ".join(name_text(code.variables[v]) for v in arriving)
             writes = tuple(sorted(kept(arriving)))
-            rows.append(Row("entry", "", 0, text, (), writes, frozenset(), kept(members(code.live_in[0]))))
-        for block, sites, live_out in zip(code.cfg.blocks, code.sites, code.live_out):
+            rows.append(Row("entry", "", 0, text, (), writes, frozenset(), kept(members(spill_code.live.live_in[0]))))
+        for block, sites, live_out in zip(code.cfg.blocks, spill_code.blocks, spill_code.live.live_out):
             live = [kept(members(live_out))]
             for site in reversed(sites):
-                live.append((live[-1] - {site.dest}).union(site.uses) - self.spilled)
+                live.append(live[-1].difference(site.writes).union(site.reads) - self.spilled)
             live.reverse()
             if not sites:
                 rows.append(Row("instruction", block.name, 0, "", (), (), live[0], live[0]))
@@ -80,32 +78,34 @@ class Listing:
                 rows.append(Row("exit", "", 0, text, reads, (), live[-1], live[-1]))
         self._half.setdefault(position, 2 * len(rows))
 
-    def _expand(self, site: Site, block: str, before: frozenset[int], after: frozenset[int], position: int) -> None:
-        names, variables, line = self.graph.distinct_names, self.code.variables, site.instruction.line
-        loads = {v: t for t, v in enumerate(site.loaded, site.first_temporary) if v in self.spilled}
-        stores = {site.dest: site.stored} if site.dest in self.spilled else {}
+    def _expand(self, site: Access, block: str, before: frozenset[int], after: frozenset[int], position: int) -> None:
+        names, variables, line = self.graph.distinct_names, self.code.variables, site.line
+        loads = {v: t for v, t in site.loads.items() if v in self.spilled}
+        stores = {v: t for v, t in site.stores.items() if v in self.spilled}
         for variable, temporary in loads.items():
             text = f"{names[temporary]} = load {name_text(variables[variable])}"
             self.rows.append(Row("load", block, line, text, (), (temporary,), before, before | {temporary}))
             block, before = "", before | {temporary}
-        reads = tuple(loads.get(v, v) for v in site.uses if v in loads or v not in self.spilled)
-        writes = () if site.dest is None else (stores.get(site.dest, site.dest),)
+        reads = tuple(loads.get(v, v) for v in site.reads if v in loads or v not in self.spilled)
+        writes = tuple(stores.get(v, v) for v in site.writes if v in stores or v not in self.spilled)
         holding = after.union(stores.values())
         self._half[position + 1] = 2 * len(self.rows) + 1
-        text = self._text(site, loads, bool(stores))
+        text = self._text(site, loads, stores)
         self.rows.append(Row("instruction", block, line, text, reads, writes, before, holding))
         for variable, temporary in stores.items():
             text = f"store {names[temporary]}, {name_text(variables[variable])}"
             self.rows.append(Row("store", "", line, text, (temporary,), (), holding, after))
 
-    def _text(self, site: Site, loads: dict[int, int], stored: bool) -> str:
-        old, names = site.instruction, self.graph.distinct_names
-        if not loads and not stored:
+    def _text(self, site: Access, loads: dict[int, int], stores: dict[int, int]) -> str:
+        old, names = site.site.instruction, self.graph.distinct_names
+        if not loads and not stores:
             return str(old)
         loaded = {self.code.variables[variable]: names[temporary] for variable, temporary in loads.items()}
+        stored = {self.code.variables[variable]: names[temporary] for variable, temporary in stores.items()}
         new = old.reading(lambda name: loaded.get(name, name))
-        text = str(new.with_operands(names[site.stored], new.args) if stored else new)
-        for temporary in [*loaded.values(), *([names[site.stored]] if stored else [])]:
+        new = new.with_operands(old.dest and stored.get(old.dest, old.dest), new.args)
+        text = str(evolve(new, more_results=tuple(stored.get(name, name) for name in old.more_results)))
+        for temporary in [*loaded.values(), *stored.values()]:
             text = text.replace(name_text(temporary), temporary)  # it is never read back, so drop the quotes
         return text
 
@@ -114,11 +114,13 @@ class Listing:
         """The intervals of linear scan, by node. One spans any stretch where its variable is not live."""
         found = {
             node: Span(self._half[start], self._half[end])
-            for start, end, node in variable_intervals(self.code)
+            for start, end, node in variable_intervals(self.problem.spill_code)
             if node not in self.spilled
         }
-        temporaries = {interval.node for interval in temporary_intervals(self.code, self.spilled)}
-        written = {node: n for n, row in enumerate(self.rows) for node in row.writes if node in temporaries}
+        temporaries = {interval.node for interval in temporary_intervals(self.problem.spill_code, self.spilled)}
+        written = {
+            node: n for n, row in reversed(list(enumerate(self.rows))) for node in row.writes if node in temporaries
+        }
         read = {node: n for n, row in enumerate(self.rows) for node in row.reads if node in temporaries}
         return found | {node: Span(2 * n + 1, 2 * read[node] + 1) for node, n in written.items()}
 

@@ -9,8 +9,6 @@ from attrs import frozen
 from alloc.audit.allocate import allocate
 from alloc.graph.graph import Graph
 from alloc.model.allocation import Allocation, Event
-from alloc.model.intervals import graph_intervals, temporary_intervals, variable_intervals
-from alloc.model.problem import ProgramProblem
 from dataflow.display import Displayed
 
 KEPT = 64  # of the stack, at each step: all of it at every step would be quadratic
@@ -72,7 +70,7 @@ class Steps(Displayed):
     def _round(self, number: int, events: Sequence[Event]) -> Round:
         problem, spilled = self.allocation.problem, frozenset(events[0].nodes)
         graph, registers = problem.graph(spilled), problem.register_names(self.allocation.registers)
-        ends = self._ends(graph, spilled) if self.scans else {}
+        ends = {interval.node: interval.end for interval in problem.intervals(spilled)} if self.scans else {}
         pushes = ("simplify",) if self.allocation.method == "chaitin" else ("simplify", "candidate")
         held: list[int] = []
         steps = []
@@ -90,20 +88,12 @@ class Steps(Displayed):
                 held.pop()
             if kind == "spill" and nodes[0] not in problem.weights:
                 reason += "; but a temporary cannot be spilled, so it waits for the next round"
-            if kind == "build" and not isinstance(problem, ProgramProblem):
+            if kind == "build" and not problem.restarts:
                 reason = "the graph is given"
             names = tuple(graph.distinct_names.get(node) or problem.names[node] for node in nodes)
             register = None if event.color is None else registers[event.color]
             steps.append(Step(number, kind, nodes, names, register, reason, tuple(held[-KEPT:]), len(held)))
         return Round(number, spilled, graph, steps)
-
-    def _ends(self, graph: Graph, spilled: frozenset[int]) -> dict[int, int]:
-        problem = self.allocation.problem
-        if isinstance(problem, ProgramProblem):
-            intervals = [*variable_intervals(problem.code), *temporary_intervals(problem.code, spilled)]
-        else:
-            intervals = graph_intervals(graph)
-        return {interval.node: interval.end for interval in intervals}
 
 
 def steps(

@@ -8,7 +8,16 @@ from attrs import frozen
 from alloc.graph.graph import induced
 from alloc.oracle.clock import Deadline
 from alloc.oracle.whole.cliques import cliques_above, components, greedy_clique
-from alloc.oracle.whole.greedy import Neighbors, by_cardinality, by_saturation, colors_used, first_fit, peel
+from alloc.oracle.whole.greedy import (
+    NO_LISTS,
+    Lists,
+    Neighbors,
+    by_cardinality,
+    by_saturation,
+    colors_used,
+    first_fit,
+    peel,
+)
 from alloc.oracle.whole.smt import Session
 
 _CLIQUES_A_ROUND = 500
@@ -24,39 +33,45 @@ class Obstacle:
 
 
 def color_exactly(
-    neighbors: Neighbors, k: int, fixed: Mapping[int, int], deadline: Deadline
+    neighbors: Neighbors, k: int, fixed: Mapping[int, int], deadline: Deadline, lists: Lists = NO_LISTS
 ) -> dict[int, int] | list[Obstacle]:
-    peeled, rest = peel(neighbors, k, keep=fixed)
+    peeled, rest = peel(neighbors, k, fixed, lists)
     core = induced(neighbors, rest)
     colors: dict[int, int] = {}
     obstacles: list[Obstacle] = []
     for nodes in components(core):
-        found = _color_part({v: core[v] for v in nodes}, k, {v: fixed[v] for v in nodes if v in fixed}, deadline)
+        part, precolored = {v: core[v] for v in nodes}, {v: fixed[v] for v in nodes if v in fixed}
+        found = _color_part(part, k, precolored, deadline, {v: lists[v] for v in nodes if v in lists})
         if isinstance(found, dict):
             colors |= found
         else:
             obstacles += found
-    return obstacles or first_fit(neighbors, reversed(peeled), colors)
+    return obstacles or first_fit(neighbors, reversed(peeled), colors, lists)
 
 
 def _color_part(
-    part: Neighbors, k: int, fixed: Mapping[int, int], deadline: Deadline
+    part: Neighbors, k: int, fixed: Mapping[int, int], deadline: Deadline, lists: Lists
 ) -> dict[int, int] | list[Obstacle]:
-    for greedy in by_cardinality, by_saturation:
+    if lists:
+        tightest_first = sorted(part, key=lambda v: len(lists.get(v, range(k))))
+        colors = first_fit(part, tightest_first, fixed, lists)
+        if len(colors) == len(part) and colors_used(colors) <= k:
+            return colors
+    for greedy in () if lists else (by_cardinality, by_saturation):
         if colors_used(colors := greedy(part, fixed)) <= k:
             return colors
     if cliques := list(islice(cliques_above(part, k, deadline), _CLIQUES_A_ROUND)):
         return [Obstacle(clique, k, is_clique=True) for clique in cliques]
-    found = SatColoring(part, k, fixed, deadline).color(list(part))
+    found = SatColoring(part, k, fixed, deadline, lists).color(list(part))
     return found if isinstance(found, dict) else [Obstacle(found, len(found) - 1)]
 
 
 def coloring_clauses(
-    neighbors: Neighbors, k: int, fixed: Mapping[int, int], active: Callable[[int], str]
+    neighbors: Neighbors, k: int, fixed: Mapping[int, int], active: Callable[[int], str], lists: Lists = NO_LISTS
 ) -> Iterator[str]:
     """`cV_C` says that node V has color C. Every active node has one, and neighbors share none."""
-    allowed = {v: range(fixed[v], fixed[v] + 1) if v in fixed else range(k) for v in neighbors}
-    if not fixed:
+    allowed = {v: [fixed[v]] if v in fixed else lists.get(v, range(k)) for v in neighbors}
+    if not fixed and not lists:
         # Colors are interchangeable. So a clique takes the first ones, and each later node at most one new one.
         clique = greedy_clique(neighbors)[:k]
         allowed |= {v: range(n, n + 1) for n, v in enumerate(clique)}
@@ -80,10 +95,12 @@ def read_colors(values: Mapping[str, int], nodes: Sequence[int], k: int) -> dict
 class SatColoring:
     """Answers for any subset of one graph's nodes."""
 
-    def __init__(self, neighbors: Neighbors, k: int, fixed: Mapping[int, int], deadline: Deadline) -> None:
+    def __init__(
+        self, neighbors: Neighbors, k: int, fixed: Mapping[int, int], deadline: Deadline, lists: Lists = NO_LISTS
+    ) -> None:
         self.k, self.session = k, Session(deadline)
         text = [f"(declare-const a{v} Bool)" for v in neighbors]
-        text += deadline.watching(coloring_clauses(neighbors, k, fixed, "a{}".format))
+        text += deadline.watching(coloring_clauses(neighbors, k, fixed, "a{}".format, lists))
         self.solver = self.session.sat_solver("\n".join(text))
 
     def color(self, nodes: Sequence[int]) -> dict[int, int] | list[int]:

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from alloc.graph.graph import induced
-from alloc.model.allocation import Coloring
-from alloc.model.problem import Problem
+from alloc.model.problem import Coloring, Problem
 from alloc.oracle.clock import Deadline
 from alloc.oracle.whole.colorability import coloring_clauses, read_colors
 from alloc.oracle.whole.greedy import first_fit, peel
 from alloc.oracle.whole.relaxation import Relaxation
+from alloc.oracle.whole.rows import lists_of, payment_columns
 from alloc.oracle.whole.smt import Session, number, weighted_sum
 from dataflow.bits import members
 
@@ -21,7 +21,7 @@ _LARGEST_PB_SUM = 2**30  # Z3's SAT core adds coefficients in 32 bits
 
 
 class DirectModel:
-    """`sV` says that variable V is spilled. Constraints only ever tighten."""
+    """`sV` says that column V of the relaxation is 1: a spill, or a payment. Constraints only ever tighten."""
 
     def __init__(
         self,
@@ -35,13 +35,20 @@ class DirectModel:
     ) -> None:
         self.problem, self.k, self.session = problem, k, Session(deadline)
         self.costs = {v: cost for v, cost in costs.items() if cost <= budget}
-        graph = problem.whole_graph(self.costs)
+        self.spillable = [v for v in self.costs if v in problem.weights]
+        graph = problem.whole_graph(self.spillable)
         self.moves = graph.moves if with_moves else ()
-        self.peeled, self.core = peel(
-            graph.neighbors, k, keep={*problem.fixed, *(v for move in self.moves for v in move)}
-        )
+        self.payments = {c: column for c, column in payment_columns(problem).items() if column in self.costs}
+        unaffordable = payment_columns(problem).keys() - self.payments.keys()
+        lists = lists_of(problem, graph.neighbors, k, barred=unaffordable)
+        # A node is set aside only if a color that costs nothing is sure to be left for it.
+        self.free_lists = lists_of(problem, graph.neighbors, k, barred=payment_columns(problem).keys())
+        keep = {*problem.fixed, *(v for move in self.moves for v in move)}
+        self.peeled, self.core = peel(graph.neighbors, k, keep, self.free_lists)
+        core = induced(graph.neighbors, self.core)
         text = [f"(declare-const s{v} Bool)" for v in self.costs]
-        text += deadline.watching(coloring_clauses(induced(graph.neighbors, self.core), k, problem.fixed, self._active))
+        text += deadline.watching(coloring_clauses(core, k, problem.fixed, self._active, lists))
+        text += (f"(assert (or s{column} (not c{v}_{c})))" for c, column in self.payments.items() for v in core)
         for columns, demand in relaxation.covers.items():  # redundant, but SAT cannot count pigeons
             if not columns >> relaxation.first_extra:
                 chosen = [f"s{v}" for v in members(columns) if v in self.costs]
@@ -52,7 +59,7 @@ class DirectModel:
         self.limit_cost(budget)
 
     def _active(self, node: int) -> str:
-        if node in self.costs:
+        if node in self.costs and node in self.problem.weights:
             return f"(not s{node})"
         owner = self.problem.owner(node)
         return f"s{owner}" if owner in self.costs else "true"
@@ -85,10 +92,11 @@ class DirectModel:
         if not self.session.check(self.solver):
             return None
         values = self.session.values(self.solver)
-        spilled = self.problem.in_memory.union(v for v in self.costs if values.get(f"s{v}"))
+        spilled = self.problem.in_memory.union(v for v in self.spillable if values.get(f"s{v}"))
         neighbors = self.problem.graph(spilled).neighbors
         colors = read_colors(values, [node for node in self.core if node in neighbors], self.k)
-        return Coloring(spilled, first_fit(neighbors, [n for n in reversed(self.peeled) if n in neighbors], colors))
+        rest = [node for node in reversed(self.peeled) if node in neighbors]
+        return Coloring(spilled, first_fit(neighbors, rest, colors, self.free_lists))
 
 
 def moves_left(problem: Problem, coloring: Coloring) -> int:

@@ -1,33 +1,43 @@
 """Quick colorings, which settle nearly every graph that a compiler makes."""
 
 import heapq
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import TypeAlias
 
 from alloc.graph.graph import lowest_free
 
 Neighbors: TypeAlias = Mapping[int, set[int]]
+Lists: TypeAlias = Mapping[int, Sequence[int]]  # the colors of each node that may not take all k, best first
+NO_LISTS: Lists = {}
 
 
-def peel(neighbors: Neighbors, k: int, keep: Container[int] = ()) -> tuple[list[int], list[int]]:
-    """Remove nodes of degree below k while there are any. Returns them in order, and the core that stays."""
-    degree = {node: len(near) for node, near in neighbors.items()}
-    peeled = [node for node in degree if degree[node] < k and node not in keep]
+def peel(
+    neighbors: Neighbors, k: int, keep: Container[int] = (), lists: Lists = NO_LISTS
+) -> tuple[list[int], list[int]]:
+    """Remove nodes with more colors than neighbors while there are any. Returns them in order, and the core."""
+    excess = {node: len(near) - (len(lists[node]) if node in lists else k) for node, near in neighbors.items()}
+    peeled = [node for node in excess if excess[node] < 0 and node not in keep]
     for node in peeled:
         ready = []
         for other in neighbors[node]:
-            degree[other] -= 1
-            if degree[other] == k - 1 and other not in keep:
+            excess[other] -= 1
+            if excess[other] == -1 and other not in keep:
                 ready.append(other)
         peeled += sorted(ready)
-    return peeled, [node for node in degree if degree[node] >= k or node in keep]
+    return peeled, [node for node in excess if excess[node] >= 0 or node in keep]
 
 
-def first_fit(neighbors: Neighbors, order: Iterable[int], start: Mapping[int, int]) -> dict[int, int]:
+def first_fit(
+    neighbors: Neighbors, order: Iterable[int], start: Mapping[int, int], lists: Lists = NO_LISTS
+) -> dict[int, int]:
+    """A node with a list takes the first of it that is free. If none is, it is left without a color."""
     colors = dict(start)
     for node in order:
         if node not in colors:
-            colors[node] = lowest_free(set(map(colors.get, neighbors[node])))
+            taken = set(map(colors.get, neighbors[node]))
+            free = (color for color in lists[node] if color not in taken) if node in lists else [lowest_free(taken)]
+            colors.update((node, color) for color in islice(free, 1))
     return colors
 
 

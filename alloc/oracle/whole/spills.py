@@ -7,15 +7,16 @@ from fractions import Fraction
 from alloc.heuristics import HEURISTICS
 from alloc.heuristics.rounds import Run
 from alloc.machine.machine import AllocatorError, TooFewRegistersError
-from alloc.model.allocation import Allocation, Coloring
-from alloc.model.problem import Problem
+from alloc.model.allocation import Allocation
+from alloc.model.problem import Coloring, Problem
 from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
 from alloc.oracle.whole.colorability import color_exactly
 from alloc.oracle.whole.direct import DirectModel, moves_left
 from alloc.oracle.whole.integer_program import Minimizer, minimize_each
 from alloc.oracle.whole.local_search import better_colorings
 from alloc.oracle.whole.reduction import cheapest, quick_bound
-from alloc.oracle.whole.relaxation import Relaxation, relax
+from alloc.oracle.whole.relaxation import Relaxation
+from alloc.oracle.whole.rows import lists_of, payment_columns, relax
 
 _CUT_ROUNDS = 12  # with obstacles that are not cliques; past this, the direct model does better
 _LOCAL_SEARCH_SECONDS = 0.5  # at most, and at most a tenth of the time allowed
@@ -37,7 +38,7 @@ def cheapest_spills(
 
 
 class _Search:
-    """Costs here are whole numbers, and leave out the variables that must be in memory anyway."""
+    """Costs here are whole numbers, and leave out what must be paid anyway."""
 
     def __init__(self, problem: Problem, k: int, deadline: Deadline) -> None:
         self.problem, self.k, self.last_moment = problem, k, deadline
@@ -45,18 +46,21 @@ class _Search:
         self.deadline = deadline.within(deadline.remaining - self.local_seconds)
         self.scale = math.lcm(*{weight.denominator for weight in problem.weights.values()})
         self.costs = {v: int(w * self.scale) for v, w in problem.weights.items() if v not in problem.in_memory}
+        self.payments = payment_columns(problem)
+        self.costs |= {column: problem.color_costs[color] * self.scale for color, column in self.payments.items()}
         self.relaxation = Relaxation(0)
         self.best: Coloring | None = None
         self.best_cost = sum(self.costs.values()) + 1
         self.bound = 0
         self.moves_proved = False
 
-    def cost(self, spilled: frozenset[int] | set[int]) -> int:
-        return sum(self.costs.get(v, 0) for v in spilled)
+    def cost(self, coloring: Coloring) -> int:
+        paid = (self.payments[color] for color in self.payments.keys() & coloring.colors.values())
+        return sum(self.costs.get(column, 0) for column in (*coloring.spilled, *paid))
 
     def offer(self, coloring: Coloring) -> None:
-        if self.cost(coloring.spilled) < self.best_cost:
-            self.best, self.best_cost = coloring, self.cost(coloring.spilled)
+        if self.cost(coloring) < self.best_cost:
+            self.best, self.best_cost = coloring, self.cost(coloring)
 
     def heuristic(self, method: str, spilled: frozenset[int] | set[int] = frozenset()) -> Coloring | None:
         try:
@@ -65,7 +69,8 @@ class _Search:
             return None
 
     def impossible(self) -> TooFewRegistersError:
-        message = f"{self.problem.name} does not fit into K = {self.k}, whatever is spilled"
+        target = self.problem.machine.name if self.problem.machine else f"K = {self.k}"
+        message = f"{self.problem.name} does not fit into {target}, whatever is spilled"
         return TooFewRegistersError(message, self.problem.file, self.problem.widest_line)
 
     def find_cheapest(self, minimize: Minimizer) -> None:
@@ -73,17 +78,21 @@ class _Search:
         self.relaxation = relax(problem, self.k, self.deadline)
         cut_rounds = 0
         while cut_rounds < _CUT_ROUNDS:
-            spilled = cheapest(self.relaxation, self.costs, minimize, self.deadline)
-            if spilled is None:
+            columns = cheapest(self.relaxation, self.costs, minimize, self.deadline)
+            if columns is None:
                 raise self.impossible()
-            self.bound = self.cost(spilled)
+            self.bound = sum(self.costs[column] for column in columns)
             if self.bound == self.best_cost:
                 return
-            found = color_exactly(problem.graph(spilled).neighbors, self.k, problem.fixed, self.deadline)
+            spilled = columns.difference(self.payments.values())
+            unpaid = {color for color, column in self.payments.items() if column not in columns}
+            neighbors = problem.graph(spilled).neighbors
+            lists = lists_of(problem, neighbors, self.k, barred=unpaid)
+            found = color_exactly(neighbors, self.k, problem.fixed, self.deadline, lists)
             if isinstance(found, dict):
                 return self.offer(Coloring(problem.in_memory | spilled, found))
             for obstacle in found:
-                self.relaxation.forbid(problem, obstacle)
+                self.relaxation.forbid(problem, obstacle, [self.payments[color] for color in sorted(unpaid)])
             if any(not obstacle.is_clique for obstacle in found):
                 cut_rounds += 1
                 if repaired := self.heuristic("briggs", spilled):
@@ -106,9 +115,7 @@ class _Search:
         problem = self.problem
         assert self.best is not None
         tries = [self.best, self.heuristic("irc", self.best.spilled)]
-        self.best = min(
-            (c for c in tries if c and self.cost(c.spilled) == self.bound), key=lambda c: moves_left(problem, c)
-        )
+        self.best = min((c for c in tries if c and self.cost(c) == self.bound), key=lambda c: moves_left(problem, c))
         if moves_left(problem, self.best):
             model = DirectModel(
                 problem, self.k, self.costs, self.bound, self.relaxation, self.deadline, with_moves=True
@@ -122,7 +129,7 @@ class _Search:
 
     def search_locally(self) -> None:
         problem, deadline = self.problem, self.last_moment.within(self.local_seconds)
-        if self.best is None or not deadline.remaining or self.best_cost == self.bound:
+        if self.best is None or problem.allowed or not deadline.remaining or self.best_cost == self.bound:
             return
         neighbors = problem.graph().neighbors
         with suppress(OutOfTime):

@@ -1,0 +1,90 @@
+"""The temporaries that spilling a whole variable would bring. This is the one place that knows of them.
+
+    line 7: x = x + y      with x spilled:      x@7 = load x;  x@7' = x@7 + y;  store x@7', x
+
+Variables and temporaries are the nodes of the interference graph: the variables first, and then the temporaries
+in the order of the text. An operand that has a fixed register, or that may be a slot, needs no temporary.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from alloc.model.code import Code, Operand, Site
+from alloc.model.liveness import Liveness
+
+
+class Access(NamedTuple):
+    """What one instruction reads and writes, and the temporary that would carry each variable."""
+
+    site: Site
+    reads: tuple[int, ...]
+    writes: tuple[int, ...]
+    loads: dict[int, int]
+    stores: dict[int, int]  # a result that is tied to its operand has the same temporary in both
+
+    @property
+    def source(self) -> int | None:
+        """Of a copy."""
+        return self.reads[0] if self.site.is_copy else None
+
+    @property
+    def line(self) -> int:
+        return self.site.instruction.line
+
+
+class Temporary(NamedTuple):
+    variable: int
+    site: Site
+    is_store: bool
+
+
+class SpillCode:
+    def __init__(self, code: Code) -> None:
+        self.code, self.live = code, Liveness(code)
+        self.variable_count = len(code.variables)
+        self.temporaries: list[Temporary] = []
+        self.blocks = [[self._access(site) for site in sites] for sites in code.blocks]
+        self.accesses = [access for block in self.blocks for access in block]
+
+    def temporary(self, node: int) -> Temporary:
+        return self.temporaries[node - self.variable_count]
+
+    def _new(self, variable: int, site: Site, is_store: bool) -> int:
+        self.temporaries.append(Temporary(variable, site, is_store))
+        return self.variable_count + len(self.temporaries) - 1
+
+    def _access(self, site: Site) -> Access:
+        reads = tuple({use.variable: None for use in site.uses})
+        needed = {use.variable for use in site.uses if needs_temporary(use, site)}
+        loads = {variable: self._new(variable, site, False) for variable in reads if variable in needed}
+        stores = {}
+        for result in site.results:
+            if result.fixed:
+                continue
+            if result.tied is not None and result.variable not in loads:
+                loads[result.variable] = self._new(result.variable, site, False)
+            is_tied = result.tied is not None
+            stores[result.variable] = loads[result.variable] if is_tied else self._new(result.variable, site, True)
+        return Access(site, reads, tuple([result.variable for result in site.results]), loads, stores)
+
+
+def needs_temporary(use: Operand, site: Site) -> bool:
+    """Where only so many operands may be slots, none is: which ones could would depend on the other spills."""
+    return not use.fixed and not (use.may_be_slot and site.most_slots is None)
+
+
+class NodeNames(Sequence[str]):
+    """A temporary is `x@7` where line 7 loads x, and `x@7'` where it stores x. Names are made on demand."""
+
+    def __init__(self, spill_code: SpillCode) -> None:
+        self.spill_code, self.variables = spill_code, spill_code.code.variables
+
+    def __len__(self) -> int:
+        return len(self.variables) + len(self.spill_code.temporaries)
+
+    def __getitem__(self, node: Any) -> Any:
+        if node < len(self.variables):
+            return self.variables[node]
+        variable, site, is_store = self.spill_code.temporary(node)
+        mark = "'" if is_store else ""
+        return f"{self.variables[variable]}@{site.instruction.line}{mark}"
