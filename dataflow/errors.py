@@ -1,19 +1,21 @@
-"""The exception family. Each carries the file and line that it is about, where there is one."""
+"""The exception family. Each carries the file, line and column that it is about, where there is one."""
 
 
 class MeetpointError(Exception):
     """Base of every error that Meetpoint raises on purpose."""
 
-    def __init__(self, message: str, file: str = "", line: int = 0) -> None:
+    def __init__(self, message: str, file: str = "", line: int = 0, *, column: int = 0) -> None:
         super().__init__(message)
         self.message = message
         self.file = file
         self.line = line
+        self.column = column
 
     def __str__(self) -> str:
-        if self.file:
-            return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}"
-        return f"line {self.line}: {self.message}" if self.line else self.message
+        if not self.line:
+            return f"{self.file}: {self.message}" if self.file else self.message
+        position = f"{self.line}:{self.column}" if self.column else str(self.line)
+        return f"{self.file}:{position}: {self.message}" if self.file else f"line {position}: {self.message}"
 
 
 class InputError(MeetpointError):
@@ -38,3 +40,7 @@ class RunError(MeetpointError):
 
 class ConvergenceError(MeetpointError):
     """An analysis did not reach a fixpoint."""
+
+
+class InputWarning(UserWarning):
+    """A file was read, but perhaps not as its author meant. The commands print these to standard error."""

@@ -4,15 +4,18 @@ import difflib
 import json
 import os
 import re
+import stat
 import sys
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from dataflow import limits
 from dataflow.errors import InputError, LimitError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+_LINKS = 40  # as many as Linux follows
 
 
 def file_name(path: PathLike) -> str:
@@ -36,21 +39,67 @@ def read_text(path: PathLike, limit: int = limits.FILE_BYTES) -> str:
 
 
 def write_text(path: PathLike, text: str) -> None:
-    """Write the file whole, or leave it as it was."""
-    target = Path(path)
+    """Write the file whole, or leave it as it was. It keeps its permissions, its owner and its links."""
     try:
-        if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
-            target.write_text(text, encoding="utf-8")
+        if (descriptor := _descriptor_named(Path(path))) is not None:
+            sys.stdout.flush()
+            with open(descriptor, "w", encoding="utf-8", closefd=False) as stream:
+                stream.write(text)
             return
-        target = target.resolve()
-        draft = target.with_name(f".{target.name}.{os.getpid()}")
         try:
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            old = os.stat(path)
+        except FileNotFoundError:
+            old = None
+        target = Path(os.path.realpath(path))
+        if old and not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
+            raise InputError("cannot write it: the file is read-only", os.fspath(path))
+        if old and not (stat.S_ISREG(old.st_mode) and old.st_nlink == 1 and os.access(target.parent, os.W_OK)):
+            Path(path).write_text(text, encoding="utf-8")  # no other file can take its place
+        else:
+            _replace(target, text, old)
     except OSError as error:
         raise InputError(f"cannot write it: {error.strerror}", os.fspath(path)) from None
+
+
+def _descriptor_named(path: Path) -> int | None:
+    """1 for /dev/stdout, and so on. Opened again by its name, a file that the shell appends to would be emptied."""
+    for _ in range(_LINKS):
+        if path.name.isdecimal() and os.path.realpath(path.parent) == os.path.realpath("/dev/fd"):
+            return int(path.name) if path.exists() else None
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
+
+
+def _replace(target: Path, text: str, old: os.stat_result | None) -> None:
+    draft = target.with_name(f".meetpoint-{os.urandom(8).hex()}")
+    try:
+        draft.touch(0o600 if old else 0o666, exist_ok=False)
+        draft.write_text(text, encoding="utf-8")
+        if old:
+            for owner in (-1, old.st_gid), (old.st_uid, -1):
+                with suppress(OSError, AttributeError):  # only root may give a file away, and Windows has no owners
+                    os.chown(draft, *owner)
+            draft.chmod(stat.S_IMODE(old.st_mode))
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def captured_stderr() -> Iterator[IO[bytes]]:
+    """A file that takes what a C library prints on descriptor 2."""
+    import tempfile
+
+    stderr = os.dup(2)
+    try:
+        with tempfile.TemporaryFile() as captured:
+            os.dup2(captured.fileno(), 2)
+            yield captured
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
 
 
 def lines(text: str) -> list[str]:

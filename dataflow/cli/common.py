@@ -7,13 +7,15 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import click
 
 from dataflow import formats
-from dataflow.errors import MeetpointError
+from dataflow.errors import InputWarning, MeetpointError
 from dataflow.ir import Function, Program
 from dataflow.render.document import WRITERS, Part, to_terminal
 from dataflow.text import hint, printable
@@ -44,11 +46,13 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(100_000)  # a program is a great many small objects and hardly any cycles
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        if sys.stdout is None:
+            ctx.fail("standard output is closed")
+        _prepare_stdout()
         try:
             try:
-                return super().invoke(ctx)
+                with _plain_warnings():
+                    return super().invoke(ctx)
             finally:
                 sys.stdout.flush()
         except MeetpointError as error:
@@ -63,6 +67,31 @@ class Commands(click.Group):
                 ctx.exit(CLOSED_PIPE)
             warn(str(error))
         ctx.exit(BAD_INPUT)
+
+
+def _prepare_stdout() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and isinstance(sys.stdout.buffer, io.RawIOBase):
+        # PYTHONUNBUFFERED: with no buffer, Python drops in silence whatever a write could not take.
+        sys.stdout = open(sys.stdout.fileno(), "w", buffering=1, closefd=False)  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Show each warning about the input once, without Python's source line."""
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if issubclass(category, InputWarning):
+            warn(str(message))
+        else:
+            show_other(message, category, *place, **more)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", InputWarning)
+        warnings.showwarning = show
+        yield
 
 
 def warn(message: str) -> None:

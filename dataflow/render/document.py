@@ -14,6 +14,8 @@ from attrs import frozen
 from dataflow.render import latex
 from dataflow.text import one_line, printable
 
+_ALWAYS_ALIGNED = 120
+
 
 @frozen
 class Heading:
@@ -59,10 +61,21 @@ def _columns(text: str) -> int:
     return cell_len(text)
 
 
+def column_width(lengths: Sequence[int]) -> int:
+    """How far to pad. A cell far longer than the rest sticks out, or one such cell would bloat every row.
+
+    >>> column_width([3, 50, 7]), column_width([3] * 100 + [5000])
+    (50, 3)
+    """
+    longest_aligned = max(_ALWAYS_ALIGNED, 4 * sum(lengths) // max(1, len(lengths)))
+    return max((length for length in lengths if length <= longest_aligned), default=0)
+
+
 def _terminal_table(table: Table, width: int | None) -> str:
     rows = [[one_line(cell) for cell in row] for row in (table.columns, *table.rows)]
-    widths = [max(map(_columns, column)) for column in zip(*rows)]
-    if width is None or sum(widths) + 2 * len(widths) <= width:  # rich takes a millisecond a row
+    lengths = [list(map(_columns, column)) for column in zip(*rows)]
+    if width is None or sum(map(max, lengths)) + 2 * len(lengths) <= width:  # rich takes a millisecond a row
+        widths = list(map(column_width, lengths))
         lines = ["  ".join(c + " " * (w - _columns(c)) for c, w in zip(row, widths)).rstrip() for row in rows]
         return "\n".join([lines[0], "  ".join("─" * w for w in widths), *lines[1:]])
     from rich import box, console, text

@@ -4,12 +4,14 @@ Name nodes `n0`, `n1`... and keep users' text to labels, through `quoted` or `ma
 """
 
 import html
-import os
+import shutil
+import subprocess
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from dataflow.text import one_line
+from dataflow.errors import UnsupportedError
+from dataflow.text import captured_stderr, one_line
 
 FONT = "Courier"  # Graphviz knows its widths without any font installed
 
@@ -44,21 +46,29 @@ def cluster(number: int, label: str, statements: Iterable[str]) -> str:
 
 @cache
 def _graphviz() -> Any:
-    """The wheel's fontconfig complains once, on descriptor 2, of a newer system's settings. Hide that."""
-    import pygraphviz
-
-    stderr = os.dup(2)
+    """None where pygraphviz has no wheel. The wheel's fontconfig complains once of a newer system's settings."""
     try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            pygraphviz.AGraph(string="graph { a }").draw(format="svg", prog="dot")
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
+        import pygraphviz
+    except ImportError:
+        return None
+    with captured_stderr():
+        pygraphviz.AGraph(string="graph { a }").draw(format="svg", prog="dot")
     return pygraphviz
+
+
+def _drawn_by_program(dot: str, layout: str) -> bytes:
+    program = shutil.which("dot")
+    if not program:
+        raise UnsupportedError("pictures need Graphviz: install it, with `dot` on the PATH, or use --format dot")
+    done = subprocess.run([program, f"-K{layout}", "-Tsvg"], input=dot.encode(), capture_output=True)
+    if b"<svg" not in done.stdout:
+        raise UnsupportedError(f"Graphviz drew nothing: {done.stderr.decode(errors='replace').strip()[:300]}")
+    return done.stdout
 
 
 def to_svg(dot: str, layout: str = "dot") -> str:
     """One `<svg>` element, fit for a file or for the inside of a page."""
-    svg: str = _graphviz().AGraph(string=dot).draw(format="svg", prog=layout).decode()
+    library = _graphviz()
+    drawn = library.AGraph(string=dot).draw(format="svg", prog=layout) if library else _drawn_by_program(dot, layout)
+    svg: str = drawn.decode()
     return svg[svg.index("<svg") :]

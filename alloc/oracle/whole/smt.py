@@ -10,6 +10,9 @@ from typing import Any, NoReturn
 
 from alloc.machine.machine import AllocatorError
 from alloc.oracle.clock import Deadline, OutOfTime
+from dataflow.waiting import interruptible
+
+_CLOCK_SLACK = 0.05  # Z3 has its own timer, and the clock of Windows ticks only every 15.6 ms
 
 
 def number(value: int) -> str:
@@ -40,9 +43,10 @@ class Session:
     def check(self, solver: Any, assumptions: Sequence[str] = ()) -> bool:
         """Whether it is satisfiable. Raises if Z3 gives no answer."""
         self.deadline.check()
-        solver.set(timeout=max(1, min(int(self.deadline.remaining * 1000), 2**31)))
+        solver.set(timeout=max(1, int(self.deadline.remaining * 1000)), ctrl_c=False)
+        assumed = [self.z3.Bool(name, self.context) for name in assumptions]
         try:
-            answer = solver.check(*[self.z3.Bool(name, self.context) for name in assumptions])
+            answer = interruptible(lambda: solver.check(*assumed), self.context.interrupt)
         except self.z3.Z3Exception as error:
             self._give_up(str(error))
         if answer == self.z3.unknown:
@@ -50,12 +54,10 @@ class Session:
         return bool(answer == self.z3.sat)
 
     def _give_up(self, reason: str) -> NoReturn:
-        if self.deadline.remaining < 0.01:
+        if re.search("timeout|cancel|interrupt", reason) or self.deadline.remaining < _CLOCK_SLACK:
             raise OutOfTime
         if "memory" in reason:
             raise AllocatorError("Z3 ran out of memory")
-        if re.search("interrupt|cancel", reason):  # while Z3 runs, Ctrl-C goes to it and not to Python
-            raise KeyboardInterrupt
         raise AllocatorError(f"Z3 gave up: {reason}")
 
     def values(self, solver: Any) -> dict[str, int]:

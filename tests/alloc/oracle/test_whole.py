@@ -1,7 +1,4 @@
 import random
-import signal
-import subprocess
-import time
 from contextlib import suppress
 from itertools import combinations, product
 
@@ -26,7 +23,8 @@ from tests.support.brute_force import (
     interference_after_spilling,
     subsets_by_cost,
 )
-from tests.support.commands import CASES, SCRIPTS, command, report
+from tests.support.commands import CASES, command, report
+from tests.support.interrupts import pressing_ctrl_c
 
 
 def random_graph(seed, size, k):
@@ -247,19 +245,23 @@ def test_a_report_out_of_time_does_not_say_optimal(save):
         assert "lower bound" in text and "optimal" not in text and "proved" not in text
 
 
-@pytest.mark.parametrize("asked", [["run", "-", "--method", "exact"], ["verify", "-", "mine.txt"]])
-def test_ctrl_c_ends_with_the_best_so_far(save, asked):
-    mine = save("mine.txt", "".join(f"{node} spill\n" for node in range(90)))
-    path = save("hard.json", node_link.write(as_subject(networkx.gnp_random_graph(90, 0.3, 1))))
-    words = [SCRIPTS / "alloc", *asked, "--from", "json", "-k", "4", "--timeout", "600"]
-    setting = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | {"cwd": mine.parent}
-    with subprocess.Popen(words, **setting, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
-        process.stdin.write(path.read_bytes() + b" " * 2**20)  # more than a pipe holds, so it has started up
-        process.stdin.close()
-        time.sleep(2)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
-        assert b"the best found; the lower bound" in process.stdout.read()
+@pytest.mark.parametrize("asked", [["run", "hard.json", "--method", "exact"], ["verify", "hard.json", "mine.txt"]])
+def test_ctrl_c_ends_with_the_best_so_far(save, asked, monkeypatch):
+    monkeypatch.chdir(save("mine.txt", "".join(f"{node} spill\n" for node in range(90))).parent)
+    save("hard.json", node_link.write(as_subject(networkx.gnp_random_graph(90, 0.3, 1))))
+    with pressing_ctrl_c(monkeypatch):
+        done = command("alloc", *asked, "-k", 4, "--timeout", 600, status=130)
+    assert "the best found; the lower bound" in done.stdout
+
+
+@pytest.mark.parametrize("reason", ["timeout", "canceled", "(incomplete)"])
+def test_a_clock_that_lags_behind_z3s_still_gives_a_timeout(reason, monkeypatch):
+    monkeypatch.setattr(Deadline, "remaining", 0.0156)
+    monkeypatch.setattr(z3.Solver, "check", lambda *_: z3.unknown)
+    monkeypatch.setattr(z3.Solver, "reason_unknown", lambda _: reason)
+    session = Session(Deadline(None))
+    with pytest.raises(spills.OutOfTime):
+        session.check(session.sat_solver(""))
 
 
 def test_no_global_z3_setting_changes():
