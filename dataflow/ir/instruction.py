@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from dataflow.ir.constraints import Signature
 from dataflow.ir.opcodes import OPCODES, UNLISTED, Opcode
@@ -80,6 +80,31 @@ class Instruction:
     @property
     def ends_block(self) -> bool:
         return self.op != "phi" and (bool(self.targets) or self.opcode.exits)
+
+    @property
+    def guard(self) -> Operand | None:
+        """`p`, if this is a predicated instruction such as `x = a + b if p`."""
+        return self.args[0] if self.op == "when" else None
+
+    @property
+    def unguarded(self) -> "Instruction":
+        """What it does when its guard holds."""
+        if self.op != "when":
+            return self
+        action = self.args[1]
+        if isinstance(action, Expr):
+            return evolve(self, op=action.op, args=action.args, callee=action.callee, type=action.type or self.type)
+        return self.computing(action)
+
+    def guarded(self, guard: Operand, otherwise: Operand | None = None) -> "Instruction":
+        """The instruction, done only if `guard` holds. If not, `dest` gets `otherwise`, or keeps its value.
+
+        Keeping a value is written as reading it, so every pass and allocator preserves it unasked.
+        """
+        assert not self.ends_block and not self.more_results and self.op not in ("phi", "when")
+        action = self.args[0] if self.op in ("id", "const", "addr") else self.tree
+        kept = () if self.dest is None else (self.dest if otherwise is None else otherwise,)
+        return evolve(self, op="when", args=(guard, action, *kept), callee="", row=None, syntax=None)
 
     def operations(self) -> list[Expr]:
         """Its own operation and the nested ones, in the order of evaluation."""

@@ -172,8 +172,9 @@ class Machine:
             return before[operand] if isinstance(operand, str) else self._reader(operand)(frame)
         if operand.opcode.short_circuit:
             first = bool((yield from self._evaluate(operand.args[0], before, frame)))
-            if operand.op == "select":
-                return (yield from self._evaluate(operand.args[1 if first else 2], before, frame))
+            if operand.op in ("select", "when"):
+                chosen = operand.args[1:2] if first else operand.args[2:]
+                return (yield from self._evaluate(chosen[0], before, frame)) if chosen else None
             if first == (operand.op == "or"):
                 return first
             return bool((yield from self._evaluate(operand.args[1], before, frame)))

@@ -74,6 +74,8 @@ _TABLE = [
     Opcode("store", writes_memory=True, may_trap=True),
     *_rows("alloc free", 1, acts=True, may_trap=True),
     Opcode("new", acts=True),
+    # `when(p, e, y)` does e only if p holds, and otherwise gives y. With no result it has no y.
+    Opcode("when", short_circuit=True),
     # Calls and the outside world. `pending` stands for the operands that `param` has pushed.
     Opcode("call", calls=True, reads_memory=True, writes_memory=True, may_trap=True),
     *_rows("param pending print read", acts=True),

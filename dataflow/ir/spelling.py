@@ -123,6 +123,11 @@ def statement_text(results: tuple[str, ...], tree: Expr, targets: tuple[str, ...
     match tree.op, tree.args:
         case _ if tree.spelling:
             text = tree.spelling
+        case "when", (guard, action, *otherwise):
+            inner = action if isinstance(action, Expr) else Expr("id", (action,))
+            kept = tuple(otherwise) == results
+            alternative = "" if kept else f" else {_listed(tuple(otherwise))}"
+            return f"{statement_text(results, inner, ())} if {operand_text(guard)}{alternative}"
         case "read", _ if results:
             return f"read {written}"
         case "br", (test,):

@@ -34,7 +34,7 @@ _ARITHMETIC = {
 _FOREIGN = {
     "id", "const", "addr", "jmp", "nop", "clobber", "exit", "halt", "unknown", "param", "pending", "print",
     "read", "alloc", "free", "neg", "not", "div", "mod", "shr", "bitnot", "bitand", "bitor", "ptradd",
-    "eq", "ne", "lt", "le", "gt", "ge", "convert", "pow", "field", "record", "member", "new", "error",
+    "eq", "ne", "lt", "le", "gt", "ge", "convert", "pow", "field", "record", "member", "new", "error", "when",
 }  # fmt: skip
 
 
