@@ -15,9 +15,12 @@ from .audit.verify import verify as verify
 from .check.fault import Fault as Fault
 from .formats import read as read
 from .graph.graph import Graph as Graph
+from .machine.load import load_machine as load_machine
 from .machine.machine import AllocatorError as AllocatorError
+from .machine.machine import Machine as Machine
 from .machine.machine import TooFewRegistersError as TooFewRegistersError
 from .model.allocation import Allocation as Allocation
+from .model.cost import Profile as Profile
 from .oracle.clock import Interrupted as Interrupted
 from .oracle.whole.minimum import Minimum as Minimum
 from .render.report import report as report

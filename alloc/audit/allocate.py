@@ -87,7 +87,7 @@ def allocate(
     cost: CostModel = "loops",
     spill_choice: str = "cost-over-degree",
     coalesce: bool = False,
-    timeout: float = TIMEOUT,
+    timeout: float | None = TIMEOUT,
     check: bool = True,
     trace: bool = False,
     machine: Machine | PathLike | None = None,
@@ -95,6 +95,7 @@ def allocate(
     """Allocate a function, an interference graph, a networkx graph, or the one in a file.
 
     It is for so many `registers` of the abstract machine, or for a `machine`: a name, a spec's path or a `Machine`.
+    The `cost` is a model's name, a `Profile`, or a mapping from variables to your own weights (1 if left out).
 
     >>> import networkx
     >>> best = allocate(networkx.cycle_graph(5), registers=2, method="exact")
@@ -112,7 +113,7 @@ def allocate(
     return checked(allocation) if check else allocation
 
 
-def minimum(subject: Any, *, timeout: float = TIMEOUT, check: bool = True) -> Minimum:
+def minimum(subject: Any, *, timeout: float | None = TIMEOUT, check: bool = True) -> Minimum:
     """The fewest registers that need no spill.
 
     >>> import networkx

@@ -33,7 +33,7 @@ class Reason:
     edge_lines: tuple[int, ...] = ()  # otherwise, where each edge arises; 0 is the entry
 
 
-def explain(subject: Any, registers: int | None = None, *, timeout: float = REASON_SECONDS) -> Reason | None:
+def explain(subject: Any, registers: int | None = None, *, timeout: float | None = REASON_SECONDS) -> Reason | None:
     """Why something must spill. None if nothing must, or if no reason was found in time.
 
     >>> import networkx

@@ -5,10 +5,11 @@ from attrs import asdict
 
 from alloc.audit.allocate import minimum as fewest
 from alloc.audit.reasons import Reason, find_reason
-from alloc.audit.records import minimum_record, reason_record
+from alloc.audit.records import Record, minimum_record, reason_record
 from alloc.cli import options
 from alloc.formats import read_input
-from alloc.heuristics.dominance import color_in_dominance_order
+from alloc.heuristics.dominance import DominanceColoring, color_in_dominance_order
+from alloc.heuristics.sethi_ullman import Evaluation, evaluate, single_expression
 from alloc.oracle.clock import Deadline
 from alloc.oracle.whole.minimum import Minimum
 from alloc.render.reports import minimum_parts
@@ -35,6 +36,9 @@ def minimum(
         raise UnsupportedError("--ssa takes a program, not a graph", given.file)
     colorings = [color_in_dominance_order(s) if ssa and isinstance(s, Function) else None for s in subjects]
 
+    trees = [single_expression(s) if isinstance(s, Function) else None for s in subjects]
+    orders = [evaluate(tree) if tree else None for tree in trees]
+
     def explain(found: Minimum, deadline: Deadline) -> Reason | None:
         return find_reason(found.allocation.problem, found.lower_bound - 1, deadline) if found.lower_bound > 1 else None
 
@@ -42,10 +46,22 @@ def minimum(
     common.report(
         format,
         lambda: [
-            minimum_record(found) | reason_record(reason) | ({"ssa": asdict(coloring)} if coloring else {})
-            for (found, reason), coloring in zip(results, colorings)
+            minimum_record(found) | reason_record(reason) | _extras(coloring, order)
+            for (found, reason), coloring, order in zip(results, colorings, orders)
         ],
-        lambda: [part for result, coloring in zip(results, colorings) for part in minimum_parts(*result, coloring)],
+        lambda: [
+            part
+            for result, ssa, order in zip(results, colorings, orders)
+            for part in minimum_parts(*result, ssa, order)
+        ],
     )
     if interrupted:
         raise SystemExit(common.INTERRUPTED)
+
+
+def _extras(ssa: DominanceColoring | None, order: Evaluation | None) -> Record:
+    record = {"ssa": asdict(ssa)} if ssa else {}
+    if order:
+        numbers = [{"expression": text, "number": number} for text, number in order.numbers]
+        record["sethi_ullman"] = {"registers": order.registers, "numbers": numbers, "code": order.code}
+    return record

@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from fractions import Fraction
+from numbers import Real
+from typing import NamedTuple, TypeAlias
 
 from attrs import frozen
 
-from alloc.machine.machine import Register, Slot
+from alloc.machine.machine import Cost, Register, Slot
 from alloc.model.code import ENTRY, Code
 from alloc.model.solution import Edge, Move, Recompute, Solution, Swap
 from dataflow import limits
 from dataflow.cfg import Cfg, LoopForest
+from dataflow.errors import InputError
 from dataflow.ir import Program
 from dataflow.passes.execute import execute
 from dataflow.passes.unssa import from_ssa
+from dataflow.text import unknown
 
 SAVE_AND_RESTORE = 2  # the accesses that a callee-saved register takes
 
@@ -35,11 +39,28 @@ class Profile:
         return cls(run.blocks, run.edges, arguments, input)
 
 
-CostModel = str | Profile
+CostModel: TypeAlias = str | Profile | Mapping[str, int | float | Fraction]  # a mapping gives each variable's weight
 
 
 def model_name(model: CostModel) -> str:
-    return "profile" if isinstance(model, Profile) else model
+    return model if isinstance(model, str) else "profile" if isinstance(model, Profile) else "weights"
+
+
+def prices_accesses(model: CostModel) -> bool:
+    """Whether it can price any solution, and not just a set of spilled variables."""
+    return model_name(model) in ("loops", "accesses", "profile")
+
+
+def own_weights(given: Mapping[str, int | float | Fraction], names: Iterable[str]) -> dict[str, Cost]:
+    """The user's weights, checked and made exact."""
+    known, weights = dict.fromkeys(names), {}
+    for key, weight in given.items():
+        if (name := str(key)) not in known:
+            raise InputError(unknown("variable", name, known))
+        if isinstance(weight, bool) or not isinstance(weight, Real) or not 0 <= weight <= limits.WEIGHT:
+            raise InputError(f"the weight of {name} must be a number from 0, not {weight!r}")
+        weights[name] = Fraction(str(weight))
+    return {name: int(weight) if weight.denominator == 1 else weight for name, weight in weights.items()}
 
 
 @frozen

@@ -1,12 +1,13 @@
 """Any result in any format, for the commands and for callers in Python."""
 
+import json
 from collections.abc import Sequence
 
 from alloc.audit.allocate import checked, run_method
 from alloc.audit.compare import COMPARE_TIMEOUT, Comparison
-from alloc.audit.records import comparison_record
+from alloc.audit.records import Record, allocation_record, comparison_record, minimum_record, verdict_record
 from alloc.audit.verify import Verdict
-from alloc.formats import as_subject
+from alloc.formats import GRAPH_WRITERS, as_subject
 from alloc.model.allocation import Allocation
 from alloc.model.problem import problem_of
 from alloc.oracle.clock import Deadline
@@ -14,7 +15,7 @@ from alloc.oracle.whole.minimum import Minimum
 from alloc.render import lessons, reports
 from alloc.render.comparison import comparison_parts
 from alloc.render.drawing import PICTURES, Drawing, drawn
-from alloc.render.steps import steps_parts
+from alloc.render.steps import steps_data, steps_parts
 from alloc.teach.exercise import Exercise
 from alloc.teach.grade import Grade
 from alloc.teach.steps import Steps
@@ -57,10 +58,32 @@ def parts_of(value: object) -> list[Part] | None:
     return None
 
 
+def data_of(value: object) -> Record:
+    """What the command that gives this result prints for one function."""
+    match value:
+        case Allocation():
+            return allocation_record(value)
+        case Steps():
+            return allocation_record(value.allocation) | steps_data(value)
+        case Comparison():
+            return comparison_record(value)
+        case Minimum():
+            return minimum_record(value)
+        case Verdict():
+            return verdict_record(value)
+        case Exercise():
+            return lessons.exercise_data(value)
+        case Grade():
+            return {"sheets": [lessons.grade_data(value)]}
+        case list():
+            return {"sheets": list(map(lessons.grade_data, value))}
+    raise AssertionError(value)
+
+
 def report(value: object, format: str = "table", *, picture: str | None = None, solution: bool = False) -> str:
     """What any function of `alloc` gave, as the commands print it; or a function or a graph, drawn.
 
-    The formats are table, markdown and latex; for what has a picture also dot and svg; and for `allocate`,
+    The formats are table, json, markdown and latex; for what has a picture also dot and svg; and for `allocate`,
     `steps` and `compare` also html, which steps through whatever was traced.
 
     >>> import networkx
@@ -77,13 +100,18 @@ def report(value: object, format: str = "table", *, picture: str | None = None, 
         drawing = Drawing(picture or "graph", allocation.problem, allocation)
     elif parts is None:
         drawing = Drawing(picture or "graph", problem_of(as_subject(value)))
-    formats = [*WRITERS, "dot", "svg"] if drawing else list(WRITERS)
+    formats = [*WRITERS, "json", *(("dot", "svg") if drawing else ())]
     if isinstance(value, Allocation | Steps | Comparison):
         formats.append("html")
     if format not in formats:
         raise InputError(unknown("format", format, formats))
     if picture and not (drawing and picture in PICTURES):
         raise InputError(unknown("picture", picture, PICTURES) if drawing else "this has no picture")
+    if format == "json" and drawing and parts is None:
+        return GRAPH_WRITERS["json"](drawing.problem.graph_with_costs())
+    if format == "json":
+        worked = lessons.solution_data(value) if solution and isinstance(value, Exercise) else {}
+        return json.dumps({"functions": [data_of(value) | worked]}, indent=1) + "\n"
     if format in WRITERS:
         if drawing and (picture or not parts):
             parts = [*(parts or []), *drawing.parts()]

@@ -7,6 +7,7 @@ from alloc.audit.reasons import Reason
 from alloc.audit.verify import Verdict
 from alloc.graph.graph import Graph
 from alloc.heuristics.dominance import DominanceColoring
+from alloc.heuristics.sethi_ullman import Evaluation
 from alloc.machine.machine import plain
 from alloc.model.allocation import Allocation
 from alloc.oracle.whole.minimum import Minimum
@@ -77,7 +78,9 @@ def allocation_parts(allocation: Allocation, reason: Reason | None = None, code:
     return [*parts, Code(str(allocation.function))] if code and allocation.function else parts
 
 
-def minimum_parts(found: Minimum, reason: Reason | None, ssa: DominanceColoring | None) -> list[Part]:
+def minimum_parts(
+    found: Minimum, reason: Reason | None, ssa: DominanceColoring | None, order: Evaluation | None = None
+) -> list[Part]:
     proof = "proved to be the fewest" if found.optimal else f"the fewest found; the lower bound is {found.lower_bound}"
     parts: list[Part] = [
         Heading(f"{found.allocation.name}: {count(found.registers, 'register')}, {proof}"),
@@ -90,6 +93,13 @@ def minimum_parts(found: Minimum, reason: Reason | None, ssa: DominanceColoring 
             f"the peak number of live values is {ssa.peak}."
         )
         parts.append(assignment_table(ssa.assignment))
+    if order:
+        parts += [
+            "This is one expression. With its leaves in memory, each loaded where it is needed, and the neediest "
+            f"operand first, it takes {count(order.registers, 'register')}:",
+            Table(("expression", "Sethi-Ullman number"), [(text, str(number)) for text, number in order.numbers]),
+            Code("\n".join(order.code)),
+        ]
     return parts
 
 

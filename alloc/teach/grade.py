@@ -50,7 +50,7 @@ class Grade(Marked[Verdict], Displayed):
 
 
 class Grader:
-    def __init__(self, subject: Any, registers: int | None, cost: str, timeout: float) -> None:
+    def __init__(self, subject: Any, registers: int | None, cost: str, timeout: float | None) -> None:
         self.subject, self.timeout = as_subject(subject), timeout
         self.registers = register_count(self.subject, registers)
         self.problem = problem = problem_of(self.subject, cost)
@@ -129,7 +129,7 @@ class Grader:
 
 
 def grade(
-    subject: Any, sheet: str, registers: int | None = None, *, cost: str = "loops", timeout: float = TIMEOUT
+    subject: Any, sheet: str, registers: int | None = None, *, cost: str = "loops", timeout: float | None = TIMEOUT
 ) -> Grade:
     """Mark the text of one sheet. One that cannot be read raises `InputError`.
 
@@ -146,7 +146,7 @@ def grade_files(
     registers: int | None = None,
     *,
     cost: str = "loops",
-    timeout: float = TIMEOUT,
+    timeout: float | None = TIMEOUT,
 ) -> list[Grade]:
     """Mark files and folders of sheets. One that cannot be read gets the verdict `unreadable`."""
     grader = Grader(subject, registers, cost, timeout)

@@ -8,8 +8,11 @@ from attrs import frozen
 
 from alloc.audit.allocate import allocate
 from alloc.graph.graph import Graph
+from alloc.machine.machine import Machine
 from alloc.model.allocation import Allocation, Event
+from alloc.model.cost import CostModel
 from dataflow.display import Displayed
+from dataflow.text import PathLike
 
 KEPT = 64  # of the stack, at each step: all of it at every step would be quadratic
 
@@ -101,8 +104,9 @@ def steps(
     registers: int | None = None,
     method: str = "briggs",
     *,
-    cost: str = "loops",
+    cost: CostModel = "loops",
     spill_choice: str = "cost-over-degree",
+    machine: Machine | PathLike | None = None,
 ) -> Steps:
     """Allocate, step by step.
 
@@ -110,4 +114,6 @@ def steps(
     >>> [step.kind for step in steps(networkx.path_graph(2), registers=2)]
     ['build', 'simplify', 'simplify', 'select', 'select']
     """
-    return Steps(allocate(subject, registers, method, cost=cost, spill_choice=spill_choice, trace=True))
+    return Steps(
+        allocate(subject, registers, method, cost=cost, spill_choice=spill_choice, trace=True, machine=machine)
+    )

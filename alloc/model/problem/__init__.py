@@ -1,8 +1,10 @@
 """The problem that a function or a graph poses."""
 
+from collections.abc import Mapping
+
 from alloc.graph.graph import Graph
 from alloc.machine.machine import COST_MODELS, Machine
-from alloc.model.cost import CostModel, Profile, model_name
+from alloc.model.cost import CostModel, Profile
 from alloc.model.problem.base import Coloring, Problem
 from alloc.model.problem.graph import GraphProblem
 from alloc.model.problem.program import ProgramProblem
@@ -16,13 +18,13 @@ __all__ = ["Coloring", "GraphProblem", "Problem", "ProgramProblem", "as_program"
 def problem_of(subject: Function | Graph, cost_model: CostModel = "loops", machine: Machine | None = None) -> Problem:
     if cost_model == "profile":
         raise InputError("a profile comes from a run: pass `cost=alloc.Profile.of(program, arguments)`")
-    if not isinstance(cost_model, Profile) and cost_model not in COST_MODELS:
+    if not isinstance(cost_model, Profile | Mapping) and cost_model not in COST_MODELS:
         raise InputError(unknown("cost model", cost_model, COST_MODELS))
     if isinstance(subject, Function):
         return ProgramProblem(subject, cost_model, machine)
     if isinstance(cost_model, Profile):
         raise UnsupportedError("a graph cannot be run, so it has no profile", subject.file)
-    return GraphProblem(subject, model_name(cost_model), machine)
+    return GraphProblem(subject, cost_model, machine)
 
 
 def as_program(problem: Problem, what: str) -> ProgramProblem:

@@ -6,6 +6,7 @@ from itertools import count, islice
 
 from alloc.graph.graph import Graph
 from alloc.machine.machine import Location, Machine, Register, Slot, TooFewRegistersError
+from alloc.model.cost import CostModel, own_weights
 from alloc.model.intervals import Interval, graph_intervals
 from alloc.model.problem.base import Coloring, Problem
 from dataflow.errors import InputError
@@ -34,11 +35,14 @@ def _colors_on(machine: Machine, names: Sequence[str], file: str) -> dict[str, i
 class GraphProblem(Problem):
     """On a machine, a node that lists no registers may take those of the class for untyped values."""
 
-    def __init__(self, graph: Graph, cost_model: str, machine: Machine | None = None) -> None:
+    def __init__(self, graph: Graph, cost_model: CostModel, machine: Machine | None = None) -> None:
         self.source, self.name, self.file, self.notes = graph, graph.name, graph.file, graph.notes
         self.names, self.variables, self.machine = graph.names, list(graph.neighbors), machine
         self.cost_model = "variables" if cost_model == "variables" else "weights"
         self.weights = dict.fromkeys(graph.weights, 1) if cost_model == "variables" else graph.weights
+        if isinstance(cost_model, Mapping):
+            own = own_weights(cost_model, (graph.names[node] for node in graph.weights))
+            self.weights = {node: own.get(graph.names[node], weight) for node, weight in graph.weights.items()}
         self._reserved = {graph.precolored[node] for node in graph.reserved}
         usable = {node: name for node, name in graph.precolored.items() if node not in graph.reserved}
         lists = {node: names - self._reserved for node, names in graph.allowed.items() if node not in graph.precolored}

@@ -7,7 +7,7 @@ from functools import cached_property
 from alloc.graph.graph import Graph
 from alloc.machine.machine import Cost, Location, Machine, Slot, TooFewRegistersError
 from alloc.model.code import Code
-from alloc.model.cost import SAVE_AND_RESTORE, CostModel, Weights, model_name, spill_costs
+from alloc.model.cost import SAVE_AND_RESTORE, CostModel, Weights, model_name, own_weights, prices_accesses, spill_costs
 from alloc.model.interference import Interference
 from alloc.model.intervals import Interval, temporary_intervals, variable_intervals
 from alloc.model.palette import Palette
@@ -36,8 +36,12 @@ class ProgramProblem(Problem):
         self.names, self.variables = NodeNames(self.spill_code), range(len(code.variables))
         self.in_memory, self.length = code.in_memory, len(code.sites)
         self.frequencies = Weights.of(self.name, code.cfg, cost_model)
-        by_variable = cost_model == "variables"
-        self.weights = dict.fromkeys(self.variables, 1) if by_variable else self._costs(self.frequencies)
+        by_variable = not prices_accesses(cost_model)
+        own = own_weights(cost_model, (*code.variables, *function.variables)) if isinstance(cost_model, Mapping) else {}
+        if by_variable:
+            self.weights = {variable: own.get(name, 1) for variable, name in enumerate(code.variables)}
+        else:
+            self.weights = self._costs(self.frequencies)
         widest = max(self.spill_code.accesses, key=lambda access: len(access.loads), default=None)
         self.widest_line = widest.line if widest else 0
         self.notes = tuple(self._notes())
