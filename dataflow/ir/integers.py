@@ -1,12 +1,13 @@
 """Integers of every width: the types `i8`, `u32` and so on, and arithmetic in them.
 
 An operation's type is the one that it works in, as in C: its operands are converted to that type, and
-its result wraps to it. So `id` with a type is a cast, and `div` in `u32` is unsigned division.
+its result wraps to it. So `convert` is a cast, and `div` in `u32` is unsigned division.
 
 Every value is kept as a signed 64-bit number. That is the number itself, except in the upper half of
 `u64`, where it is the number with the same bits.
 """
 
+import ctypes
 import operator
 import re
 from collections.abc import Callable
@@ -58,6 +59,11 @@ def width(type: str | None) -> Width | None:
     return Width(int(found[2]), found[1] == "i" and found[2] != "1")
 
 
+def single(x: float) -> float:
+    """Rounded to C's `float`."""
+    return ctypes.c_float(x).value
+
+
 def _quotient(a: int, b: int) -> int:
     if b == 0:
         raise Trap("division by zero")
@@ -72,8 +78,10 @@ def evaluator(op: str, type: str | None) -> Callable[..., Any]:
     (44, False, 300)
     """
     within = width(type)
-    if op == "id":
+    if op in ("convert", "id"):
         return within.convert if within else lambda a: a
+    if type == "f32" and op in ("fadd", "fsub", "fmul", "fdiv"):
+        return lambda a, b: single(EVALUATE[op](a, b))
     if not within or op not in INTEGER or op in _TESTS:
         return EVALUATE[op]
     number = within.number

@@ -1,0 +1,1 @@
+"""C, compiled by clang and lifted back to its own variables and statements."""

@@ -1,0 +1,125 @@
+"""Read C: compile it without optimization, and lift LLVM's code back to the source's variables and statements."""
+
+from collections.abc import Iterable, Sequence
+
+from dataflow.errors import InputError, LimitError
+from dataflow.formats.blocks import block_names
+from dataflow.formats.c.clang import compile_to_llvm
+from dataflow.formats.c.lifter import Lifter
+from dataflow.formats.c.module import MENTION, Body, Module
+from dataflow.formats.c.rows import Rows, Sources, without_switches
+from dataflow.formats.c.syntax import Typed
+from dataflow.formats.c.tidy import tidy
+from dataflow.formats.c.values import Values, converted
+from dataflow.formats.c.variables import global_variables
+from dataflow.ir import Block, Function, Global, Program, Traits
+from dataflow.ir.integers import width
+from dataflow.text import fresh
+
+TRAITS = Traits(implicit_inputs=False, typed=True)
+
+
+def read(text: str, file: str, flags: Sequence[str] = ()) -> Program:
+    """`flags` go to clang."""
+    return _program(compile_to_llvm(text, file, flags), file, text)
+
+
+def lift(text: str, file: str) -> Program:
+    """Read what `clang -O0 -g -S -emit-llvm` wrote."""
+    if "!llvm.dbg.cu" not in text or "emissionKind: FullDebug" not in text:
+        raise InputError("it has no debug information on variables; make it with clang -O0 -g -S -emit-llvm", file)
+    if "isOptimized: true" in text or "llvm.dbg.value(" in text or "#dbg_value(" in text:
+        raise InputError("it has been optimized, so its variables are gone; make it with clang -O0 -g", file)
+    if "DW_LANG_C_plus_plus" in text or " personality " in text:
+        raise InputError("only C without exceptions can be lifted; read this as plain LLVM IR", file)
+    return _program(text, file, None)
+
+
+def _program(llvm: str, file: str, text: str | None) -> Program:
+    try:
+        return _Reader(Module(llvm), file, text).program()
+    except RecursionError:
+        raise LimitError("a type or a constant is nested too deeply", file) from None
+    except (ValueError, LookupError) as error:
+        raise InputError(
+            f"cannot follow LLVM IR that is not as clang prints it, near {str(error)[:80]}", file
+        ) from None
+
+
+class _Reader:
+    def __init__(self, module: Module, file: str, text: str | None) -> None:
+        self.module, self.file = module, file
+        self.values = Values(module, global_variables(module))
+        self.sources = Sources(module.debug, file, text)
+
+    def _start(self, body: Body) -> tuple[str, int]:
+        debug = self.module.debug
+        return self.sources.name(debug.file(body.subprogram)), int(debug.node(body.subprogram).get("line", 0))
+
+    def _reached(self, roots: Iterable[str]) -> dict[str, None]:
+        """These functions and globals, those that they mention, and so on."""
+        bodies, globals = self.module.bodies, self.module.globals
+        found: dict[str, None] = {}
+        todo = list(roots)
+        while todo:
+            if (key := todo.pop()) not in found:
+                found[key] = None
+                if key in bodies:
+                    todo += bodies[key].mentions
+                elif key in globals and "@" in globals[key].initial:
+                    todo += MENTION.findall(globals[key].initial)
+        return found
+
+    def program(self) -> Program:
+        """A header's static function is left out if nothing needs it."""
+        bodies, is_lifted = self.module.bodies, self.sources.text is None
+        own = [key for key, b in bodies.items() if is_lifted or not b.is_static or self._start(b)[0] == self.file]
+        needed = self._reached([*own, *self.values.globals])
+        chosen = sorted(
+            (body for key, body in bodies.items() if key in needed),
+            key=lambda body: (self._start(body)[0] != self.file, self._start(body)),
+        )
+        globals = tuple(map(self._global, self.values.globals))
+        return Program(tuple(map(self._function, chosen)), "c", file=self.file, origin=self.values, globals=globals)
+
+    def _global(self, key: str) -> Global:
+        variable, defined = self.values.globals[key], self.module.globals[key]
+        declared, initial = self.module.debug.declaration(defined.debug), None
+        if variable.is_scalar and defined.initial:
+            initial = converted(self.values.constant(Typed(defined.type, defined.initial)), width(variable.type))
+        return Global(variable.name, variable.type, initial, declared.line if declared else 0)
+
+    def _visible_globals(self, body: Body) -> tuple[str, ...]:
+        """Those that the function names, and those that may change in the functions that it names."""
+        reached, own = self._reached(body.mentions), set(body.mentions)
+        return tuple(
+            variable.name
+            for key, variable in self.values.globals.items()
+            if key in own or (key in reached and not self.module.globals[key].is_constant)
+        )
+
+    def _function(self, body: Body) -> Function:
+        lifter = Lifter(self.module, body, self.values)
+        lifter.lift()
+        scope, (file, line) = lifter.scope, self._start(body)
+        rows = Rows(lifter.blocks, self.sources, file)
+        tidy(lifter.blocks, scope.hidden, body.labels, rows.written)
+        steps = without_switches(lifter.blocks)
+        labels: dict[str, str] = {}
+        for block, node in body.labels.items():  # `__label__` lets two have one name
+            labels[block] = fresh(self.module.debug.name(node), labels.values())
+        lines = [next((step.where.line for step in code if step.where), line) for code in steps.values()]
+        names = dict(zip(steps, block_names([labels.get(block) for block in steps], lines, labels.values())))
+        code = rows.instructions(steps, names, line)
+        blocks = tuple(Block(names[block], tuple(code[block]), (), at) for block, at in zip(steps, lines))
+        globals = self._visible_globals(body)
+        others = {variable.name for variable in self.values.globals.values()}.difference(globals)
+        declared = tuple(pair for pair in scope.types.items() if pair[0] not in others)
+        # After `setjmp`, any call may come back to it, with whatever the variables hold by then.
+        escaping = [name for name, _ in declared if name not in scope.hidden] if lifter.calls.returns_twice else []
+        returned = next(iter(self.module.debug.signature(body.subprogram)), None)
+        return Function(
+            body.name, blocks, tuple(lifter.params), tuple(scope.types[name] for name in lifter.params), returned,
+            "c", file, line, TRAITS, declared, globals, tuple(sorted(lifter.volatile)), tuple(escaping),
+            frozenset(scope.hidden),
+        )  # fmt: skip
