@@ -23,7 +23,7 @@ def seconds_of(timeout: float | None) -> float:
     return min(float(timeout), LONGEST)
 
 
-def interruptible(work: Callable[[], T], cancel: Callable[[], object]) -> T:
+def interruptible(work: Callable[[], T], cancel: Callable[[], object] = lambda: None) -> T:
     """Do `work`, which calls a C library. On Ctrl-C, `cancel` it, let it end, and raise KeyboardInterrupt.
 
     Python raises KeyboardInterrupt wherever the main thread happens to be. In a wrapper's `__del__` it is dropped,

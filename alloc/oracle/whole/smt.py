@@ -4,6 +4,7 @@ Every symbol is one of our own, such as `x12`; no name of the user's ever reache
 session has its own context, so nothing global changes and no answer depends on an earlier question.
 """
 
+import importlib
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
@@ -25,8 +26,7 @@ def weighted_sum(terms: Iterable[tuple[int, str]]) -> str:
 
 class Session:
     def __init__(self, deadline: Deadline) -> None:
-        import z3
-
+        z3 = interruptible(lambda: importlib.import_module("z3"))  # it can swallow a Ctrl-C
         self.z3, self.context, self.deadline = z3, z3.Context(), deadline
 
     def optimizer(self, text: str) -> Any:

@@ -10,28 +10,32 @@ from dataflow.spec.language.set_terms import SetSpec
 from dataflow.spec.language.value_spec import INTEGERS, ValueSpec
 from dataflow.spec.prove.check_sets import check_sets
 from dataflow.spec.prove.check_values import check_values
-from dataflow.spec.prove.findings import Check, Prover
+from dataflow.spec.prove.findings import Check, Finding, Prover
 from dataflow.text import PathLike, unknown
+from dataflow.waiting import interruptible, seconds_of
 
 TIMEOUT = 20.0
 
 
-def check_spec(spec: PathLike | Spec, *, timeout: float = TIMEOUT, integers: str | None = None) -> Check:
-    """Check a spec within `timeout` seconds. `integers` overrides a value spec's own.
+def check_spec(spec: PathLike | Spec, *, timeout: float | None = TIMEOUT, integers: str | None = None) -> Check:
+    """Check a spec within `timeout` seconds, or with no limit for None. `integers` overrides a value spec's own.
 
     >>> check_spec("sign").verdict, check_spec("sign", integers="wrapping").verdict
     ('proved', 'refuted')
     """
     loaded = spec if isinstance(spec, Spec) else load_spec(spec)
-    if not 0 <= timeout <= 1e6:
-        raise InputError("the timeout must be from 0 to 1000000 seconds")
+    if (seconds := seconds_of(timeout)) < 0:
+        raise InputError("the timeout cannot be negative")
     if integers not in (None, *INTEGERS):
         raise InputError(unknown("integers", str(integers), INTEGERS))
     if integers and isinstance(loaded, ValueSpec):
         loaded = evolve(loaded, integers=integers)
-    prover = Prover(timeout)
-    findings = check_sets(loaded, prover) if isinstance(loaded, SetSpec) else check_values(loaded, prover)
-    check = Check(loaded.name, tuple(findings), ())
+    prover = interruptible(lambda: Prover(seconds))  # even importing Z3 can swallow a Ctrl-C
+
+    def find() -> tuple[Finding, ...]:
+        return tuple(check_sets(loaded, prover) if isinstance(loaded, SetSpec) else check_values(loaded, prover))
+
+    check = Check(loaded.name, interruptible(find, prover.cancel), ())
     return evolve(check, notes=tuple(_notes(loaded, check)))
 
 

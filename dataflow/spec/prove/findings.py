@@ -84,6 +84,11 @@ class Prover:
     def expired(self) -> bool:
         return time.monotonic() >= self.deadline
 
+    def cancel(self) -> None:
+        """Leave every question unanswered, from another thread."""
+        self.deadline = 0.0
+        self.context.interrupt()
+
     def search(self, constraints: Sequence[Any], share: float = 0.5) -> tuple[Verdict, Any]:
         """`proved` if the constraints have no model; `refuted`, with the model, if they have one.
 
@@ -93,7 +98,7 @@ class Prover:
         if milliseconds <= 0:
             return "unknown", None
         solver = z3.SimpleSolver(ctx=self.context)
-        solver.set(timeout=min(milliseconds, 2**31 - 1))
+        solver.set(timeout=min(milliseconds, 2**31 - 1), ctrl_c=False)
         solver.add(*constraints)
         answer = solver.check()
         if answer == z3.sat:
