@@ -162,7 +162,7 @@ class ProgramProblem(Problem):
         """Two operands of one instruction keep apart too, so that each is one access, as its spill cost says."""
         if not spilled:
             return {}
-        graph = Interference(self.spill_code, self.in_memory, ()) if self.allowed else self.unspilled
+        graph = Interference(self.spill_code, self.in_memory, self.in_memory) if self.allowed else self.unspilled
         rivals = {variable: set(graph.neighbors[variable]) for variable in spilled}
         for access in self.spill_code.accesses:
             for variable in rivals.keys() & access.reads if len(access.reads) > 1 else ():
