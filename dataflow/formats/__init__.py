@@ -11,7 +11,7 @@ from dataflow.formats.table import Format as Format
 from dataflow.ir import Function, Program
 from dataflow.text import PathLike, file_name, read_text, unknown, write_text
 
-EXTENSIONS = {extension: name for name, format in FORMATS.items() for extension in format.extensions}
+EXTENSIONS = {extension: name for name, format in reversed(FORMATS.items()) for extension in format.extensions}
 
 
 def format_of(path: PathLike) -> str:

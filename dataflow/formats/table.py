@@ -8,7 +8,7 @@ class Format:
     """`reader` and `writer` are `module:function`, for `read(text, file, **options)` and `write(program)`."""
 
     title: str
-    extensions: tuple[str, ...]
+    extensions: tuple[str, ...]  # of two rows with one extension, it means the first
     reader: str
     writer: str = ""  # with none, its programs are shown as three-address code
     options: tuple[str, ...] = ()  # the keyword arguments that its reader takes
@@ -47,4 +47,8 @@ FORMATS = {
         converts=False,
         opening=r"(?m)^define .*@",
     ),
+    "c": Format(
+        "C", (".c", ".h"), "dataflow.formats.c.reader:read", options=("flags",), opening=r'(?m)^#\s*include\s*[<"]'
+    ),
+    "lifted": Format("LLVM IR lifted to C", (".ll",), "dataflow.formats.c.reader:lift"),
 }

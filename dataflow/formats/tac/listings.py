@@ -3,9 +3,12 @@
 from attrs import define, field
 
 from dataflow.errors import InputError
+from dataflow.formats.tac.expressions import Expressions
+from dataflow.formats.tac.quadruples import as_statement
 from dataflow.formats.tac.statements import statement
-from dataflow.formats.tac.tokens import END, Tokens, is_name, is_number
-from dataflow.ir import Instruction
+from dataflow.formats.tac.tokens import END, Line, is_name, is_number
+from dataflow.ir import Global, Instruction
+from dataflow.ir.operands import NULL, substitute, variables
 from dataflow.ir.spelling import DIRECTIVE
 from dataflow.text import lines
 
@@ -28,6 +31,8 @@ class Listing:
     types: dict[str, str] = field(factory=dict)  # of the parameters that declare one
     live_out: list[str] = field(factory=list)
     statements: list[Statement] = field(factory=list)
+    locals: list[str] = field(factory=list)  # its own variables that have the names of globals
+    arrays: set[str] = field(factory=set)  # from `DEC`
 
 
 class Splitter:
@@ -35,13 +40,21 @@ class Splitter:
         self.outside = self.listing = Listing("main")
         self.listings: list[Listing] = []
         self.prints_booleans = False
+        self.globals: list[Global] = []
+        self.comments: list[tuple[str, str, int]] = []  # each `//` after code: the token before, its text and line
         self.brace_due = False
+        self.braced = False  # the open listing ends at a `}`, and not at the next `FUNCTION`
+        self._takes_params = False  # right after `FUNCTION f :`, a `PARAM` declares a parameter
         self.live_out_here: tuple[str, ...] | None = None
         for number, line in enumerate(lines(text), 1):
-            tokens = Tokens(line, file, number)
+            tokens = Line(as_statement(line, file, number), file, number)
             while tokens.peek() != END:
                 self._item(tokens)
-        if self.listing is not self.outside:
+            if tokens.at and tokens.comment.startswith("//"):
+                self.comments.append((tokens.peek(-1), tokens.comment, number))
+        if self.braced and self.listing is self.outside:
+            raise InputError("the `{` before the code has no closing `}`", file, number)
+        if self.braced:
             raise InputError(f"func {self.listing.name} has no closing `}}`", file, self.listing.line)
         self._check_nothing_waits(file, number)
         if self.outside != Listing("main"):
@@ -51,21 +64,36 @@ class Splitter:
         if self.live_out_here is not None:
             raise InputError("`live-out here:` must stand right before a `return`", file, line)
 
-    def _item(self, tokens: Tokens) -> None:
+    def _item(self, tokens: Line) -> None:
         if self.brace_due:
             tokens.need("{")
             self.brace_due = False
         elif tokens.take(";"):
             pass
         elif tokens.take("}"):
-            if self.listing is self.outside:
+            if not self.braced:
                 tokens.fail("this `}` closes no func")
             self._check_nothing_waits(tokens.file, tokens.line)
-            self.listing = self.outside
+            self.listing, self.braced = self.outside, False
+        elif not self.braced and not self.listing.statements and tokens.take("{"):
+            self.braced = True
         elif is_name(tokens.peek(1)) and tokens.take("func"):
             self._open_function(tokens)
+            self.brace_due = self.braced = True
+        elif is_name(tokens.peek(1)) and tokens.take("function"):
+            self._open_function(tokens)
+            self._takes_params = tokens.take(":")
+        elif is_name(tokens.peek(1)) and tokens.take("global"):
+            self._global(tokens)
+        elif is_name(tokens.peek(1)) and tokens.take("local"):
+            self.listing.locals += _names(tokens)
+        elif self._takes_params and is_name(tokens.peek(1)) and tokens.peek(2) in (END, ";") and tokens.take("param"):
+            self.listing.params.insert(0, tokens.variable())  # the last `ARG` is for the first `PARAM`
         elif not self._directive(tokens):
+            self._takes_params = False
             labels = _labels(tokens)
+            if tokens.peek().lower() == "dec" and is_name(tokens.peek(1)):
+                self.listing.arrays.add(tokens.peek(1))
             if labels and self._directive(tokens):
                 if not all(map(str.isdigit, labels)):  # more than the number of the line
                     self.listing.statements.append(Statement(labels, [], tokens.line))
@@ -78,8 +106,8 @@ class Splitter:
             self.listing.statements.append(Statement(labels, code, tokens.line, self.live_out_here))
             self.live_out_here = None
 
-    def _open_function(self, tokens: Tokens) -> None:
-        if self.listing is not self.outside:
+    def _open_function(self, tokens: Line) -> None:
+        if self.braced:
             tokens.fail(f"func {self.listing.name} is still open; close it with `}}`")
         self.listing = Listing(tokens.name("a function's name"), tokens.line)
         self.listings.append(self.listing)
@@ -91,9 +119,19 @@ class Splitter:
                     if not tokens.take("int", "bool", "float", "char"):
                         tokens.expected("int, bool, float or char")
                 tokens.take(",")
-        self.brace_due = True
 
-    def _directive(self, tokens: Tokens) -> bool:
+    def _global(self, tokens: Line) -> None:
+        name, initial = tokens.variable(), None
+        if tokens.take("=", ":="):
+            written = (Expressions(tokens).expression(),)
+            if set(variables(written)) - {"null"}:
+                tokens.fail("the first value of a global reads no variable")
+            [initial] = substitute(written, lambda _: NULL)
+        self.globals.append(Global(name, None, initial, tokens.line))
+        if not tokens.ended():
+            tokens.expected("the end of the statement")
+
+    def _directive(self, tokens: Line) -> bool:
         if tokens.peek()[:4].lower() not in ("live", "bool"):
             return False
         for length in range(2, 6):
@@ -114,7 +152,7 @@ class Splitter:
         return True
 
 
-def _names(tokens: Tokens) -> list[str]:
+def _names(tokens: Line) -> list[str]:
     braced = tokens.take("{")
     names = []
     while not tokens.ended():
@@ -125,7 +163,7 @@ def _names(tokens: Tokens) -> list[str]:
     return names
 
 
-def _labels(tokens: Tokens) -> list[str]:
+def _labels(tokens: Line) -> list[str]:
     labels = []
     while True:
         first, second = tokens.peek(), tokens.peek(1)

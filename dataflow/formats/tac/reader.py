@@ -5,6 +5,7 @@ from attrs import evolve
 from dataflow.errors import InputError
 from dataflow.formats.blocks import block_names, check_phis, check_unique, missing_label
 from dataflow.formats.tac.listings import Listing, Splitter, Statement
+from dataflow.formats.tac.meanings import reads_as_division, warn_of_division, with_meanings
 from dataflow.formats.tac.phis import with_phi_sources
 from dataflow.formats.tac.statements import NEXT
 from dataflow.ir import Block, Function, Instruction, Program
@@ -14,9 +15,27 @@ def read(text: str, file: str) -> Program:
     split = Splitter(text, file)
     if not split.listings:
         raise InputError("there is no code in it", file, 1)
+    _check_not_only_numbers(split.listings[0], file)
+    check_unique([variable.name for variable in split.globals], "global", file, split.listings[0].line)
     check_unique([listing.name for listing in split.listings], "function", file, split.listings[-1].line)
-    functions = tuple(_function(listing, file) for listing in split.listings)
-    return Program(functions, "tac", split.prints_booleans, file=file)
+    names = {listing.name for listing in split.listings}
+    functions = []
+    for listing in split.listings:
+        own = {*listing.params, *listing.locals}
+        seen = tuple(variable.name for variable in split.globals if variable.name not in own)
+        functions.append(with_meanings(evolve(_function(listing, file), globals=seen), names, listing.arrays))
+    known = {name for function in functions for name in function.variables} if split.comments else set()
+    for before, comment, line in split.comments:
+        if reads_as_division(before, comment, known):
+            warn_of_division(comment, file, line)
+    return Program(tuple(functions), "tac", split.prints_booleans, file=file, globals=tuple(split.globals))
+
+
+def _check_not_only_numbers(listing: Listing, file: str) -> None:
+    """Rows of numbers would pass for labels on nothing."""
+    statements = listing.statements
+    if statements and all(not s.code and all(map(str.isdigit, s.labels)) for s in statements):
+        raise InputError("it holds only numbers, and no code", file, statements[0].line)
 
 
 def _key(label: str) -> str:
@@ -35,6 +54,17 @@ def _label_positions(statements: list[Statement], file: str) -> dict[str, int]:
         with_code = (position for position, statement in enumerate(statements) if statement.code)
         positions.update((str(number), position) for number, position in enumerate(with_code, 1))
     return positions
+
+
+def _label_the_end(statements: list[Statement], positions: dict[str, int]) -> None:
+    """If there is a jump to the number after the last statement's, add that number as the end."""
+    numbers = [label for label in positions if label.isdigit() and len(label) < 20]
+    end = str(max(map(int, numbers), default=0) + 1)
+    targets = (target for statement in statements for i in statement.code if i.op != "phi" for target in i.targets)
+    last = max((position for position, statement in enumerate(statements) if statement.code), default=0)
+    if numbers and positions[str(int(end) - 1)] >= last and end in map(_key, targets):
+        positions[end] = len(statements)
+        statements.append(Statement([end], [], statements[-1].line + 1))
 
 
 def _jump_targets(statements: list[Statement], positions: dict[str, int], file: str) -> dict[int, str]:
@@ -61,6 +91,7 @@ def _function(listing: Listing, file: str) -> Function:
     statements = listing.statements
     check_unique(listing.params, "parameter", file, listing.line)
     positions = _label_positions(statements, file)
+    _label_the_end(statements, positions)
     targets = _jump_targets(statements, positions, file)
 
     groups: list[list[Statement]] = []

@@ -4,32 +4,72 @@ from collections.abc import Callable
 
 from attrs import evolve
 
-from dataflow.formats.tac.expressions import Expressions
-from dataflow.formats.tac.tokens import Tokens
+from dataflow.formats.tac.expressions import Expressions, starts_operand
+from dataflow.formats.tac.tokens import Line, is_number
 from dataflow.ir import Const, Expr, Instruction, Operand, assign
 from dataflow.ir.spelling import BINARY
 from dataflow.text import hint
 
 NEXT = ""  # the target of a branch that is not taken, or the source of a phi operand with no label
 _ASSIGNS = ("=", ":=", "<-")
+_GOTOS = ("goto", "jump", "jmp")
 _UPDATES = {"++", "--", *(f"{sign}=" for sign in BINARY)} - BINARY.keys()
 
 
-def statement(tokens: Tokens) -> list[Instruction]:
-    keyword = tokens.peek().lower()
-    if keyword == "go" and _take_goto(tokens):
+def statement(tokens: Line) -> list[Instruction]:
+    """Any statement that does not end its block may have a guard: `x = a if p`, `x = a if p else b`."""
+    code = _unguarded(tokens)
+    if not tokens.take("if"):
+        return code
+    if code[-1].ends_block or code[-1].op == "phi":
+        tokens.fail("a jump, a return or a phi takes no guard; write `if p goto L`")
+    guard = Expressions(tokens, condition=True).expression()
+    if tokens.peek().lower() == "else" and code[-1].dest is None:
+        tokens.fail("only an assignment has an `else` after its guard")
+    otherwise = Expressions(tokens).expression() if tokens.take("else") else None
+    return [instruction.guarded(guard, otherwise) for instruction in code]
+
+
+def _unguarded(tokens: Line) -> list[Instruction]:
+    keyword, following = tokens.peek().lower(), tokens.peek(1)
+    if keyword == "if" and following == "-" and _is_polarity(tokens):
+        tokens.at += 3
+        return _branch(tokens, tokens.peek(-1).lower() == "true")
+    if _take_goto(tokens):
         return _jump(tokens)
-    if keyword not in _STATEMENTS or tokens.peek(1) in _ASSIGNS:
+    if keyword in _SOFT and _is_statement(tokens):
+        tokens.next()
+        return _SOFT[keyword](tokens)
+    if keyword not in _STATEMENTS or following in _ASSIGNS:
         return [_assignment(tokens)]
     tokens.next()
     return _STATEMENTS[keyword](tokens)
 
 
-def _assignment(tokens: Tokens) -> Instruction:
+def _is_polarity(tokens: Line) -> bool:
+    """`if-false x goto L`, and not `if -false goto L`."""
+    return tokens.peek(2).lower() in ("false", "true") and tokens.peek(3).lower() not in ("goto", "then", "go")
+
+
+def _is_statement(tokens: Line) -> bool:
+    """Whether a word that may also name a variable or a function opens a statement here."""
+    word, following = tokens.peek().lower(), tokens.peek(1)
+    if following != "(":
+        return (starts_operand(following) or following in ("-", "&", "*", ".")) and following.lower() != "if"
+    if word.startswith("if"):
+        return any(token.lower() in _GOTOS for token in tokens.items[tokens.at :])
+    return word in _GOTOS and is_number(tokens.peek(2)) and tokens.peek(3) == ")"
+
+
+def _at_end(tokens: Line) -> bool:
+    return tokens.ended() or tokens.peek().lower() == "if"
+
+
+def _assignment(tokens: Line) -> Instruction:
     first, line = tokens.peek(), tokens.line
     place = Expressions(tokens).unary() if tokens.peek(1) not in _ASSIGNS else tokens.variable()
     sign = tokens.peek()
-    if tokens.ended() and isinstance(place, Expr) and place.op in ("call", "free"):
+    if _at_end(tokens) and isinstance(place, Expr) and place.op in ("call", "free", "error"):
         return Instruction(place.op, None, place.args, callee=place.callee, line=line)
     value: Operand
     if tokens.take(*_ASSIGNS):
@@ -53,7 +93,7 @@ def _assignment(tokens: Tokens) -> Instruction:
     return Instruction("store", None, (*place.args, value), line=line)
 
 
-def _special_value(tokens: Tokens) -> Instruction | None:
+def _special_value(tokens: Line) -> Instruction | None:
     word = tokens.peek().lower()
     if tokens.take("?"):
         return Instruction("unknown")
@@ -77,33 +117,40 @@ def _special_value(tokens: Tokens) -> Instruction | None:
     return Instruction("phi", None, tuple(args), tuple(sources))
 
 
-def _branch(tokens: Tokens, when: bool) -> list[Instruction]:
+def _branch(tokens: Line, when: bool) -> list[Instruction]:
     test = Expressions(tokens, condition=True).expression()
     tokens.take("then")
-    if not _take_goto(tokens):
+    if not _take_goto(tokens) and not tokens.take(*_GOTOS):
         tokens.expected("`goto` and a target, as in `if x < y goto L`")
-    taken, other = tokens.label(), NEXT
+    taken, other = _target(tokens), NEXT
     if tokens.take("else"):
         _take_goto(tokens)
-        other = tokens.label()
+        other = _target(tokens)
     return [Instruction("br", None, (test,), (taken, other) if when else (other, taken), line=tokens.line)]
 
 
-def _take_goto(tokens: Tokens) -> bool:
+def _take_goto(tokens: Line) -> bool:
     if tokens.peek().lower() == "go" and tokens.peek(1).lower() == "to":
         tokens.at += 2
         return True
-    return tokens.take("goto")
+    return tokens.peek(1) not in _ASSIGNS and tokens.take("goto")
 
 
-def _jump(tokens: Tokens) -> list[Instruction]:
-    targets = [tokens.label()]
+def _target(tokens: Line) -> str:
+    """Some listings repeat a label's punctuation where they jump to it: `goto L2:`, `goto 7.`."""
+    label = tokens.label()
+    tokens.take(":", ".")
+    return label
+
+
+def _jump(tokens: Line) -> list[Instruction]:
+    targets = [_target(tokens)]
     while tokens.take(","):
-        targets.append(tokens.label())
+        targets.append(_target(tokens))
     return [Instruction("jmp", targets=tuple(targets), line=tokens.line)]
 
 
-def _read(tokens: Tokens) -> list[Instruction]:
+def _read(tokens: Line) -> list[Instruction]:
     bracketed = tokens.take("(")
     names = [tokens.variable()]
     while tokens.take(","):
@@ -113,19 +160,25 @@ def _read(tokens: Tokens) -> list[Instruction]:
     return [Instruction("read", name, line=tokens.line) for name in names]
 
 
-def _operands(tokens: Tokens) -> tuple[Operand, ...]:
+def _reserve(tokens: Line) -> list[Instruction]:
+    """`DEC a 40` makes `a` an array of so many cells."""
+    name = tokens.variable()
+    return [Instruction("alloc", name, (Expressions(tokens).expression(),), line=tokens.line)]
+
+
+def _operands(tokens: Line) -> tuple[Operand, ...]:
     """`a, b` or `(a, b)`; but the brackets of `(a + b) * c` belong to the operand."""
-    start = tokens.at
+    items, start = tokens.items.copy(), tokens.at
     if tokens.peek() == "(":
         found = Expressions(tokens).arguments()
-        if tokens.ended():
+        if _at_end(tokens):
             return found
-        tokens.at = start
-    return () if tokens.ended() else Expressions(tokens).listed()
+        tokens.items, tokens.at = items, start
+    return () if _at_end(tokens) else Expressions(tokens).listed()
 
 
-def _plain(op: str, form: str, *counts: int) -> Callable[[Tokens], list[Instruction]]:
-    def read(tokens: Tokens) -> list[Instruction]:
+def _plain(op: str, form: str, *counts: int) -> Callable[[Line], list[Instruction]]:
+    def read(tokens: Line) -> list[Instruction]:
         args = _operands(tokens)
         if counts and len(args) not in counts:
             tokens.fail(f"expected the form `{form}`")
@@ -134,7 +187,7 @@ def _plain(op: str, form: str, *counts: int) -> Callable[[Tokens], list[Instruct
     return read
 
 
-_STATEMENTS: dict[str, Callable[[Tokens], list[Instruction]]] = {
+_STATEMENTS: dict[str, Callable[[Line], list[Instruction]]] = {
     **dict.fromkeys(("if", "iftrue", "ifnz"), lambda tokens: _branch(tokens, True)),
     **dict.fromkeys(("iffalse", "ifz"), lambda tokens: _branch(tokens, False)),
     **dict.fromkeys(("print", "write"), _plain("print", "print x, y")),
@@ -145,4 +198,12 @@ _STATEMENTS: dict[str, Callable[[Tokens], list[Instruction]]] = {
     "halt": _plain("halt", "halt", 0),
     "param": _plain("param", "param x", 1),
     "store": _plain("store", "store x, p", 2),
+}
+# These words are not reserved.
+_SOFT: dict[str, Callable[[Line], list[Instruction]]] = {
+    **dict.fromkeys(("jump", "jmp"), _jump),
+    **dict.fromkeys(("if_false", "ifnot"), _STATEMENTS["iffalse"]),
+    "if_true": _STATEMENTS["if"],
+    "arg": _STATEMENTS["param"],
+    "dec": _reserve,
 }

@@ -2,24 +2,64 @@
 
 from collections.abc import Iterator
 
-from dataflow.ir import Function, Instruction, Program
+from attrs import evolve
+
+from dataflow.formats.tac.meanings import bound_names
+from dataflow.ir import Const, Expr, Function, Instruction, Operand, Program, Symbol
+from dataflow.ir.operands import INDIRECT, FunctionName
 from dataflow.ir.spelling import callee_text, label_text, name_text, operand_text
 
 
 def write(program: Program) -> str:
     lines = ["booleans: words"] if program.prints_booleans else []
+    for variable in program.globals:
+        initial = "" if variable.initial is None else f" = {operand_text(variable.initial)}"
+        lines.append(f"global {name_text(variable.name)}{initial}")
     only = program.functions[0]
     if len(program) == 1 and only.name == "main" and not _needs_types(only):
         lines += [_directive("live-in", only.params)] if only.params else []
-        lines += _body(only)
+        lines += [*_locals(only, program), *_body(_with_plain_calls(only, program))]
     else:
         for function in program:
             params = list(map(name_text, function.params))
             if _needs_types(function):
                 params = [f"{param}: {type}" for param, type in zip(params, function.param_types)]
             lines.append(f"func {callee_text(function.name)}({', '.join(params)}) {{")
-            lines += [*_body(function), "}"]
+            lines += [*_locals(function, program), *_body(_with_plain_calls(function, program)), "}"]
     return "\n".join(lines) + "\n"
+
+
+def _locals(function: Function, program: Program) -> list[str]:
+    """The directive for its own variables that have the names of globals."""
+    if not program.globals:
+        return []
+    own = set(function.variables) - {*function.params, *function.globals}
+    names = [name_text(variable.name) for variable in program.globals if variable.name in own]
+    return [f"local {', '.join(names)}"] if names else []
+
+
+def _with_plain_calls(function: Function, program: Program) -> Function:
+    """Where `f(a)` would read back as the other kind of call, it is `(f)(a)` through a variable, or `(@f)(a)`."""
+    if not any(e.op == "call" for i in function.instructions() for e in i.operations()):
+        return function
+    through = bound_names(function) - {f.name for f in program}
+
+    def plain(operand: Operand) -> Operand:
+        if not isinstance(operand, Expr):
+            return operand
+        args = [plain(a) for a in operand.args]
+        if isinstance(operand.target, str) and operand.target not in through:
+            args[0] = Const(Symbol(name_text(operand.target)))
+        elif operand.op == "call" and operand.callee in through:
+            return Expr("call", (Const(FunctionName(operand.callee)), *args), INDIRECT)
+        return operand if tuple(args) == operand.args else operand.with_args(args)
+
+    def rewritten(instruction: Instruction) -> Instruction:
+        tree = plain(instruction.tree)
+        assert isinstance(tree, Expr)
+        return instruction if tree.args == instruction.args else evolve(instruction, args=tree.args, callee=tree.callee)
+
+    return function.holding(block.holding(map(rewritten, block.instructions)) for block in function.blocks)
 
 
 def _needs_types(function: Function) -> bool:
