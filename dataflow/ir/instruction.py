@@ -1,6 +1,7 @@
 """One instruction. It is immutable; its methods make the changed copies that passes need."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Protocol
 
 from attrs import evolve, field, frozen
@@ -8,9 +9,17 @@ from attrs import evolve, field, frozen
 from dataflow.ir.constraints import Signature
 from dataflow.ir.opcodes import OPCODES, UNLISTED, Opcode
 from dataflow.ir.operands import Const, Expr, Operand, substitute, variables, walk
-from dataflow.ir.operations import WIDTHS, may_trap
+from dataflow.ir.operations import may_trap
 from dataflow.ir.source import Span
 from dataflow.ir.spelling import statement_text
+
+_MOVES = ("id", "const", "addr")  # they pass on their one operand, whatever its type
+
+
+@cache
+def _has_size(type: str) -> bool:
+    """Whether it is a type such as `u8`, `f32` or `4 bytes`, which changes what an operation computes."""
+    return any(map(str.isdigit, type))
 
 
 class Syntax(Protocol):
@@ -68,8 +77,8 @@ class Instruction:
 
     @property
     def tree(self) -> Expr:
-        width = self.type if self.type in WIDTHS else None
-        return Expr(self.op, self.args, self.callee, self.spelling, width, self.row)
+        type = self.type if self.type and self.op not in _MOVES and _has_size(self.type) else None
+        return Expr(self.op, self.args, self.callee, self.spelling, type, self.row)
 
     @property
     def copied(self) -> str | None:
@@ -102,7 +111,7 @@ class Instruction:
         Keeping a value is written as reading it, so every pass and allocator preserves it unasked.
         """
         assert not self.ends_block and not self.more_results and self.op not in ("phi", "when")
-        action = self.args[0] if self.op in ("id", "const", "addr") else self.tree
+        action = self.args[0] if self.op in _MOVES else self.tree
         kept = () if self.dest is None else (self.dest if otherwise is None else otherwise,)
         return evolve(self, op="when", args=(guard, action, *kept), callee="", row=None, syntax=None)
 

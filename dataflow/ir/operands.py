@@ -40,7 +40,7 @@ class Expr:
     args: tuple["Operand", ...]
     callee: str = ""
     spelling: str = ""  # its format's own text, where types and flags tell two operations apart
-    type: str | None = None  # the integer type that it works in, such as `u8`; otherwise 64 bits with a sign
+    type: str | None = None  # the sized type that it works in, such as `u8`; by default, 64 bits with a sign
     row: Opcode | None = field(default=None, eq=False, repr=False)
 
     @property

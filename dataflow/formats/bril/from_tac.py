@@ -14,6 +14,8 @@ from dataflow.text import fresh, natural
 def translate(program: Program) -> list[Function]:
     if program.prints_booleans:
         raise UnsupportedError("Bril needs types that this three-address code no longer has", program.file)
+    if any(function.globals for function in program):
+        raise UnsupportedError("Bril has no global variables", program.file)
     returning = {f.name for f in program if any(i.op == "ret" and i.args for i in f.instructions())}
     return [_Translator(function, returning).translate() for function in program]
 
@@ -86,6 +88,8 @@ class _Translator:
 
     def instruction(self, instruction: Instruction) -> None:
         op, args, dest = instruction.op, instruction.args, instruction.dest
+        if instruction.more_results or any(e.type for e in instruction.operations()):
+            self.refuse()
         if op == "phi":
             self.emit(evolve(instruction, type="int"))
         elif dest or (op == "call" and instruction.callee in self.returning):  # Bril drops no result
@@ -93,6 +97,8 @@ class _Translator:
         elif op == "br" or (op == "jmp" and len(instruction.targets) == 1):
             tests = tuple(map(self.boolean, args))
             self.emit(Instruction(op, None, tests, tuple(self.labels[t] for t in instruction.targets)))
+        elif instruction.tree.target is not None:
+            self.refuse()
         elif op in ("print", "call", "ret", "nop") or (op == "halt" and self.function.name == "main"):
             values = tuple(map(self.integer, args))
             self.emit(Instruction("ret" if op == "halt" else op, None, values, callee=instruction.callee))
@@ -110,7 +116,7 @@ class _Translator:
                 value = Const(int(number))
             case Const() if operand == UNDEF:
                 value = operand
-            case Expr("add" | "sub" | "mul" | "div" | "call" as op, args, callee):
+            case Expr("add" | "sub" | "mul" | "div" | "call" as op, args, callee) if operand.target is None:
                 value = Expr(op, tuple(map(self.integer, args)), callee)
             case Expr("neg", (a,)):
                 return self.integer(Expr("sub", (Const(0), a)), dest)

@@ -82,7 +82,7 @@ def operation(text: str, types: Container[str]) -> Operation:
 def _typed_operation(op: str, rest: str, types: Container[str]) -> Operation:
     flags = _FLAGS.match(rest)
     parts = split(rest[flags.end() if flags else 0 :])
-    type, first = _typed(parts[0])
+    type, first = typed(parts[0])
     if op == "phi":
         pairs = [split(pair[1:-1]) for pair in (first, *parts[1:])]
         edges = {names_in(source)[0]: _value(value) for value, source in pairs}
@@ -91,7 +91,7 @@ def _typed_operation(op: str, rest: str, types: Container[str]) -> Operation:
         return Operation(_ARITHMETIC[op], (_value(first), _value(parts[1])), type=type)
     if op == "alloca":
         return Operation(op, _values(rest, types), type=type)
-    pointer = _value(_typed(parts[1])[1])
+    pointer = _value(typed(parts[1])[1])
     return Operation(op, (pointer,) if op == "load" else (pointer, _value(first)), type=type)
 
 
@@ -121,13 +121,16 @@ def split(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _typed(text: str) -> tuple[str, str]:
+def typed(text: str) -> tuple[str, str]:
     """The type that the text starts with, and the rest."""
     simple = _SIMPLE_TYPE.match(text)
     end = simple.end() if simple else closing(text, 0)
     while suffix := _TYPE_SUFFIX.match(text, end):
         end = suffix.end() if suffix[0].strip() else closing(text, suffix.end())
     return text[:end], text[end:].strip()
+
+
+_typed = typed
 
 
 def _value(text: str) -> Operand:
