@@ -136,7 +136,7 @@ class Machine:
 
 
 def is_slot(location: str) -> bool:
-    return re.fullmatch(r"s[0-9]+", location) is not None
+    return re.fullmatch(r"(s|slot)[0-9]+|\[.+\]", location) is not None
 
 
 def check_register_count(registers: int) -> None:
