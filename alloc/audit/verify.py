@@ -9,19 +9,19 @@ from alloc.audit.allocate import TIMEOUT, checked, register_count, run_method
 from alloc.check.assignment import Assignment, check_function, check_graph, in_registers, sharing
 from alloc.check.fault import Fault
 from alloc.check.needed import Needed
-from alloc.check.symbolic import check_rewritten
+from alloc.check.pricing import bill
+from alloc.check.rewritten import check_rewritten
 from alloc.formats import Subject, as_subject
 from alloc.formats.assignments import from_mapping
 from alloc.graph.graph import Graph
-from alloc.machine.machine import Cost, TooFewRegistersError, access_weight, is_slot, plain
+from alloc.machine.machine import Cost, TooFewRegistersError, is_slot, plain
 from alloc.model.allocation import Allocation
+from alloc.model.cost import Tally
 from alloc.model.problem import Problem, ProgramProblem, problem_of
 from alloc.oracle.clock import Deadline, Interrupted
-from dataflow.cfg import Cfg, loop_depths
 from dataflow.display import Displayed
 from dataflow.errors import InputError, UnsupportedError
 from dataflow.ir import Function
-from dataflow.passes.unssa import from_ssa
 
 
 def gap_range(cost: Cost, best: Allocation) -> tuple[Cost, Cost]:
@@ -142,12 +142,6 @@ def _judge_rewritten(problem: Problem, rewritten: Function, registers: int) -> t
         raise InputError("a graph is checked against an assignment, not against a program", rewritten.file)
     if problem.cost_model == "variables":
         raise UnsupportedError("a rewritten program has no count of spilled variables; use the cost loops or accesses")
-    faults, places = check_rewritten(problem.source, rewritten, registers)
-    # A variable whose address is taken has its place from the start, even if no value arrives in it.
-    arrivals = {places.get(problem.names[variable], "") for variable in problem.code.arriving}
-    cost = sum(map(is_slot, arrivals.union(rewritten.params)))
-    cfg = Cfg.of(from_ssa(rewritten))
-    for block, depth in zip(cfg.blocks, loop_depths(cfg)):
-        touched = [name for i in block.instructions for name in (*i.uses, i.dest or "")]
-        cost += access_weight(problem.cost_model, depth) * sum(map(is_slot, touched))
-    return faults, cost
+    inputs = [problem.names[v] for v in problem.arriving[len(problem.function.params) :]]
+    reading = check_rewritten(problem.function, rewritten, registers, inputs)
+    return reading.faults, 0 if reading.faults else Tally.of(*bill(reading, problem.model, inputs)).cost

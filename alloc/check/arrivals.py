@@ -1,55 +1,69 @@
-"""Guess where each input arrives, from where its reads look for it. The check proper confirms or refutes the guess."""
+"""Guess what a rewritten function does not say: where inputs arrive, and which slot is whose home.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+Both show in what its reads look for. The check proper confirms or refutes the guess.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-from alloc.check.alignment import Alignment, Reads, Step
-from alloc.check.holdings import readings
-from alloc.check.witness import Claim, origins
-from dataflow.cfg import FlowGraph
+from alloc.check.claims import Claim, Point, Read, Trace
+from alloc.machine.machine import Location
+from dataflow.ir import Address, Expr, Operand
 
-_Arrivals: TypeAlias = dict[str, str]  # the place of each variable at the entry
+_Arrivals: TypeAlias = dict[int, Location]  # by variable
 _Choice: TypeAlias = list[_Arrivals]  # what each order of one instruction's operands would need
 
 
-def arrival_places(
-    alignment: Alignment, graph: FlowGraph, params: Mapping[str, str], inputs: Sequence[str]
-) -> dict[str, str]:
-    steps = [
-        (number, position, readings(action, alignment.homes))
-        for number, piece in enumerate(alignment.pieces)
-        for position, action in enumerate(piece.actions)
-        if isinstance(action, Step)
-    ]
+def addresses_met(trace: Trace) -> Iterator[tuple[str, str]]:
+    """Each pair (x, s) where a read wants `&x` and finds `&s`."""
 
-    def at_entry(chosen: Iterable[tuple[int, int, Reads]]) -> Iterator[Claim | bool]:
-        claims = ((n, at, (place, variable)) for n, at, reads in chosen for variable, place in reads)
-        return (claim for claim, _ in origins(alignment, graph, claims))
+    def pairs(wanted: Operand, found: Operand) -> Iterator[tuple[str, str]]:
+        if isinstance(wanted, Address) and isinstance(found, Address):
+            yield wanted.variable, found.variable
+        elif isinstance(wanted, Expr) and isinstance(found, Expr) and wanted.op == found.op:
+            for both in zip(wanted.args, found.args):
+                yield from pairs(*both)
 
-    def guesses(chosen: Iterable[tuple[int, int, Reads]]) -> _Arrivals:
-        pairs = [pair for pair in map(_arrival, at_entry(chosen)) if pair]
-        return dict(reversed(pairs))  # the nearest read wins
+    for found, wanted in trace.clashes:
+        yield from pairs(wanted.value, found.value)
 
-    found = dict(params)
-    if inputs:
-        found = guesses((n, at, orders[0]) for n, at, orders in steps if len(orders) == 1) | found
-    if found.keys() >= set(inputs):
-        return found
 
+def arrival_places(trace: Trace, known: Mapping[int, Location]) -> _Arrivals:
+    """For the variables that are read before they are written, beside those whose places are known."""
+    if all(variable in known for _, variable in trace.on_entry):
+        return dict(known)
+    rests_on: dict[Point, list[Claim]] = {}
+    for claim in trace.on_entry:
+        for point in trace.resting_on([(0, claim)]):
+            rests_on.setdefault(point, []).append(claim)
+    refuted = trace.resting_on(trace.refuted)
+
+    def at_entry(reads: Iterable[Read]) -> Iterator[Claim | None]:
+        """None for a read that no arrival can make right."""
+        for read in reads:
+            if not isinstance(read.claim, bool):
+                yield from rests_on.get((read.stretch, read.claim), ())
+            if read.claim is False or (read.stretch, read.claim) in refuted:
+                yield None
+
+    def guesses(reads: Iterable[Read]) -> _Arrivals:
+        pairs = [pair for pair in map(_arrival, at_entry(reads)) if pair]
+        return dict(reversed(pairs))  # the first read wins
+
+    found = guesses(read for ways in trace.reads if len(ways) == 1 for read in ways[0]) | dict(known)
     # If the other inputs are read at all, it is where operands may be swapped.
-    needs = ([_needs(at_entry([(n, at, reads)])) for reads in orders] for n, at, orders in steps if len(orders) > 1)
-    chosen = _choose(found, [[way for way in ways if way is not None] for ways in needs])
-    return guesses((n, at, orders[0]) for n, at, orders in steps) | chosen
+    needs = ([_needs(at_entry(way)) for way in ways] for ways in trace.reads if len(ways) > 1)
+    chosen = _choose(found, [[way for way in ways if way is not None] for ways in needs], trace)
+    return guesses(read for ways in trace.reads for read in ways[0]) | chosen
 
 
-def _arrival(claim: Claim | bool) -> tuple[str, str] | None:
-    match claim:
-        case (str(place), str(variable)):
-            return variable, place
+def _arrival(claim: Claim | None) -> tuple[int, Location] | None:
+    if claim and isinstance(claim[0], str) and isinstance(claim[1], int):
+        return claim[1], claim[0]
     return None
 
 
-def _needs(claims: Iterable[Claim | bool]) -> _Arrivals | None:
+def _needs(claims: Iterable[Claim | None]) -> _Arrivals | None:
     """The arrivals that make all the claims true; None if no arrivals can."""
     found: _Arrivals = {}
     for pair in map(_arrival, claims):
@@ -64,10 +78,11 @@ def _agree(known: _Arrivals, more: _Arrivals) -> bool:
     return all(known[v] == place if v in known else place not in known.values() for v, place in more.items())
 
 
-def _choose(known: _Arrivals, choices: list[_Choice]) -> _Arrivals:
+def _choose(known: _Arrivals, choices: list[_Choice], trace: Trace) -> _Arrivals:
     """As in 2-SAT: take a way, follow what it forces, and take another only if that ends in a conflict."""
     choices = [choice for choice in choices if choice and all(choice)]
     while choices:
+        trace.patience.spend(len(choices))
         ways, *choices = choices
         outcomes = (_propagate(known | way, choices) for way in ways if _agree(known, way))
         if outcome := next(filter(None, outcomes), None):

@@ -1,102 +1,197 @@
-"""Follow one value backward, to find a path on which a read goes wrong."""
+"""Say why reads go wrong: one fault for each cause, with a path on which it happens."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Hashable, Mapping
+from functools import cached_property
 
-from alloc.check.alignment import Alignment, Copies, Step, Value
+from attrs import evolve
+
+from alloc.check.claims import Claim, Point, Read, Trace
 from alloc.check.fault import Fault
-from alloc.check.holdings import Facts, Holdings, writes
-from dataflow.cfg import FlowGraph
-from dataflow.ir import Const
+from alloc.check.state import Constant, Exit, State, Step, Value, Written
+from alloc.check.wording import Wording
+from alloc.machine.machine import Location
+from alloc.model.code import Site
+from alloc.model.solution import Move, Recompute, Swap
 from dataflow.ir.spelling import operand_text
 
-Claim: TypeAlias = tuple[Value, Value]  # that this place holds this variable
-_EMPTY = ("nothing", "never written")
+_WITH_PATHS = 200  # each replays the function, so further faults go without
 
 
-def _before(actions: Sequence[Copies | Step], claim: Claim, homes: Mapping[str, str]) -> Claim | bool:
-    """What must hold before the actions for the claim to hold after them, unless they settle it."""
-    place, variable = claim
-    for action in reversed(actions):
-        if isinstance(action, Step):
-            for written, where in reversed(writes(action, homes)):
-                if written == variable or where == place:
-                    return written == variable and where == place
-        elif action.of_places:
-            place = next((source for dest, source in action.pairs if dest == place), place)
+def _at_entry(trace: Trace) -> dict[int, Location]:
+    """Where variables are on entry. One in memory is at home, and a register of machine code is in itself."""
+    solution, code = trace.solution, trace.solution.code
+    is_physical = code.is_machine_code and not code.machine.is_uniform
+    registers = {v: code.machine.register(name) for v, name in enumerate(code.variables) if is_physical}
+    taken = set(solution.arrivals.values())
+    usual = {v: place for v, place in (*registers.items(), *solution.homes.items()) if place and place not in taken}
+    return usual | solution.arrivals
+
+
+def wrong_reads(trace: Trace, wording: Wording) -> list[Fault]:
+    return _Witness(trace, wording).faults()
+
+
+class _Witness:
+    def __init__(self, trace: Trace, wording: Wording) -> None:
+        self.trace, self.wording, self.code = trace, wording, trace.solution.code
+        self.entry = _at_entry(trace)
+        self.given = {self.code.number[name] for name in self.code.function.params} | self.code.in_memory
+        untrue = [(0, claim) for claim in trace.on_entry if not self._holds_on_entry(claim)]
+        self.failing = trace.resting_on([*trace.refuted, *untrue])
+        self._causes: dict[Point, Hashable] = {}
+
+    def _holds_on_entry(self, claim: Claim) -> bool:
+        place, variable = claim
+        if isinstance(variable, Constant):
+            return False
+        return self._is_undefined(variable) or (place is not None and self.entry.get(variable) == place)
+
+    def _is_undefined(self, variable: int) -> bool:
+        """On entry. To read it is then the original's mistake, and any value will do."""
+        code = self.code
+        is_register = not code.machine.is_uniform and code.machine.register(code.variables[variable])
+        is_given = variable in self.given or (code.is_machine_code and is_register)
+        return not (is_given or code.function.traits.implicit_inputs)
+
+    def _is_wrong(self, read: Read) -> bool:
+        return not read.claim if isinstance(read.claim, bool) else (read.stretch, read.claim) in self.failing
+
+    def faults(self) -> list[Fault]:
+        wrong = [
+            read for ways in self.trace.reads for read in min((list(filter(self._is_wrong, w)) for w in ways), key=len)
+        ]
+        rank = {stretch: n for n, stretch in enumerate(reversed(self.trace.stretches.graph.postorder))}
+        by_cause: dict[Hashable, list[Read]] = {}
+        for read in sorted(wrong, key=lambda read: rank[read.stretch]):
+            by_cause.setdefault(self._cause(read), []).append(read)
+        faults: dict[tuple[int, tuple[str, ...]], Fault] = {}
+        for number, (first, *others) in enumerate(by_cause.values()):
+            fault = self._explained(first) if number < _WITH_PATHS else self._fault(first, "something else")
+            if lines := sorted({self.wording.line(self._site(read)) for read in others} - {fault.line}):
+                listed = ", ".join(map(str, lines[:8])) + "..." * (len(lines) > 8)
+                fault = evolve(fault, message=f"{fault.message}; the same spoils line{'s' * (len(lines) > 1)} {listed}")
+            faults.setdefault((fault.line, fault.names[:2]), fault)
+        return sorted(faults.values(), key=lambda fault: fault.line)
+
+    def _cause(self, read: Read) -> Hashable:
+        """The write that parted the place from the variable. Reads that go wrong for one cause are one fault."""
+        if isinstance(read.claim, bool) or read.claim[0] is None:
+            return read.stretch, read.values
+        point, passed = (read.stretch, read.claim), []
+        while point not in self._causes:
+            passed.append(point)
+            earlier = self.failing[point]
+            if earlier and earlier[1][0] is not None:
+                point = earlier
+            elif (source := earlier[0] if earlier else self.trace.refuted.get(point)) is None:
+                self._causes[point] = point
+            else:
+                self._causes[point] = source, self.trace.values_before(source, point[1])
+        self._causes |= dict.fromkeys(passed, self._causes[point])
+        return self._causes[point]
+
+    def _path(self, read: Read) -> list[int]:
+        """Stretches from the entry: a shortest way to where the claim is refuted, and on to the read."""
+        backward = [read.stretch]
+        if not isinstance(read.claim, bool):
+            point = (read.stretch, read.claim)
+            while earlier := self.failing[point]:
+                point = earlier
+                backward.append(point[0])
+            if point in self.trace.refuted:
+                backward.append(self.trace.refuted[point])
+        while backward[-1]:
+            backward.append(self._toward_entry[backward[-1]])
+        return backward[::-1]
+
+    @cached_property
+    def _toward_entry(self) -> dict[int, int]:
+        found, queue = {0: 0}, deque([0])
+        while queue:
+            stretch = queue.popleft()
+            for successor in self.trace.stretches.graph.successors[stretch]:
+                if successor not in found:
+                    found[successor] = stretch
+                    queue.append(successor)
+        return found
+
+    def _site(self, read: Read) -> Site:
+        """What is read on leaving goes with the last instruction."""
+        step = self.trace.stretches.steps[read.stretch][read.position]
+        if isinstance(step, Exit):
+            return (self.code.blocks[step.block] or self.code.sites)[-1]
+        assert isinstance(step, Site)
+        return step
+
+    def _fault(self, read: Read, held: str, what: str = "", path: tuple[str, ...] = ()) -> Fault:
+        site, wanted = self._site(read), self.wording.variable(read.variable)
+        message = f"{self.wording.quoted(site)} should read {wanted} from {read.place}, but it holds {held}"
+        return Fault("read", message, (wanted, str(read.place), what or held), self.wording.line(site), path)
+
+    def _explained(self, read: Read) -> Fault:
+        path, stretches = self._path(read), self.trace.stretches
+        replay = _Replay(self.trace, self.wording, self.entry)
+        for stretch in path[:-1]:
+            for step in stretches.steps[stretch]:
+                replay.run(step)
+        for step in stretches.steps[path[-1]][: read.position]:
+            replay.run(step)
+        what, how = replay.content(read.place)
+        held = f"an earlier value of {what}" if what == self.wording.variable(read.variable) else what
+        names = (self.wording.blocks[block] for stretch in path if (block := stretches.block[stretch]) is not None)
+        blocks = tuple(filter(None, names))
+        route = " -> ".join(blocks if len(blocks) <= 24 else (*blocks[:4], "...", *blocks[-19:]))
+        return self._fault(read, f"{held} ({how}), on the path {route}", what, blocks)
+
+
+class _Replay(State):
+    """One path, with how each place came by its value."""
+
+    def __init__(self, trace: Trace, wording: Wording, entry: Mapping[int, Location]) -> None:
+        super().__init__(trace.solution, trace.constants)
+        self.wording = wording
+        self.places = {place: variable for variable, place in entry.items()}
+        self._first_write: dict[Location, str] = dict.fromkeys(self.places, "it arrived there")
+        self._last_copy: dict[Location, tuple[Value, str]] = {}
+
+    def run(self, step: Step) -> None:
+        if isinstance(step, Move | Swap):
+            pairs = [(step.source, step.target)] if isinstance(step, Move) else _both_ways(step)
+            for source, target, value, how in [(s, t, self.in_place(s), self._first_write.get(s)) for s, t in pairs]:
+                self._first_write[target] = how or "never written"
+                self._last_copy[target] = value, f"; copied from {source}{self._at(step)}"
+        elif isinstance(step, Recompute):
+            self._wrote(step.target, step)
+        elif isinstance(step, Site) and (placement := self.solution.placements.get(step.number)):
+            for place in placement.results:
+                self._wrote(place, step)
+        super().run(step)
+
+    def _wrote(self, place: Location, step: Site | Recompute) -> None:
+        self._first_write[place] = f"written{self._at(step)}"
+        self._last_copy.pop(place, None)
+
+    def _at(self, step: Site | Move | Swap | Recompute) -> str:
+        return f" at line {line}" if (line := self.wording.line(step)) else ""
+
+    def content(self, place: Location) -> tuple[str, str]:
+        """What the place holds, and how that got there."""
+        value, how = self.in_place(place), self._first_write.get(place, "never written")
+        if isinstance(value, Written):
+            how = f"written{self._at(value.site)}"
+            what = "nothing" if value.variable is None else self.wording.variable(value.variable)
+            if value.variable is None:
+                how = f"{self.wording.quoted(value.site)}{self._at(value.site)} overwrote it"
+        elif isinstance(value, Constant):
+            what = operand_text(value.value)
         else:
-            variable = next((source for dest, source in action.pairs if dest == variable), variable)
-    return place == variable if isinstance(place, Const) and isinstance(variable, Const) else (place, variable)
+            what = self.wording.variable(value) if isinstance(value, int) else "nothing"
+        holders = (v for v in range(len(self.solution.code.variables)) if self.in_variable(v) == value)
+        names = sorted(map(self.wording.variable, holders))
+        copied, route = self._last_copy.get(place, (None, ""))
+        return " = ".join(names[:3]) if names and what not in names else what, how + route * (copied == value)
 
 
-def origins(
-    alignment: Alignment, graph: FlowGraph, reads: Iterable[tuple[int, int, Claim]]
-) -> Iterator[tuple[Claim | bool, list[int]]]:
-    """Breadth first from each (piece, position, claim): the claim at entry, or False, with the pieces from there on."""
-    queue: deque[tuple[int, int | None, Claim, int]] = deque((*read, -1) for read in reads)
-    seen, visited = set(), []
-    while queue:
-        number, end, claim, parent = queue.popleft()
-        visited.append((number, parent))
-        earlier = _before(alignment.pieces[number].actions[:end], claim, alignment.homes)
-        if earlier is False or (number == 0 and earlier is not True):
-            path, at = [], len(visited) - 1
-            while at >= 0:
-                number, at = visited[at]
-                path.append(number)
-            yield earlier, path
-        elif earlier is not True:
-            for source in graph.predecessors[number]:
-                if (source, earlier) not in seen:
-                    seen.add((source, earlier))
-                    queue.append((source, None, earlier, len(visited) - 1))
-
-
-def explain_read(
-    alignment: Alignment, graph: FlowGraph, entry: Facts, number: int, position: int, variable: Value, place: Value
-) -> Fault:
-    traced = origins(alignment, graph, [(number, position, (place, variable))])
-    path = next(path for claim, path in traced if claim not in entry)
-    while path[0]:  # pieces are numbered breadth first, so this is a shortest way from the entry
-        path.insert(0, min(graph.predecessors[path[0]]))
-    pieces = [alignment.pieces[n] for n in path]
-    step = pieces[-1].actions[position]
-    assert isinstance(step, Step)
-
-    actions = [*(action for piece in pieces[:-1] for action in piece.actions), *pieces[-1].actions[:position]]
-    what, how = _content_after(actions, place, entry, alignment.homes)
-    wanted, source_text = operand_text(variable), operand_text(place)
-    held = f"an earlier value of {what}" if what == wanted else what
-    blocks = tuple(name for piece in pieces for name in piece.blocks)
-    route = " -> ".join(blocks if len(blocks) <= 24 else (*blocks[:4], "...", *blocks[-19:]))
-    message = f"`{step.rewritten}` should read {wanted} from {source_text}, but it holds {held} ({how})"
-    message += f", on the path {route}"
-    return Fault("read", message, (wanted, source_text, what), step.rewritten.line, blocks)
-
-
-def _content_after(
-    actions: Iterable[Copies | Step], place: Value, entry: Facts, homes: Mapping[str, str]
-) -> tuple[str, str]:
-    """Replay one path, to see what the place holds and how that got there."""
-    if isinstance(place, Const):
-        return operand_text(place), "a constant"
-    contents: dict[Value, tuple[str, str]] = {p: (operand_text(v), "it arrived there") for p, v in entry}
-    holdings = Holdings(entry, homes)
-
-    def copy_of(source: Value, line: int) -> tuple[str, str]:
-        if isinstance(source, Const):
-            return operand_text(source), f"written at line {line}"
-        what, how = contents.get(source, _EMPTY)
-        return what, f"{how.partition(';')[0]}; copied from {source} at line {line}"
-
-    for action in actions:
-        holdings.apply(action)
-        if isinstance(action, Step):
-            for written, where in writes(action, homes):
-                contents[where] = operand_text(written), f"written at line {action.rewritten.line}"
-        elif action.of_places:
-            contents.update([(dest, copy_of(source, action.line)) for dest, source in action.pairs])
-    what, how = contents.get(place, _EMPTY)
-    names = sorted(v for v in holdings.held.get(place, ()) if isinstance(v, str))
-    return (" = ".join(map(operand_text, names[:3])) if names and what not in names else what), how
+def _both_ways(swap: Swap) -> list[tuple[Location, Location]]:
+    return [(swap.first, swap.second), (swap.second, swap.first)]

@@ -28,6 +28,7 @@ class Rewritten:
     slots: frozenset[str] | None = None  # by default, the names that the machine gives to slots: s0, s1...
     flaws: tuple[Flaw, ...] = ()
     notes: tuple[str, ...] = ()
+    saved: frozenset[str] = frozenset()  # the callee-saved registers that the frame stores, used or not
     # What the machine's opcodes have in common, beyond those of the IR. The first two concern the first two operands.
     commutative: frozenset[str] = frozenset()
     mirrored: Mapping[str, str] = field(factory=dict)  # `blt a, b` is `bgt b, a`

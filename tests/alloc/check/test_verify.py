@@ -10,7 +10,7 @@ from attrs import evolve
 import alloc
 import dataflow
 from alloc.check.assignment import check_function
-from alloc.check.symbolic import check_rewritten
+from alloc.check.rewritten import check_rewritten
 from alloc.formats.assignments import from_mapping
 from alloc.heuristics import HEURISTICS
 from dataflow.teach.generate import random_program
@@ -54,7 +54,7 @@ def test_the_checker_rejects_every_break_that_changes_the_output():
             printed = None
         if printed != dataflow.execute(program, arguments).output:
             changed += 1
-            (fault, *_), _ = check_rewritten(original, mutant, 3)
+            fault = check_rewritten(original, mutant, 3).faults[0]
             steps = zip(fault.path, fault.path[1:])
             assert fault.path[0] == mutant.blocks[0].name and all(b in mutant.successors[a] for a, b in steps)
     assert changed > 60

@@ -1,0 +1,165 @@
+"""Follow each read backward, to see whether it gets what the original read, on every path.
+
+regalloc2's checker works forward, with all that each place holds. This finds the same facts on demand (as in
+Duesterwald, Gupta and Soffa 1995), so it needs no liveness, and no second round for a loop. A read makes a claim,
+that a place holds a variable. An edit turns it into a claim about another place, a copy into one about another
+variable, and a write settles it. Read this from the bottom:
+
+    x = a + b     in r0        true: one instruction wrote both
+                  s0 = r0      r0 holds x?
+    y = x                      s0 holds x?
+                  r1 = s0      s0 holds y?
+    print y       from r1      r1 holds y?
+
+A read is right unless some path refutes its claim. Each claim is followed through each stretch once.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from heapq import heappop, heappush
+from typing import NamedTuple, TypeAlias
+
+from alloc.check.fault import Patience
+from alloc.check.state import Constant, Constants, Exit, State, Stretches, Value, Written, hidden_reads
+from alloc.machine.machine import Location
+from alloc.model.code import Site
+from alloc.model.solution import Solution
+
+# What is in a place, and in a variable. None is rubbish, which will do only where the variable is undefined.
+Claim: TypeAlias = tuple[Location | Constant | None, int | Constant]
+Point: TypeAlias = tuple[int, Claim]  # a claim at the start of a stretch
+Orders: TypeAlias = Mapping[int, Sequence[Sequence[Location]]]  # by site: its uses, as commuting may order them
+
+
+class Read(NamedTuple):
+    stretch: int
+    position: int  # of its step
+    variable: int
+    place: Location
+    values: tuple[Value, Value]  # in the place and in the variable
+    claim: Claim | bool
+
+
+Ways: TypeAlias = list[list[Read]]  # the reads of one step, for each order of its operands
+
+
+class Trace:
+    def __init__(self, solution: Solution, orders: Orders, patience: Patience) -> None:
+        self.solution, self.patience = solution, patience
+        self.stretches, self.constants = Stretches(solution), Constants()
+        self.reads: list[Ways] = []
+        self.clashes: list[tuple[Constant, Constant]] = []  # each that was found, with the one that was wanted
+        self.refuted: dict[Point, int] = {}  # each with the stretch before it that refutes it
+        self._ends = [self._run(stretch, orders) for stretch in range(len(self.stretches.steps))]
+        self._at_start: list[dict[Claim, None]] = [{} for _ in self._ends]
+        self._follow()
+
+    @property
+    def on_entry(self) -> Iterable[Claim]:
+        """What must be true as the function starts."""
+        return self._at_start[0]
+
+    def _run(self, stretch: int, orders: Orders) -> State:
+        solution, state = self.solution, State(self.solution, self.constants)
+
+        def read(position: int, variable: int, place: Location) -> Read:
+            values = state.in_place(place), state.in_variable(variable)
+            return Read(stretch, position, variable, place, values, self._claim(*values))
+
+        for position, step in enumerate(self.stretches.steps[stretch]):
+            if isinstance(step, Site | Exit):
+                ways: list[list[Read]] = [[]]
+                if isinstance(step, Site) and step.uses and (placement := solution.placements.get(step.number)):
+                    ways = [
+                        [read(position, use.variable, place) for use, place in zip(step.uses, places)]
+                        for places in orders.get(step.number) or (placement.uses,)
+                    ]
+                hidden = [read(position, *pair) for pair in hidden_reads(solution, step)]
+                if hidden or ways[0]:
+                    self.reads.append([way + hidden for way in ways])
+                self.patience.spend(1 + len(hidden))
+            state.run(step)
+        return state
+
+    def _claim(self, found: Value | None, wanted: Value) -> Claim | bool:
+        if found is wanted or wanted is self.constants.undefined:
+            return True
+        if isinstance(wanted, Written):
+            return False
+        if isinstance(found, Written):
+            found = None
+        if isinstance(wanted, Constant) and not isinstance(found, str):
+            if isinstance(found, Constant):
+                self.clashes.append((found, wanted))
+            return False
+        return found, wanted  # type: ignore[return-value]  # places hold no variable's number, nor variables a place
+
+    def values_before(self, stretch: int, claim: Claim) -> tuple[Value | None, Value]:
+        """The two sides of a claim at the end of a stretch, in terms of its start."""
+        end, (place, variable) = self._ends[stretch], claim
+        found = end.in_place(place) if isinstance(place, str) else place
+        return found, end.in_variable(variable) if isinstance(variable, int) else variable
+
+    def _before(self, stretch: int, claim: Claim) -> Claim | bool:
+        end = self._ends[stretch]
+        if claim[0] in end.places or claim[1] in end.variables:
+            return self._claim(*self.values_before(stretch, claim))
+        return claim
+
+    def _follow(self) -> None:
+        """Later stretches go first, so that claims travel together."""
+        graph = self.stretches.graph
+        rank = {stretch: n for n, stretch in enumerate(graph.postorder)}
+        waiting: dict[int, list[Claim]] = {}
+        queue: list[int] = []
+
+        def add(stretch: int, claim: Claim) -> None:
+            self._at_start[stretch][claim] = None
+            if stretch not in waiting:
+                waiting[stretch] = []
+                heappush(queue, rank[stretch])
+            waiting[stretch].append(claim)
+
+        for read in self.all_reads():
+            if not isinstance(read.claim, bool) and read.claim not in self._at_start[read.stretch]:
+                add(read.stretch, read.claim)
+        while queue:
+            stretch = graph.postorder[heappop(queue)]
+            claims = waiting.pop(stretch)
+            for source in graph.predecessors[stretch]:
+                self.patience.spend(len(claims))
+                known = self._at_start[source]
+                for claim in claims:
+                    earlier = self._before(source, claim)
+                    if earlier is False:
+                        self.refuted.setdefault((stretch, claim), source)
+                    elif earlier is not True and earlier not in known:
+                        add(source, earlier)
+
+    def all_reads(self) -> Iterator[Read]:
+        return (read for ways in self.reads for way in ways for read in way)
+
+    def resting_on(self, points: Iterable[Point]) -> dict[Point, Point | None]:
+        """The claims that fail if these do, each with the next one on a shortest way back to them."""
+        found: dict[Point, Point | None] = dict.fromkeys(points)
+        queue = deque(found)
+        while queue:
+            self.patience.spend(1)
+            point = queue.popleft()
+            for later in self._later.get(point, ()):
+                if later not in found:
+                    found[later] = point
+                    queue.append(later)
+        return found
+
+    @cached_property
+    def _later(self) -> dict[Point, list[Point]]:
+        found: dict[Point, list[Point]] = {}
+        for stretch, claims in enumerate(self._at_start):
+            for source in self.stretches.graph.predecessors[stretch]:
+                self.patience.spend(len(claims))
+                for claim in claims:
+                    if not isinstance(earlier := self._before(source, claim), bool):
+                        found.setdefault((source, earlier), []).append((stretch, claim))
+        return found

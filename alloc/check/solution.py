@@ -1,0 +1,22 @@
+"""Check a solution: that the machine can run it, and that every instruction reads what the original read."""
+
+from alloc.check.claims import Trace
+from alloc.check.demands import breaches, gaps
+from alloc.check.fault import Fault, Patience
+from alloc.check.witness import wrong_reads
+from alloc.check.wording import Wording
+from alloc.model.solution import Solution
+
+
+def check_solution(solution: Solution) -> list[Fault]:
+    """Every independent fault."""
+    code = solution.code
+    homeless = [code.variables[variable] for variable in sorted(code.in_memory - solution.homes.keys())]
+    missing = [Fault("missing", f"{name} lives in memory, but has no home", (name,)) for name in homeless]
+    if missing := [*missing, *gaps(solution)]:
+        return missing
+    return faults_in(Trace(solution, {}, Patience()), Wording(solution))
+
+
+def faults_in(trace: Trace, wording: Wording) -> list[Fault]:
+    return list(dict.fromkeys([*breaches(trace.solution, wording), *wrong_reads(trace, wording)]))
