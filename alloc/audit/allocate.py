@@ -4,16 +4,16 @@ from typing import Any
 
 from alloc.check.assignment import check_graph
 from alloc.check.fault import Fault
-from alloc.check.symbolic import check_rewritten
+from alloc.check.solution import check_solution
 from alloc.formats import as_subject
 from alloc.graph.graph import Graph
 from alloc.heuristics import HEURISTICS, color_by
 from alloc.heuristics.rounds import SPILL_CHOICES, Run
 from alloc.machine.load import load_machine
 from alloc.machine.machine import AllocatorError, Machine, check_register_count
-from alloc.model.allocation import Allocation
+from alloc.model.allocation import Allocation, solution_of
 from alloc.model.cost import CostModel
-from alloc.model.problem import Problem, ProgramProblem, problem_of
+from alloc.model.problem import Problem, problem_of
 from alloc.oracle.clock import Deadline, Interrupted
 from alloc.oracle.whole.minimum import Minimum, fewest_registers
 from alloc.oracle.whole.spills import cheapest_spills
@@ -45,9 +45,8 @@ def target_of(subject: object, registers: int | None, machine: Machine | PathLik
 
 
 def faults_of(allocation: Allocation) -> list[Fault]:
-    problem = allocation.problem
-    if isinstance(problem, ProgramProblem) and allocation.function:
-        return check_rewritten(problem.source, allocation.function, allocation.registers, allocation.assignment)[0]
+    if solution := solution_of(allocation):
+        return check_solution(solution)
     return check_graph(allocation.graph, allocation.assignment, allocation.registers)
 
 

@@ -32,7 +32,6 @@ class ProgramProblem(Problem):
         self.function = from_ssa(function)
         self.code = code = Code(self.function, machine or _UNLIMITED)
         self.spill_code = SpillCode(code)
-        code.arriving = self.arriving  # type: ignore[attr-defined]
         self.names, self.variables = NodeNames(self.spill_code), range(len(code.variables))
         self.in_memory, self.length = code.in_memory, len(code.sites)
         self.frequencies = Weights.of(self.name, code.cfg, cost_model)

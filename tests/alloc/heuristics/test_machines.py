@@ -37,7 +37,7 @@ def priced(allocation):
 @examples(60)
 @given(machine_functions())
 def test_machine_code_reads_what_the_original_read(function):
-    found = {each.method: each for each in allocations(function, ODD, check=CHECK)}
+    found = {each.method: each for each in allocations(function, ODD)}
     for allocation in found.values():
         assert allocation.cost == priced(allocation)
         assert allocation.splits or allocation.cost >= found["exact"].lower_bound
@@ -50,7 +50,7 @@ def test_machine_code_reads_what_the_original_read(function):
 @given(programs(), arguments())
 def test_programs_with_calls_print_the_same(program, values):
     wanted = dataflow.execute(program, values).output
-    for allocation in allocations(program["main"], CALLING, check=CHECK):
+    for allocation in allocations(program["main"], CALLING):
         assert allocation.cost == priced(allocation)
         assert dataflow.execute(program.replacing([allocation.function]), values).output == wanted
 
@@ -72,7 +72,7 @@ def list_colorable(neighbors, lists):
 @examples(40)
 @given(machine_functions(floats="x"))
 def test_exact_equals_a_search_over_spills_and_saved_registers(function):
-    best = alloc.allocate(function, method="exact", machine=ODD, cost="accesses", check=CHECK)
+    best = alloc.allocate(function, method="exact", machine=ODD, cost="accesses")
     problem, saved = best.problem, ODD.registers.index("k0")
     for cost, chosen in subsets_by_cost({**problem.weights, "k0": 2}):
         lists = {v: colors if "k0" in chosen else colors - {saved} for v, colors in problem.allowed.items()}
@@ -84,7 +84,7 @@ def test_exact_equals_a_search_over_spills_and_saved_registers(function):
 
 def test_a_value_crosses_a_call_in_a_callee_saved_register_or_a_slot():
     function = dataflow.parse("func main(a) {\nx = a + 1\nL: y = f(a)\nx = x + y\nif x < 9 goto L\nreturn x\n}")["main"]
-    best = alloc.allocate(function, method="exact", machine=CALLING, check=CHECK)
+    best = alloc.allocate(function, method="exact", machine=CALLING)
     assert (best.cost, best.counts["saved"], {best.assignment[name] for name in "ax"}) == (4, 2, {"k0", "k1"})
     calls = [i for i in best.function.instructions() if i.op == "call"]
     assert [(i.dest, i.args) for i in calls] == [("a0", ("a0",))]
@@ -141,6 +141,3 @@ def test_linear_scan_fits_whatever_briggs_does():
                 tight += any(len(i.uses) > k for i in function.instructions())
                 assert not alloc.compare(function, k, methods=["linear-scan"]).outcomes["linear-scan"].errors, fitted
     assert tight > 5
-
-
-CHECK = False
