@@ -1,26 +1,41 @@
 """Files to allocate: interference graphs, and programs by way of `dataflow.formats`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from attrs import frozen
 
-from alloc.formats import appel, dimacs, node_link
+from alloc.formats import appel, dimacs, dot, json_graphs, lists, node_link
+from alloc.formats.cells import rows_of
 from alloc.graph.graph import Graph
 from dataflow import formats as programs
-from dataflow.errors import InputError
+from dataflow.errors import InputError, LimitError
 from dataflow.formats.bril.reader import from_data
 from dataflow.ir import Function, Program
 from dataflow.text import PathLike, file_name, parse_json, read_text, unknown
 
 Subject: TypeAlias = Function | Graph
 
-GRAPH_READERS: dict[str, Callable[[str, str], list[Graph]]] = {"dimacs": dimacs.read, "appel": appel.read}
+GRAPH_READERS: dict[str, Callable[[str, str], list[Graph]]] = {
+    "dimacs": dimacs.read,
+    "appel": appel.read,
+    "dot": dot.read,
+    **{layout: partial(lists.read, layout=layout) for layout in lists.LAYOUTS},
+}
 GRAPH_WRITERS: dict[str, Callable[[Graph], str]] = {"dimacs": dimacs.write, "json": node_link.write}
 FORMATS = (*programs.FORMATS, *GRAPH_READERS)
-GRAPH_EXTENSIONS = {".col": "dimacs", ".clq": "dimacs", ".dimacs": "dimacs", ".appel": "appel"}
+GRAPH_EXTENSIONS = {
+    **dict.fromkeys((".col", ".clq", ".dimacs"), "dimacs"),
+    **dict.fromkeys((".edges", ".edgelist"), "edges"),
+    ".appel": "appel",
+    ".adjlist": "adjacency",
+}
+# Files with these hold much else, so they are graphs only when named, and not when found in a folder.
+_DOT_EXTENSIONS, _TABLE_EXTENSIONS = (".dot", ".gv"), (".csv", ".tsv")
+_GRAPHS_READ = "DIMACS, node-link JSON, Appel's, DOT, edge lists, adjacency lists and adjacency matrices"
 
 
 class OtherJsonError(InputError):
@@ -43,32 +58,72 @@ class Input:
 
 
 def read_input(path: PathLike, format: str | None = None) -> Input:
-    """JSON is a graph if it has "nodes", and a Bril program otherwise."""
-    file = file_name(path)
-    format = format or GRAPH_EXTENSIONS.get(Path(path).suffix.lower()) or programs.format_of(path)
-    if format not in FORMATS:
-        raise InputError(unknown("format", format, FORMATS))
-    if format == "llvm":
-        program = programs.read(path, format)
-        return Input(file, program.functions, program)
-    text = read_text(path)
-    if format == "tac":  # no program starts as these graph files do
-        if re.match(r"\s*Graph +\d+ *:", text):
-            format = "appel"
-        elif re.search(r"(?m)^p +(edge|edges|col) +\d", text):
-            format = "dimacs"
-    if format in GRAPH_READERS:
-        return Input(file, tuple(GRAPH_READERS[format](text, file)))
-    if format == "json":
-        data = parse_json(text, file)
-        if isinstance(data, dict) and "nodes" in data:
-            return Input(file, (node_link.from_data(data, file),))
-        if not isinstance(data, dict) or "functions" not in data:
-            raise OtherJsonError('this JSON has neither the "nodes" of a graph nor the "functions" of Bril', file, 1)
-        program = from_data(data, file)
+    """Without a format, the extension decides; if it names none, the text does."""
+    file, extension = file_name(path), Path(path).suffix.lower()
+    chosen = format or GRAPH_EXTENSIONS.get(extension) or ("dot" if extension in _DOT_EXTENSIONS else None)
+    if chosen and chosen not in FORMATS:
+        raise InputError(unknown("format", chosen, FORMATS))
+    found: Program | Sequence[Graph]
+    if "json" in (chosen, programs.EXTENSIONS.get(extension)) and chosen in (None, "json", *lists.LAYOUTS):
+        found = _from_json(read_text(path), file, chosen if chosen in lists.LAYOUTS else None)
+    elif chosen in GRAPH_READERS:
+        found = GRAPH_READERS[chosen](read_text(path), file)
+    elif (chosen or programs.format_of(path)) != "tac":
+        found = programs.read(path, chosen)
     else:
-        program = programs.parse(text, format, file)
-    return Input(file, program.functions, program)
+        found = _from_text(read_text(path), file, extension, certain=chosen is not None)
+    return Input(file, found.functions, found) if isinstance(found, Program) else Input(file, tuple(found))
+
+
+def _from_json(text: str, file: str, layout: str | None = None) -> Program | list[Graph]:
+    if not text.strip():  # as is a report that the shell has just opened for us to write
+        raise OtherJsonError("it is empty", file, 1)
+    data = parse_json(text, file)
+    if isinstance(data, dict) and "nodes" in data:
+        return [node_link.from_data(data, file)]
+    if graph := json_graphs.from_data(data, file, layout):
+        return [graph]
+    if not isinstance(data, dict) or "functions" not in data:
+        message = 'this JSON has neither the "nodes" of a graph nor the "functions" of Bril'
+        raise OtherJsonError(f"{message}, and is no list of pairs, matrix, or object from node to neighbors", file, 1)
+    if _is_report(data["functions"]):
+        raise OtherJsonError('this JSON is a report: its "functions" have results, and no "instrs"', file, 1)
+    return from_data(data, file)
+
+
+def _is_report(functions: Any) -> bool:
+    """Bril may leave out the "instrs" of an empty function, but then it has no keys of other kinds."""
+    if not isinstance(functions, list) or not all(isinstance(item, dict) for item in functions):
+        return False
+    keys = {key for item in functions for key in item}
+    return not any(key.lower().startswith("instr") for key in keys) and bool(keys - {"name", "args", "type", "pos", "pos_end", "src"})
+
+
+def _from_text(text: str, file: str, extension: str, certain: bool) -> Program | list[Graph]:
+    if re.match(r"\s*Graph +\d+ *:", text):  # no program starts as these graph files do
+        return appel.read(text, file)
+    if re.search(r"(?m)^p +(edge|edges|col) +\d", text):
+        return dimacs.read(text, file)
+    if certain or extension in programs.EXTENSIONS:
+        return programs.parse_file(text, "tac", file, certain=certain)
+    if dot.OPENING.match(text):
+        return dot.read(text, file)
+    if re.match(r'\s*(\{\s*"|\[\s*[\[{])', text) and "'" not in text:
+        return _from_json(text, file)
+    try:
+        program = programs.parse_file(text, "tac", file, certain=False)
+    except LimitError:
+        raise
+    except InputError as error:
+        if extension in _TABLE_EXTENSIONS or lists.looks_like_rows(rows_of(text, file)):
+            return lists.read(text, file)
+        if error.line <= 1:
+            error.message += f"; the graphs that are read are {_GRAPHS_READ}"
+        raise
+    is_empty = not any(True for function in program for _ in function.instructions())
+    if is_empty and (extension in _TABLE_EXTENSIONS or lists.looks_like_rows(rows_of(text, file))):
+        return lists.read(text, file)  # `1 2` passes for two line numbers
+    return program
 
 
 def read(path: PathLike, format: str | None = None) -> dict[str, Subject]:

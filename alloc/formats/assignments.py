@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from alloc.formats.builder import place_name
+from alloc.formats.cells import split
+from alloc.formats.places import Spellings, one_spelling, place_name, with_compact_addresses
 from dataflow import formats as programs
 from dataflow.errors import InputError
 from dataflow.formats.bril.reader import from_data
@@ -29,21 +30,49 @@ def from_mapping(given: Any, file: str = "") -> Places:
             raise InputError(f"{name} must have a register's name or number, or null; not {str(value)[:40]!r}", file)
     if repeat := first_repeat(map(str, given)):
         raise InputError(f"{repeat} is assigned twice", file)
-    return {str(name): place_name(value) for name, value in given.items()}
+    return one_spelling({str(name): place_name(value) for name, value in given.items()})
 
 
 def _is_register_heading(cell: str) -> bool:
     return _HEADINGS.fullmatch(cell.strip('"').lower()) is not None
 
 
+class _Columns(NamedTuple):
+    """Where the names and the registers stand in a table that has other columns too."""
+
+    delimiter: str
+    name: int
+    register: int
+
+
+def _wide_header(line: str, file: str, number: int) -> _Columns | None:
+    for delimiter in "\t;|, ":
+        titles = [title.lower() for title in split(line, delimiter, file, number)]
+        registers = [column for column, title in enumerate(titles) if _is_register_heading(title)]
+        names = [column for column, title in enumerate(titles) if _NAME_HEADINGS.fullmatch(title)]
+        others = [column for column, title in enumerate(titles) if title and column not in registers]
+        if len(titles) < 3 or not registers or not others:
+            continue
+        if delimiter == " " and not (names and re.fullmatch(r"[\w ]+", line) and "physical" not in titles):
+            continue  # a title, or headings of several words
+        if len(registers) > 1:
+            either = " and ".join(repr(titles[column]) for column in registers)
+            raise InputError(f"the columns {either} may each hold the registers; rename one", file, number)
+        return _Columns(delimiter, (names or others)[0], registers[0])
+    return None
+
+
 def _from_rows(text: str, file: str, advice: str) -> Places:
     found: Places = {}
-    register_first = False
+    register_first, columns, spellings = False, None, Spellings()
     for number, line in enumerate(lines(text), 1):
-        line = re.sub(r"(^|\s)(#|//).*", "", line)
+        line = with_compact_addresses(line)
+        line = re.sub(r'("[^"]*")|(?:^|\s)(?:#|//).*', lambda found: found[1] or "", line)
         if not line.strip(" \t,;|-=:") or line.lower().startswith("sep="):
             continue
-        if not found:
+        if not found and not columns:
+            if columns := _wide_header(line, file, number):
+                continue
             first, *others = re.split(r"[\s,;=:|>]+", line.strip(' \t,;|"'))
             last = others[-1] if others else first
             if _is_register_heading(last):
@@ -51,13 +80,19 @@ def _from_rows(text: str, file: str, advice: str) -> Places:
             if _is_register_heading(first) and _NAME_HEADINGS.fullmatch(last.strip('"').lower()):
                 register_first = True
                 continue
-        row = _ROW.fullmatch(line)
-        cells = [cell.strip('"').strip() for cell in row.groups()] if row else []
+        if columns:
+            wide = split(line, columns.delimiter, file, number)
+            cells = [wide[column] if column < len(wide) else "" for column in (columns.name, columns.register)]
+        else:
+            row = _ROW.fullmatch(line)
+            cells = [cell.strip('"').strip() for cell in row.groups()] if row else []
         if not cells or not all(cells):
             message = f"expected a name and its register, as in `a r0` or `b spill`, found {line.strip()[:40]!r}"
             raise InputError(f"{message}; {advice}", file, number)
         name, register = cells[::-1] if register_first else cells
-        if found.setdefault(name, place_name(register)) != place_name(register):
+        place = place_name(register)
+        place = place and spellings.of(place)
+        if found.setdefault(name, place) != place:
             raise InputError(f"{name} was already assigned {found[name] or 'to memory'}", file, number)
     return found
 

@@ -1,25 +1,18 @@
 """What the graph readers share."""
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 from typing import NoReturn
 
+from alloc.formats.places import Spellings
+from alloc.formats.places import place_name as place_name
 from alloc.graph.graph import Graph
 from alloc.machine.machine import Cost, is_slot
 from dataflow import limits
 from dataflow.errors import InputError
 from dataflow.text import count
-
-_SPILLED = ("spill", "spilled", "mem", "memory", "stack", "null", "none", "-1")
-
-
-def place_name(value: object) -> str | None:
-    """A register or a slot, in lowercase, with `3` as `r3`; None for a word that means spilled."""
-    text = str(value).strip().lower()
-    if found := re.fullmatch(r"r?0*([0-9]+)(?:\.0+)?", text):
-        return f"r{found[1]}"
-    return None if text in _SPILLED else text
 
 
 class GraphBuilder:
@@ -30,6 +23,8 @@ class GraphBuilder:
         self.weights: dict[int, Cost] = {}
         self.precolored: dict[int, str] = {}
         self.reserved: set[int] = set()
+        self.allowed: dict[int, frozenset[str]] = {}
+        self.spellings = Spellings()
         self.moves: list[tuple[int, int]] = []
         self.self_loops: set[int] = set()
         self.notes: list[str] = []
@@ -50,6 +45,10 @@ class GraphBuilder:
         self.neighbors[node] = set()
         return node
 
+    def node_named(self, name: str) -> int:
+        """For formats that declare no nodes."""
+        return self.number[name] if name in self.number else self.add_node(name)
+
     def add_edge(self, a: int, b: int) -> None:
         if a == b:
             self.self_loops.add(a)
@@ -65,16 +64,25 @@ class GraphBuilder:
         if self.weights.setdefault(node, int(weight) if weight.denominator == 1 else weight) != weight:
             self.fail("this node already has another weight")
 
-    def precolor(self, node: int, value: object, reserved: bool = False) -> None:
+    def register(self, value: object, role: str) -> str:
         register = place_name(value) if isinstance(value, str | int | float) and not isinstance(value, bool) else None
         if not register or is_slot(register):
-            self.fail(f"{str(value)[:40]!r} cannot be the name of a precolored node's register")
-        self.precolored[node] = register
-        self.reserved.update([node] * reserved)
+            self.fail(f"{str(value)[:40]!r} cannot be the name of {role}")
+        return self.spellings.of(register)
+
+    def precolor(self, node: int, value: object, reserved: bool = False) -> None:
+        self.precolored[node] = self.register(value, "a precolored node's register")
+        if reserved:
+            self.reserved.add(node)
+
+    def allow(self, node: int, values: Iterable[object]) -> None:
+        self.allowed[node] = frozenset(self.register(value, "a register that a node allows") for value in values)
 
     def graph(self, registers: int | None = None) -> Graph:
         names = list(self.number)
         for a, register in self.precolored.items():
+            if register not in self.allowed.get(a, [register]):
+                self.fail(f"{names[a]} is precolored {register}, which is not among the registers that it allows")
             for b in sorted(self.neighbors[a]):
                 if self.precolored.get(b) == register:
                     self.fail(f"{names[a]} and {names[b]} interfere, but both are precolored {register}")
@@ -93,4 +101,5 @@ class GraphBuilder:
             self.file,
             registers,
             tuple(self.notes),
+            {node: names for node, names in self.allowed.items() if node not in self.precolored},
         )

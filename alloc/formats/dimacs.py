@@ -38,6 +38,8 @@ def read(text: str, file: str) -> list[Graph]:
                 graph.fail("`p band` describes bandwidth coloring, which is another problem")
             case ["f", *_]:
                 graph.fail("`f` lines describe list coloring, which is another problem")
+            case ["d" | "v" | "x", _, *_]:  # a generator's dimensions, coordinates and parameters
+                pass
             case _ if declared is None:
                 graph.fail(f"expected `p edge NODES EDGES`, found {line.strip()[:40]!r}; comments start with `c`")
             case ["n", a, weight]:
@@ -56,6 +58,8 @@ def write(graph: Graph) -> str:
     """Names and moves go in comments."""
     if graph.precolored:
         raise UnsupportedError("DIMACS cannot hold precolored nodes; write JSON", graph.file)
+    if graph.allowed:
+        raise UnsupportedError("DIMACS cannot hold the registers that a node allows; write JSON", graph.file)
     number = {node: n for n, node in enumerate(graph.neighbors, 1)}
     edges = [f"e {number[a]} {number[b]}" for a, b in graph.edges()]
     rows = [

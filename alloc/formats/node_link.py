@@ -1,22 +1,26 @@
 """networkx graphs, and their node-link form in JSON.
 
-A node may have a `weight`, a `register` (it is precolored) and `reserved`; the graph may have `moves`.
+A node may have a `weight`, a `register` (it is precolored), `reserved`, and a list of the registers that are
+`allowed`; the graph may have `moves`.
 """
 
 import json
+import re
 from typing import Any
 
 from alloc.formats.builder import GraphBuilder
 from alloc.graph.graph import Graph
 from alloc.machine.machine import plain
 from dataflow.errors import InputError
-from dataflow.text import hint
+from dataflow.text import hint, natural
 
-_NODE_KEYS = ("weight", "register", "reserved")
+_NODE_KEYS = ("weight", "register", "reserved", "allowed")
 _MISNAMED = {
     "cost": "weight",
     "spill_cost": "weight",
     "reg": "register",
+    "color": "register",
+    "registers": "allowed",
     "precolor": "register",
     "precolored": "register",
 }
@@ -42,6 +46,8 @@ def from_data(data: dict[str, Any], file: str) -> Graph:
         if not isinstance(pair, list | tuple) or len(pair) != 2 or None in pair:
             graph.fail(f'{what} is a pair of nodes, or an object with "source" and "target"; not {str(item)[:60]}')
         for end in map(name, pair):
+            if "nodes" not in data:
+                graph.node_named(end)
             if end not in graph.number:
                 graph.fail(f'{what} names {end!r}, which is not among the "nodes"{hint(end, graph.number)}')
         return graph.number[name(pair[0])], graph.number[name(pair[1])]
@@ -54,17 +60,32 @@ def from_data(data: dict[str, Any], file: str) -> Graph:
             graph.weigh(node, item["weight"])
         if item.get("register") is not None:
             graph.precolor(node, item["register"], bool(item.get("reserved")))
-        ignored |= dict.fromkeys(str(key) for key in item if key not in _NODE_KEYS)
+        if isinstance(allowed := item.get("allowed"), list | tuple):
+            graph.allow(node, allowed)
+        elif isinstance(allowed, set | frozenset):
+            graph.allow(node, sorted(allowed, key=str))
+        elif allowed is not None:
+            graph.fail(f'"allowed" is a list of registers, such as ["r0", "r2"]; not {str(allowed)[:40]!r}')
+        if item.get("reserved") and item.get("register") is None:
+            graph.notes.append(f'Warning: {item["id"]} is "reserved" but has no "register", so it is a usual node.')
+        ignored |= dict.fromkeys(str(key) for key in item if key not in (*_NODE_KEYS, "id", "temporary"))
     for key in ignored:
-        if mend := hint(_MISNAMED.get(key.lower(), key), _NODE_KEYS):
-            graph.notes.append(f"Warning: the node key {key!r} is ignored{mend}")
-    if "edges" not in data and "links" not in data:
+        mend = hint(_MISNAMED.get(key.lower(), key), _NODE_KEYS) or f"; those that count are {', '.join(_NODE_KEYS)}."
+        graph.notes.append(f"Warning: the node key {key!r} is ignored{mend}")
+    for source, others in zip(list(graph.number), listed("adjacency")):  # networkx.adjacency_data
+        for other in others if isinstance(others, list) else [others]:
+            graph.add_edge(*ends([source, other.get("id") if isinstance(other, dict) else other], "an edge"))
+    if data.keys().isdisjoint(("edges", "links", "adjacency")):
         graph.fail('a graph needs a list of "edges", even an empty one')
     for item in listed("edges") + listed("links"):
         graph.add_edge(*ends(item, "an edge"))
     graph.moves = [ends(item, "a move") for item in listed("moves")]
     registers = about.get("registers")
-    return graph.graph(registers if type(registers) is int else None)
+    if whole := re.fullmatch(r"(-?[0-9]{1,18})(\.0*)?", str(registers).strip()):
+        return graph.graph(int(whole[1]))
+    if registers is not None:
+        graph.notes.append(f'Warning: "registers" is ignored, as {str(registers)[:40]} is not a whole number.')
+    return graph.graph()
 
 
 def from_networkx(graph: Any) -> Graph:
@@ -86,7 +107,12 @@ def to_data(graph: Graph, registers: int | None = None) -> dict[str, Any]:
             return {"register": graph.precolored[node], "reserved": True}
         if node in graph.precolored:
             return {"register": graph.precolored[node]}
-        return {"weight": plain(graph.weight(node))} | ({} if node in graph.weights else {"temporary": True})
+        found: dict[str, Any] = {"weight": plain(graph.weight(node))}
+        if node not in graph.weights:
+            found["temporary"] = True
+        if node in graph.allowed:
+            found["allowed"] = sorted(graph.allowed[node], key=natural)
+        return found
 
     nodes = [{"id": names[node]} | about(node) for node in sorted(graph.neighbors, key=graph.weights.__contains__)]
     registers = registers or graph.registers
@@ -100,6 +126,11 @@ def to_data(graph: Graph, registers: int | None = None) -> dict[str, Any]:
     }
 
 
+def for_export(data: dict[str, Any]) -> dict[str, Any]:
+    """With the moves under "graph" too, which is where `networkx.node_link_graph` keeps them."""
+    return data | {"graph": data["graph"] | {"moves": data["moves"]}} if data["moves"] else data
+
+
 def to_networkx(data: dict[str, Any]) -> Any:
     import networkx
 
@@ -109,4 +140,4 @@ def to_networkx(data: dict[str, Any]) -> Any:
 
 
 def write(graph: Graph) -> str:
-    return json.dumps(to_data(graph), indent=1) + "\n"
+    return json.dumps(for_export(to_data(graph)), indent=1) + "\n"

@@ -29,6 +29,20 @@ def move_pairs(graph: Graph) -> list[tuple[int, int]]:
     return sorted({(min(move), max(move)) for move in graph.moves})
 
 
+def _attributes_to_read_back(graph: Graph, node: int) -> list[str]:
+    """Graphviz draws nothing for these, but with them the file is the whole graph."""
+    found = {}
+    if node in graph.precolored:
+        found["register"] = graph.precolored[node]
+    elif graph.weight(node) != 1:
+        found["weight"] = str(plain(graph.weight(node)))
+    if node in graph.reserved:
+        found["reserved"] = "true"
+    if node in graph.allowed:
+        found["allowed"] = " ".join(sorted(graph.allowed[node])) or "none"
+    return [f"{key}={dot.quoted(value)}" for key, value in found.items()]
+
+
 def graph_dot(
     graph: Graph,
     places: Mapping[int, str] = {},
@@ -65,6 +79,8 @@ def graph_dot(
             looks.append(f'fillcolor="{colors.get(place, COLORS[-1])}"')
         if node in graph.precolored:
             looks.append("penwidth=3")
+        if not key:
+            looks += _attributes_to_read_back(graph, node)
         label = dot.quoted(name, place or " ") if place or key else dot.quoted(name)
         statements.append(statement(f"n{node}", f"n{node}", f"label={label}", *looks))
     statements += [statement(f"n{a} -- n{b}", f"e{a}-{b}") for a, b in edges]

@@ -1,0 +1,60 @@
+"""A text file of names in rows, from a spreadsheet, a script or a keyboard, cut into cells."""
+
+import csv
+import re
+from typing import NamedTuple
+
+from dataflow.errors import InputError
+from dataflow.text import lines
+
+_COMMENT = re.compile(r"(^|\s)(#|//|%(\s|%|$)).*")
+_RULE = re.compile(r"[-\s,;|=:+─]*")
+_HEAD = re.compile(r'("[^"]*"|[^\s,;|"]+?)\s*(?::(?!:)|<?-{1,2}>|--|[→↔–—]|\s-(?=\s))(.*)')
+_WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s,;|()\[\]{}]+)""")
+_EDGE_DATA = re.compile(r"\s\{('.*)?\}$")  # what networkx.write_edgelist adds
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]  # some may be empty, but not the last
+    headed: bool = False  # written as `a: b c` or `a -> b c`, so the rest are surely neighbors
+
+
+def words(text: str) -> list[str]:
+    return ["".join(groups) for groups in _WORD.findall(text)]
+
+
+def split(line: str, delimiter: str, file: str, number: int) -> list[str]:
+    """The cells of one line of CSV or of a Markdown table."""
+    line = line.strip().removeprefix("|") if delimiter == "|" else line
+    try:
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+    except csv.Error as error:
+        raise InputError(f"cannot split this row: {error}", file, number) from None
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def rows_of(text: str, file: str) -> list[Row]:
+    """Without comments, empty rows and rules."""
+    rows = []
+    for number, line in enumerate(lines(text), 1):
+        line = line if '"' in line and not _COMMENT.match(line.strip()) else _COMMENT.sub("", line)
+        line = _EDGE_DATA.sub("", line.rstrip()) if ":" not in line.partition("{")[0] else line.rstrip()
+        if _RULE.fullmatch(line) or line.lower().startswith("sep="):
+            continue
+        unquoted = re.sub(r'"[^"]*"', "", line).rstrip(";")
+        delimiter = next((mark for mark in "\t;|," if mark in unquoted), None)
+        if head := _HEAD.fullmatch(line.strip()):
+            row = Row(number, [head[1].strip("\"'"), *words(head[2])], headed=True)
+        elif delimiter and not re.match(r"\s*[(\[{]", line):
+            row = Row(number, split(line.rstrip(";"), delimiter, file, number))
+        else:
+            row = Row(number, words(line))
+            if pairs := re.findall(r"[(\[{]([^()\[\]{}]*)[)\]}]", line) if line.lstrip()[0] in "([{" else ():
+                rows += [Row(number, cells) for pair in pairs if (cells := words(pair))]  # (a, b), (b, c)
+                continue
+        if row.cells:
+            rows.append(row)
+    return rows
