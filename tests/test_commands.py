@@ -120,3 +120,10 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path / "site", input="print a + b", capture_output=True, text=True
     )
     assert done.stdout.split() == [str(tmp_path / "site/dataflow/specs/__init__.py"), "2"]
+
+
+def test_the_words_past_two_dashes_go_to_the_c_compiler(save):
+    source = save("p.c", "int f(int NAME) { return NAME; }\n")
+    assert "chosen" in command("dataflow", "run", "liveness", source, "--", "-DNAME=chosen").stdout
+    assert "chosen" not in command("dataflow", "run", "liveness", source).stdout
+    assert command("dataflow", "exec", save("p.tac", "func main(a) { print a }"), "--", -5).stdout == "-5\n"

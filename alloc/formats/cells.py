@@ -8,9 +8,10 @@ from dataflow.errors import InputError
 from dataflow.text import lines
 
 _COMMENT = re.compile(r"(^|\s)(#|//|%(\s|%|$)).*")
-_RULE = re.compile(r"[-\s,;|=:+─]*")
+_RULE = re.compile(r"[-\s,;|=:+─]*|```\w*")
 _HEAD = re.compile(r'("[^"]*"|[^\s,;|"]+?)\s*(?::(?!:)|<?-{1,2}>|--|[→↔–—]|\s-(?=\s))(.*)')
 _WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s,;|()\[\]{}]+)""")
+_WHOLE = re.compile(r"^([0-9]+)\.0+$")  # a column with gaps turns its whole numbers into 1.0, 2.0
 _EDGE_DATA = re.compile(r"\s\{('.*)?\}$")  # what networkx.write_edgelist adds
 
 
@@ -56,5 +57,7 @@ def rows_of(text: str, file: str) -> list[Row]:
                 rows += [Row(number, cells) for pair in pairs if (cells := words(pair))]  # (a, b), (b, c)
                 continue
         if row.cells:
-            rows.append(row)
+            rows.append(row._replace(cells=[_WHOLE.sub(r"\1", cell) for cell in row.cells]))
+    if all(len(row.cells) == 1 and re.fullmatch(r"\w+-\w+", row.cells[0]) for row in rows):  # a-b
+        return [Row(row.line, row.cells[0].split("-")) for row in rows]
     return rows

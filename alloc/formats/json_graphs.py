@@ -38,6 +38,6 @@ def from_data(data: Any, file: str, layout: str | None = None) -> Graph | None:
         # Settings files have this shape too, but their lists do not name their keys.
         names_its_keys = any(str(other) in data for others in data.values() for other in others)
         if layout or names_its_keys:
-            rows = [_row([name, *others], headed=True) for name, others in data.items()]
-            return lists.from_rows(rows, file, "adjacency")
+            neighbors = [_row([name, *others], headed=True) for name, others in data.items()]
+            return lists.from_rows(neighbors, file, "adjacency")
     return None

@@ -50,6 +50,9 @@ def from_rows(rows: Sequence[Row], file: str, layout: str | None = None) -> Grap
     graph.line = rows[0].line if rows else 1
     if not rows:
         graph.fail("there is no graph in it")
+    if not layout and len(rows) > 1 and len(rows[0].cells) == 1 and " " in rows[0].cells[0]:
+        graph.notes.append(f"Warning: {rows[0].cells[0][:40]!r} is taken for a title.")
+        rows = rows[1:]
     matrix = as_matrix(rows) if layout in (None, "matrix") else None
     if layout == "matrix" and not matrix:
         graph.fail(f"a matrix has as many numbers in each row as it has rows, here {len(rows)}")
@@ -131,6 +134,11 @@ def _add_under_header(graph: GraphBuilder, header: Row, rows: Sequence[Row], lay
 def _layout_of(graph: GraphBuilder, rows: Sequence[Row]) -> str:
     _refuse_counts(graph, rows)
     long_rows = [row for row in rows if len(row.cells) > 2]
+    if all(len(row.cells) == 1 for row in rows):
+        graph.fail("no row has two names; if this is a graph with no edges, say --from edges")
+    if long_rows and not long_rows[0].cells[0]:
+        graph.line = long_rows[0].line
+        graph.fail("this starts as a matrix does, but then each of these names needs a row of numbers, in this order")
     if not long_rows:
         return "edges"
     if any(row.headed for row in rows):

@@ -39,7 +39,12 @@ def as_matrix(rows: Sequence[Row]) -> Matrix | None:
     names = top.cells[-size:] if size else []
     numbers = [str(number) for number in range(len(rows))]
     corner = top.cells[:-size]
-    if names and len(corner) <= 1 and not any(map(NUMBER.fullmatch, corner)) and names == [row.cells[0] for row in below]:
+    if (
+        names
+        and len(corner) <= 1
+        and not any(map(NUMBER.fullmatch, corner))
+        and names == [row.cells[0] for row in below]
+    ):
         found = Matrix(names, [Row(row.line, row.cells[1:]) for row in below], labeled=True)
     elif size and all(len(row.cells) == size for row in rows):
         found = Matrix(names, below, labeled=True)
@@ -64,7 +69,7 @@ def add_matrix(graph: GraphBuilder, matrix: Matrix) -> None:
         graph.add_edge(a, b)
     one_way = sorted((a, b) for a, b in pairs if (b, a) not in pairs)
     if one_way and len({a < b for a, b in pairs if a != b}) == 2:
-        a, b = (matrix.names[node] for node in one_way[0])
-        graph.notes.append(f"Warning: the matrix is not symmetric, first at {a}, {b}; either entry makes an edge.")
+        where = ", ".join(matrix.names[node] for node in one_way[0])
+        graph.notes.append(f"Warning: the matrix is not symmetric, first at {where}; either entry makes an edge.")
     if not all(map(is_mark, matrix.entries())):
         graph.notes.append("Warning: every entry of the matrix but 0 is an edge; its size is ignored.")

@@ -44,6 +44,18 @@ class Commands(click.Group):
         command: click.Command = vars(importlib.import_module(module))[name]
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """After a C file, the words past `--` are the compiler's."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if "--" in rest and _names_c(ours := rest[: rest.index("--")]):
+            from dataflow.formats.c.clang import using_flags
+
+            ctx.with_resource(using_flags(rest[len(ours) + 1 :]))
+            rest = ours
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(100_000)  # a program is a great many small objects and hardly any cycles
         if sys.stdout is None:
@@ -67,6 +79,17 @@ class Commands(click.Group):
                 ctx.exit(CLOSED_PIPE)
             warn(str(error))
         ctx.exit(BAD_INPUT)
+
+
+def _names_c(words: Sequence[str]) -> bool:
+    """Whether these arguments name a C file, or a folder that may hold one."""
+    for before, word in zip(["", *words], words):
+        if word.lower() == "--from=c" or (before, word.lower()) == ("--from", "c"):
+            return True
+        is_c_file = formats.EXTENSIONS.get(os.path.splitext(word)[1].lower()) == "c"
+        if before not in ("-o", "--output") and (is_c_file or os.path.isdir(word)):
+            return True
+    return False
 
 
 def _prepare_stdout() -> None:

@@ -16,6 +16,8 @@ PAW = {frozenset(pair) for pair in ("pq", "qr", "rp", "rs")}
 PAWS = [
     ("g.txt", "p q\nq r\nr p\nr s\n"),
     ("g.txt", "# mine\r\np -- q;\r\nq -- r;\r\n\r\nr - p\r\nr -> s  // last\r\n"),
+    ("g.txt", "```\np-q\nq-r\nr-p\nr-s\n```"),
+    ("g.csv", "My own graph,\np,q\nq,r\nr,p\nr,s"),
     ("g.txt", "(p, q), (q, r)\n(r, p)\n(r, s)"),
     ("g.txt", "[('p', 'q'), ('q', 'r'), ('r', 'p'), ('r', 's')]"),
     ("g.txt", "p q 3\nq r 1\nr p 2.5\nr s 1"),
@@ -96,6 +98,8 @@ def test_what_networkx_writes_is_read_rightly_or_called_ambiguous(name, save):
         ("g.txt", "0 2 3\n2 0 4\n3 4 0", "--from matrix or --from adjacency"),
         ("g.txt", "0 1 1\n1 0 1\n1 1 0 0\n0 0 1", "looks like a matrix"),
         ("g.csv", "source,target\na,b\nb,c,d", "g.csv:3: this row has 3 cells"),
+        ("g.csv", "a\nb", "no row has two names"),
+        ("g.csv", ",a,b\na,0,?\nb,1,0", "starts as a matrix does"),
         ("g.csv", "", "there is no graph"),
         ("g.dot", "graph { a }\ngraph {\n a -- ;\n}", "g.dot:3: not valid DOT"),
         ("g.dot", "graph {\n a -- b", "not valid DOT"),
@@ -138,7 +142,8 @@ def test_our_own_files_hold_the_whole_graph(format, save):
     assert graph.registers == 2 and graph.allowed == {0: {"r0", "r1"}, 1: set()}
     assert "did you mean 'weight'" in graph.notes[0] and "'pos' is ignored" in graph.notes[1]
     again = graph_in(save(f"g.{format}", command("alloc", "graph", path, "--format", format).stdout))
-    assert node_link.to_data(again, 2) == node_link.to_data(graph)
+    before, after = (node_link.to_networkx(node_link.to_data(each, 2)) for each in (graph, again))
+    assert networkx.utils.graphs_equal(before, after)
 
 
 def test_our_dot_of_several_functions(save):
