@@ -96,7 +96,8 @@ def _is_report(functions: Any) -> bool:
     if not isinstance(functions, list) or not all(isinstance(item, dict) for item in functions):
         return False
     keys = {key for item in functions for key in item}
-    return not any(key.lower().startswith("instr") for key in keys) and bool(keys - {"name", "args", "type", "pos", "pos_end", "src"})
+    has_code = any(key.lower().startswith("instr") for key in keys)
+    return not has_code and not keys <= {"name", "args", "type", "pos", "pos_end", "src"}
 
 
 def _from_text(text: str, file: str, extension: str, certain: bool) -> Program | list[Graph]:
