@@ -12,6 +12,7 @@ from .engine.lattices import product as product
 from .engine.result import Result as Result
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
+from .errors import InputWarning as InputWarning
 from .errors import LimitError as LimitError
 from .errors import MeetpointError as MeetpointError
 from .errors import RunError as RunError

@@ -55,7 +55,9 @@ class Graph:
         if not gone:
             return self
         neighbors = {node: near - gone for node, near in self.neighbors.items() if node not in gone}
-        return evolve(self, neighbors=neighbors, moves=[move for move in self.moves if gone.isdisjoint(move)])
+        moves = [move for move in self.moves if gone.isdisjoint(move)]
+        precolored = {node: register for node, register in self.precolored.items() if node not in gone}
+        return evolve(self, neighbors=neighbors, moves=moves, precolored=precolored, reserved=self.reserved - gone)
 
 
 def induced(neighbors: Mapping[int, set[int]], nodes: Iterable[int]) -> dict[int, set[int]]:
