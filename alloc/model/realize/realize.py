@@ -1,0 +1,180 @@
+"""Turn a policy into a solution: choose registers, find the stores, join slots across edges, and write the edits."""
+
+from collections.abc import Iterator, Mapping
+from itertools import count, islice
+from typing import NamedTuple
+
+from alloc.machine.machine import Location, Slot
+from alloc.model.code import ENTRY
+from alloc.model.cost import Weights
+from alloc.model.realize.policy import Policy
+from alloc.model.realize.registers import RegisterFile, Visit
+from alloc.model.realize.shuffle import Shuffler, Transfer
+from alloc.model.realize.slots import BlockSlots, Source
+from alloc.model.realize.stays import Stay, merge, name_slots
+from alloc.model.solution import Edge, Edit, Move, Placement, Solution
+
+
+def realize(policy: Policy, weights: Weights) -> Solution:
+    """A valid solution, as near to what the policy wants as the machine allows.
+
+    It raises `TooFewRegistersError` only if some instruction cannot run on the machine at all.
+    """
+    return _Realizer(policy, weights).solution
+
+
+class _Crossing(NamedTuple):
+    """A stay at the start of a block, with one edge into that block."""
+
+    edge: Edge
+    value: int
+    stay: Stay
+
+
+class _Realizer:
+    def __init__(self, policy: Policy, weights: Weights) -> None:
+        self.policy, self.weights, self.values = policy, weights, policy.values
+        self.code, self.homes = self.values.code, self.values.code.homes()
+        registers = RegisterFile(self.values, weights, policy)
+        self.walks, self.usable = registers.run(), registers.free_of_charge
+        self.slots: dict[int, BlockSlots] = {}
+        self._wanted: dict[int, set[int]] | None = None
+        for block in self.values.order:
+            at_start, at_end = self._at_start(block), self._at_end(block)
+            self.slots[block] = BlockSlots(self.values, self.walks[block], at_start, at_end, self.usable)
+        stored = self._join()
+        self.names = name_slots((s for each in self.slots.values() for s in each.stays), self.homes, self.code.machine)
+        self.shuffler = Shuffler(self.values, self.usable, self._spare_slot)
+        self.solution = Solution(self.code, homes=self.homes)
+        for edge in self.code.edges():
+            if edits := self.shuffler.edits(self._on_edge(edge, stored.get(edge, []))):
+                self.solution.on_edge[edge] = edits
+        for block in self.values.order:
+            for visit in self.walks[block].visits:
+                self._write(visit)
+
+    def _at_start(self, block: int) -> Mapping[int, int]:
+        values, start = self.values, self.walks[block].start
+        if block == ENTRY:
+            return {}
+        needed = {value: 1 for value in values.entering(block) if value not in start}
+        if (planned := self.policy.slots_at_start(block)) is not None:
+            return needed | {value: count for value, count in planned.items() if count}
+        if self._wanted is None:
+            self._wanted = self._wanted_in_slots()
+        seen = [source for source in values.predecessors[block] if source in self.slots]
+        changing = values.feeds[seen[0], block] if len(seen) < len(values.predecessors[block]) else {}
+        for value in sorted(self._wanted[block].difference(changing, values.constants)):
+            if all(self.slots[source].end.get(values.source((source, block), value)) for source in seen):
+                needed[value] = 1
+        return needed
+
+    def _at_end(self, block: int) -> Mapping[int, int]:
+        live = self.values.live_out[block].difference(self.values.constants, self.walks[block].end)
+        return dict.fromkeys(sorted(live), 1) | dict(self.policy.slots_at_end(block))
+
+    def _wanted_in_slots(self) -> dict[int, set[int]]:
+        """By block: the values at its start that some path reads from a slot."""
+        values = self.values
+        wanted: dict[int, set[int]] = {block: set() for block in values.order}
+        todo = []
+        for block, walk in self.walks.items():
+            read = values.live_in[block].difference(walk.start) | values.live_out[block].difference(walk.end)
+            for visit in walk.visits:
+                read.update(value for value, _ in visit.arriving if value not in visit.head)
+                read.update(value for value, register in zip(visit.step.reads, visit.seating.uses) if not register)
+                read.update(home.value for home in visit.step.reads_homes)
+            todo += [(block, value) for value in read.difference(values.constants)]
+        while todo:
+            block, value = todo.pop()
+            if value in values.live_in[block] and value not in wanted[block]:
+                wanted[block].add(value)
+                todo += [(source, values.source((source, block), value)) for source in values.predecessors[block]]
+        return wanted
+
+    def _join(self) -> dict[Edge, list[_Crossing]]:
+        """Merge the stays on the two sides of each edge, the busiest first. Returns those that need a store."""
+        values, crossings = self.values, []
+        for edge in self.code.edges():
+            source, target = edge
+            crossings += [_Crossing(edge, v, stay) for v, stays in self.slots[target].start.items() for stay in stays]
+            for value in self.slots[target].start:
+                self.slots[source].last_to_the_end(values.source(edge, value))
+        at_home: dict[int, Stay] = {}
+        for stay in (stay for each in self.slots.values() for stay in each.stays):
+            stay.ticks = stay.span
+            if stay.home is not None and (root := at_home.setdefault(stay.home, stay)) is not stay:
+                stay.parent, root.ticks = root, root.ticks | stay.ticks
+        crossings.sort(key=lambda c: (self.policy.stores_on(c.edge, c.value), -self.weights.edges[c.edge]))
+        stored: dict[Edge, list[_Crossing]] = {}
+        for crossing in crossings:
+            edge, value, stay = crossing
+            if (source := values.source(edge, value)) not in values.undefined:
+                offered = sorted(self.slots[edge[0]].end.get(source, ()), key=lambda each: each.root is not stay.root)
+                if not any(merge(each, stay) for each in offered):
+                    stored.setdefault(edge, []).append(crossing)
+        for number, edge in enumerate(stored):
+            leaving = (stay for value in values.live_out[edge[0]] for stay in self.slots[edge[0]].end.get(value, ()))
+            for stay in (*leaving, *(crossing.stay for crossing in stored[edge])):
+                stay.root.edges |= 1 << number
+        return stored
+
+    def _spare_slot(self, number: int) -> Slot:
+        taken = {*self.names.values(), *self.homes.values()}
+        return next(islice((slot for slot in map(self.code.machine.slot, count()) if slot not in taken), number, None))
+
+    def _place(self, source: Source) -> Location | None:
+        return self.names[source.root] if isinstance(source, Stay) else source
+
+    def _on_edge(self, edge: Edge, stored: list[_Crossing]) -> list[Transfer]:
+        values, end, stays = self.values, self.walks[edge[0]].end, self.slots[edge[0]].end
+        goals: list[tuple[int, Location]] = list(self.walks[edge[1]].start.items())
+        goals += [(crossing.value, self.names[crossing.stay.root]) for crossing in stored]
+        transfers = []
+        for value, target in goals:
+            if (value := values.source(edge, value)) not in values.undefined:
+                source = end.get(value) or (None if value in values.constants else self._place(stays[value][0]))
+                transfers.append(Transfer(value, source, target))
+        return transfers
+
+    def _before(self, visit: Visit) -> Iterator[Transfer]:
+        slots, now, head = self.slots[visit.step.block], visit.step.number, visit.head
+        for value, source, stay in slots.stores.get(now, ()):
+            yield Transfer(value, self._place(source), self.names[stay.root])
+        for value, register in visit.arriving:
+            yield Transfer(value, head.get(value) or self._place(slots.loads.get((now, value))), register)
+        staying = dict.fromkeys([*zip(visit.step.reads, visit.seating.uses), *visit.after.items()])
+        yield from (Transfer(value, place, place) for value, place in staying if place and head.get(value) == place)
+
+    def _write(self, visit: Visit) -> None:
+        step, solution, slots = visit.step, self.solution, self.slots[visit.step.block]
+        for site, register in visit.constants:
+            solution.placements[site.number] = Placement((), (register,))
+        has_edits = visit.arriving or step.number in slots.stores
+        edits = self.shuffler.edits(list(self._before(visit))) if has_edits else []
+        uses = [r or self.names[slots.uses[step.number, n].root] for n, r in enumerate(visit.seating.uses)]
+        results = [r or self.names[slots.results[step.number, n].root] for n, r in enumerate(visit.seating.results)]
+        own = len(step.own_reads)
+        if step.block == ENTRY:
+            solution.arrivals.update(zip([operand.variable for operand in step.results], results))
+        elif step.site is None:
+            self._at_the_end(step.block, edits)
+        elif step.site.is_copy:  # from one class of registers to another
+            solution.before[step.site.number] = [*edits, Move(uses[0], results[0], step.results[0].variable)]
+        else:
+            solution.placements[step.site.number] = Placement(tuple(uses[:own]), tuple(results))
+            if edits:
+                solution.before[step.site.number] = edits
+        if len(uses) > own:
+            solution.leaving[step.block] = tuple(uses[own:])
+
+    def _at_the_end(self, block: int, edits: list[Edit]) -> None:
+        """Of a block with no jump. An empty one has no place for edits, so its edges take them."""
+        on_edge, successors = self.solution.on_edge, self.values.successors[block]
+        if edits and self.code.blocks[block]:
+            self.solution.after[self.code.blocks[block][-1].number] = edits
+        elif edits and successors:
+            on_edge[block, successors[0]] = [*edits, *on_edge.get((block, successors[0]), ())]
+        elif edits:
+            for source in self.values.predecessors[block]:
+                on_edge[source, block] = [*on_edge.get((source, block), ()), *edits]

@@ -1,0 +1,218 @@
+"""Walk the blocks, and give registers to what the policy wants in them (Hack 2007, with the bias of Braun et al. 2010).
+
+A value keeps its register for as long as it can. A new one prefers that of the values that it joins, then one that
+outlasts a call if it meets one, or else the fixed register that it is bound for. Slots come later.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from alloc.machine.machine import Register
+from alloc.model.code import ENTRY, Site
+from alloc.model.cost import Weights
+from alloc.model.realize.operands import Operands, Seating
+from alloc.model.realize.policy import Policy
+from alloc.model.values.steps import Step
+from alloc.model.values.values import Values
+
+Where = dict[int, Register]  # by value
+
+
+class Visit(NamedTuple):
+    """What the registers hold around a step."""
+
+    step: Step
+    constants: list[tuple[Site, Register]]  # those that run where the text has them
+    head: Where  # after those, and before any edit
+    arriving: list[tuple[int, Register]]  # each value that is not yet in a register where the step needs it
+    seating: Seating
+    after: Where
+
+
+class Walk(NamedTuple):
+    start: Where
+    visits: list[Visit]
+    end: Where
+
+
+class RegisterFile:
+    def __init__(self, values: Values, weights: Weights, policy: Policy) -> None:
+        self.values, self.weights, self.policy = values, weights, policy
+        machine = values.code.machine
+        self.usable = {each: [r for r in each.registers if r in policy.registers] for each in machine.classes}
+        # A constant takes no register that would have to be saved for it alone.
+        self.free_of_charge = set(machine.registers) - machine.callee_saved
+        self.walks: dict[int, Walk] = {}
+        self.where: Where = {}
+        self._group = _groups(values)
+        self._register_of_group: Where = {}
+        self._bound_for: Where = {}
+        for step in reversed(values.steps):
+            if not step.is_plain:
+                self._bound_for.update(
+                    (self._group[v], use.fixed) for v, use in zip(step.reads, step.uses) if use.fixed
+                )
+        self._meets_call = {self._group[value] for value in _across_calls(values)}
+        self._lasting = {
+            each: sorted(registers, key=machine.caller_saved.__contains__) for each, registers in self.usable.items()
+        }
+
+    def run(self) -> dict[int, Walk]:
+        for block in self.policy.order:
+            start = self._enter(block)
+            self.where = dict(start)
+            visits = [self._visit(step) for step in self.values.blocks[block]]
+            self.walks[block] = Walk(start, visits, self.where)
+        return self.walks
+
+    def preferred(self, value: int) -> Sequence[Register]:
+        group, its_class = self._group[value], self.values.classes[value]
+        meets_call = group in self._meets_call
+        registers = (self._lasting if meets_call else self.usable)[its_class]
+        hint = self._register_of_group.get(group) or (None if meets_call else self._bound_for.get(group))
+        return [hint, *(r for r in registers if r != hint)] if hint in registers and hint else registers
+
+    def _enter(self, block: int) -> Where:
+        """Values stay where the busiest edge that has been seen leaves them."""
+        values = self.values
+        if block == ENTRY:
+            return {}
+        seen = [source for source in values.predecessors[block] if source in self.walks]
+        seen.sort(key=lambda source: -self.weights.edges[source, block])
+        brought: dict[int, Where] = {}
+        for source in seen:
+            end, feeds = self.walks[source].end, values.feeds[source, block]
+            brought[source] = {v: end[u] for v in sorted(values.live_in[block]) if (u := feeds.get(v, v)) in end}
+        held = {source: where.keys() - values.constants.keys() for source, where in brought.items()}
+        live = values.live_in[block]
+        wanted = self._fitting(v for v in self.policy.entering(block, held) if v in live and v not in values.constants)
+        start: Where = {}
+        taken: set[Register] = set()
+        for where in brought.values():
+            for value in wanted:
+                if value in where and value not in start and where[value] not in taken:
+                    start[value] = where[value]
+                    taken.add(where[value])
+        for value in wanted:
+            if value not in start:
+                start[value] = self._free(value, taken)
+                taken.add(start[value])
+            self._register_of_group[self._group[value]] = start[value]
+        for value, register in brought[seen[0]].items() if seen else ():
+            if value in values.constants and register not in taken:
+                start[value] = register
+        self.free_of_charge.update(taken)
+        return start
+
+    def _fitting(self, wanted: Iterable[int]) -> list[int]:
+        room = {each: len(registers) for each, registers in self.usable.items()}
+        fitting = []
+        for value in dict.fromkeys(wanted):
+            if room[self.values.classes[value]]:
+                room[self.values.classes[value]] -= 1
+                fitting.append(value)
+        return fitting
+
+    def _free(self, value: int, taken: Collection[Register], idle: Collection[Register] = ()) -> Register:
+        """The best register that is not taken. An `idle` one holds a constant, which can go if it must."""
+        spare = [register for register in self.preferred(value) if register not in taken]
+        return next((r for r in spare if r not in idle and r in self.free_of_charge), spare[0]) if idle else spare[0]
+
+    def _visit(self, step: Step) -> Visit:
+        placed = self._set_constants(step) if step.constants else []
+        values, where, constants = self.values, self.where, self.values.constants
+        held = [value for value in where if value not in constants]
+        wanted = [v for v in self.policy.keeping(step, held) if v not in step.dying and v not in constants]
+        in_slots = self.policy.in_slots(step, held)
+        seating = self._seat_plainly(step, wanted, in_slots) if step.is_plain else None
+        seating = seating or Operands(values, step, where, self.preferred).seat(wanted, in_slots)
+        if len(seating.kept) < len(wanted):
+            self.policy.evicted(step, [value for value in wanted if value not in seating.kept])
+        needed = dict.fromkeys([*seating.kept.items(), *zip(step.reads, seating.uses)])
+        arriving = [(v, r) for v, r in needed if r and where.get(v) != r and v not in values.undefined]
+        after = dict(seating.kept)
+        for value, register in zip(step.writes, seating.results):
+            if register and value not in step.dying:
+                after[value] = self._register_of_group[self._group[value]] = register
+        self.free_of_charge.update(filter(None, seating.results), (register for _, register in arriving))
+        if candidates := [(v, r) for v, r in (*zip(step.reads, seating.uses), *where.items()) if v in constants and r]:
+            overwritten = {register: value for value, register in arriving}
+            lost = {*step.clobbers, *seating.results, *after.values()}
+            for value, register in candidates:
+                survives = register not in lost and overwritten.get(register, value) == value
+                if survives and value not in step.dying and value not in values.undefined:
+                    after.setdefault(value, register)
+        self.where = after
+        return Visit(step, placed, where, arriving, seating, after)
+
+    def _set_constants(self, step: Step) -> list[tuple[Site, Register]]:
+        """A constant runs where the text has it if a register is free. Else it waits until it is read."""
+        placed = []
+        self.where = dict(self.where)
+        for site, value in step.constants:
+            if value not in self.where and value not in self.values.undefined:
+                taken, allowed = set(self.where.values()), site.results[0].registers
+                usable = (r for r in self.preferred(value) if r not in taken and r in self.free_of_charge)
+                if register := next((r for r in usable if r in allowed), None):
+                    self.where[value] = register
+                    placed.append((site, register))
+        return placed
+
+    def _seat_plainly(self, step: Step, wanted: list[int], in_slots: Collection[int]) -> Seating | None:
+        """The common case, with no search: every operand is in a register, and all that is wanted fits."""
+        where, constants = self.where, self.values.constants
+        if in_slots and any(o.may_be_slot for o in (*step.uses, *step.results)):
+            return None
+        if not self.values.undefined.isdisjoint(step.reads):
+            return None
+        needed = dict.fromkeys([*wanted, *step.reads])
+        before = {value: where[value] for value in needed if value in where}
+        idle = [register for value, register in where.items() if value in constants and value not in step.dying]
+        try:
+            if len(before) < len(needed):
+                for value in (value for value in needed if value not in where):
+                    before[value] = self._free(value, set(before.values()), idle)
+            kept = {value: before[value] for value in wanted}
+            results: list[Register | None] = []
+            taken = set(kept.values())
+            for value in step.writes:
+                results.append(register := self._free(value, taken, idle))
+                taken.add(register)
+        except IndexError:
+            return None
+        return Seating([before[value] for value in step.reads], results, kept)
+
+
+def _groups(values: Values) -> list[int]:
+    """Values that an edge or a tie joins would like one register."""
+    group = list(range(len(values)))
+
+    def find(value: int) -> int:
+        while group[value] != value:
+            group[value] = group[group[value]]
+            value = group[value]
+        return value
+
+    pairs = [pair for feeds in values.feeds.values() for pair in feeds.items()]
+    for step in values.steps:
+        if not step.is_plain:
+            pairs += [(v, step.reads[r.tied]) for v, r in zip(step.writes, step.results) if r.tied is not None]
+    for first, second in pairs:
+        if second not in values.constants:
+            group[find(first)] = find(second)
+    return [find(value) for value in range(len(values))]
+
+
+def _across_calls(values: Values) -> set[int]:
+    """The values that are live across a step that loses every caller-saved register."""
+    found: set[int] = set()
+    lost = values.code.machine.caller_saved
+    for block, steps in values.blocks.items():
+        if lost and any(step.clobbers for step in steps):
+            live = set(values.live_out[block])
+            for step in reversed(steps):
+                live.difference_update(step.writes)
+                if step.clobbers and lost <= step.clobbers:
+                    found |= live
+                live.update(step.reads)
+    return found

@@ -1,0 +1,58 @@
+"""The instructions that need registers, with the values that they read and write."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from attrs import define
+
+from alloc.machine.machine import Register
+from alloc.model.code import Operand, Site
+from dataflow.ir import Expr, Instruction
+
+
+class Home(NamedTuple):
+    """A value in the slot of a variable that lives in memory."""
+
+    variable: int
+    value: int
+
+
+@define(eq=False)
+class Step:
+    """A site that is no copy and no constant. Two kinds have no site: the arrival, and the end of a block with no jump.
+
+    `reads` has a value for each of `uses`, and `writes` for each of `results`. The last step of a block reads what
+    `live-out:` names, after the site's own operands.
+    """
+
+    number: int
+    block: int
+    site: Site | None = None
+    uses: tuple[Operand, ...] = ()
+    reads: tuple[int, ...] = ()
+    results: tuple[Operand, ...] = ()
+    writes: tuple[int, ...] = ()
+    clobbers: frozenset[Register] = frozenset()
+    most_slots: int | None = None
+    reads_homes: tuple[Home, ...] = ()  # through a pointer, perhaps
+    writes_homes: tuple[Home, ...] = ()
+    constants: tuple[tuple[Site, int], ...] = ()  # those that the text sets since the step before
+    dying: frozenset[int] = frozenset()  # of the values that it names, those that nothing reads after it
+    is_plain: bool = True  # any register of its class will do for each operand, and nothing is clobbered
+
+    @property
+    def own_reads(self) -> tuple[int, ...]:
+        """Without those of `live-out:`, which cost nothing."""
+        return self.reads[: len(self.site.uses)] if self.site else ()
+
+    @property
+    def line(self) -> int:
+        return self.site.instruction.line if self.site else 0
+
+
+def constant_key(instruction: Instruction) -> Hashable:
+    """Two constants are the same if these are equal. The text of machine code names its result, so it is left out."""
+    if instruction.op in ("const", "addr") and len(instruction.args) == 1:
+        return instruction.args[0]
+    tree = instruction.tree
+    return Expr(tree.op, tree.args, tree.callee) if instruction.signature else tree
