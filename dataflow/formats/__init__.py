@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from dataflow.errors import InputError, LimitError, UnsupportedError
 from dataflow.formats.table import FORMATS as FORMATS
 from dataflow.formats.table import Format as Format
-from dataflow.ir import Function, Program
+from dataflow.ir import Function, Global, Program
 from dataflow.text import PathLike, file_name, read_text, unknown, write_text
 
 EXTENSIONS = {extension: name for name, format in reversed(FORMATS.items()) for extension in format.extensions}
@@ -111,10 +111,17 @@ def read(path: PathLike, format: str | None = None, *, allow_empty: bool = False
     return parse_file(text, chosen, file_name(path), certain=format is not None, allow_empty=allow_empty, **options)
 
 
+def as_program(code: Program | Function) -> Program:
+    """A function as a program of its own, whose globals come from outside."""
+    if isinstance(code, Program):
+        return code
+    prints_booleans = code.traits.typed and not code.traits.opaque
+    return Program((code,), code.language, prints_booleans, file=code.file, globals=tuple(map(Global, code.globals)))
+
+
 def unparse(program: Program | Function, format: str | None = None) -> str:
     """The text of a program or of one function, by default in the language that it came in."""
-    if isinstance(program, Function):
-        program = Program((program,), program.language, file=program.file)
+    program = as_program(program)
     source = _named(program.language)
     target = _named(format or (program.language if source.writer else "tac"))
     if not target.writer:

@@ -21,9 +21,22 @@ class Format:
         return self.extensions[0]
 
 
+# What only a structured program has, outside its comments.
+_STRUCTURED = r"""(?mix) ^(?:(?!\#|//).)*? (?:
+      \b(?:while|switch|repeat)\b | \bfor\s*\( | \bif\b(?!.{0,200}\b(?:go\s*to|jump|jmp)\b)
+    | \b(?:var|int|long|void|bool|boolean|char|float|double|class|struct|output|alloc|new|begin)[\s*]+\w
+    | \[[^\[\]\n]*(?::=|←) | /\* | -> | ^\s*\w+\s*\([^()\n]*\)\s*\{ )"""
+
 FORMATS = {
     "tac": Format(
         "three-address code", (".tac",), "dataflow.formats.tac.reader:read", "dataflow.formats.tac.writer:write"
+    ),
+    "structured": Format(
+        "structured programs",
+        (".while", ".imp", ".tip", ".java"),
+        "dataflow.formats.structured.reader:read",
+        "dataflow.formats.tac.writer:write",
+        claims=_STRUCTURED,
     ),
     "bril": Format(
         "Bril",

@@ -185,6 +185,8 @@ class Machine:
         if operand.op != "call":
             return self._action(operand)(*values)
         callee = operand.callee if operand.target is None else _function_name(values.pop(0))
+        if callee not in self.functions and callee in self.world.library:
+            return self.world.library[callee](*values)
         if callee not in self.functions:
             raise Trap(f"there is no function {callee!r} to call")
         wanted = len(self.functions[callee].params)
@@ -198,7 +200,7 @@ class Machine:
             raise Trap(f"{operation.op} cannot be run")
 
         if operation.type and operation.op == "convert":
-            return evaluator("id", operation.type)
+            return evaluator("convert", operation.type)
         if operation.type and operation.op in INTEGER:
             return evaluator(operation.op, operation.type)
         return operation.opcode.evaluate or self.world.actions.get(operation.op, cannot_run)

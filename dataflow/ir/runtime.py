@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Container, Mapping
-from functools import cached_property
+from functools import cached_property, total_ordering
 from typing import Any, NoReturn
 
 from attrs import define, field, frozen
@@ -18,6 +18,7 @@ class Region:
 
     size: int | None = None
     cells: dict[Any, Any] = field(factory=dict)
+    zeroed: bool = False  # a cell that was never written holds 0
 
 
 @frozen
@@ -32,7 +33,8 @@ class Record:
         return self.fields[name]
 
 
-@frozen
+@total_ordering
+@frozen(eq=False)
 class Pointer:
     region: Region
     offset: int = 0
@@ -41,6 +43,26 @@ class Pointer:
 
     def __bool__(self) -> bool:
         return self.region is not _NOWHERE
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Pointer):
+            return self._place == other._place
+        return other == 0 and not self  # C writes 0 for null
+
+    def __hash__(self) -> int:
+        return hash(self._place) if self else hash(0)
+
+    def __lt__(self, other: "Pointer") -> bool:
+        return self.distance(other) < 0
+
+    @property
+    def _place(self) -> tuple[object, ...]:
+        return self.region, self.offset, self.variable, self.path
+
+    def distance(self, other: "Pointer") -> int:
+        if other.moved(self.offset - other.offset) != self:
+            raise Trap("the pointers are not into one array")
+        return self.offset - other.offset
 
     def moved(self, offset: int) -> "Pointer":
         offset = operator.index(offset)
@@ -60,9 +82,14 @@ class Pointer:
         return self.variable or self.offset
 
     def load(self) -> Any:
-        value = self.region.cells.get(self._cell())
+        region = self.region
+        if region.zeroed and self.path == ("length",) and not isinstance(region.cells.get(self.offset), Record):
+            return region.size  # of one of Java's arrays
+        value = region.cells.get(self._cell())
         for name in self.path:
             value = value.fields.get(name) if isinstance(value, Record) else None
+        if value is None and region.zeroed:
+            return 0
         return Missing("a cell that was never written") if value is None else value
 
     def store(self, value: Any) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from dataflow.ir.operations import EVALUATE, MAX, MIN, Trap
+from dataflow.ir.operations import EVALUATE, MAX, MIN, Trap, wrap
 from dataflow.ir.runtime import NULL_POINTER, Missing, Pointer, Record, Region, shown
 
 PASS_THROUGH = ("id", "const", "addr", "br", "ret")  # their value is that of their operand
@@ -22,6 +22,8 @@ class World:
         self.pending: list[Any] = []  # pushed by `param`
         self.actions: dict[str, Callable[..., Any]] = {
             **EVALUATE,
+            "add": _add,
+            "sub": _subtract,
             **dict.fromkeys((*PASS_THROUGH, "convert"), lambda value=None, *more: (value, *more) if more else value),
             **dict.fromkeys(("jmp", "nop"), lambda: None),
             "unknown": lambda: Missing("the unknown value `?`"),
@@ -41,6 +43,17 @@ class World:
             "halt": _halt,
             "error": lambda *values: _fail(" ".join(shown(v, prints_booleans) for v in values)),
             "unreachable": lambda: _fail("it was said to be unreachable"),
+            "fptosi": lambda number: wrap(int(number)),
+        }
+        # The functions that a program may call without defining them. Any value fits in one cell.
+        self.library: dict[str, Callable[..., Any]] = {
+            "malloc": _alloc,
+            "calloc": lambda count, size=1: Pointer(Region(_length(count * size), zeroed=True)),
+            "free": _free,
+            "assert": lambda holds: None if holds else _fail("the assertion does not hold"),
+            **dict.fromkeys(("abs", "Math.abs"), lambda n: abs(n) if isinstance(n, float) else wrap(abs(n))),
+            **dict.fromkeys(("max", "Math.max"), lambda a, b: max(a, b)),
+            **dict.fromkeys(("min", "Math.min"), lambda a, b: min(a, b)),
         }
 
     def _pointer(self, base: Any, offset: int = 0) -> Pointer:
@@ -67,10 +80,30 @@ class World:
         raise Trap(f"the input {word!r} is not a 64-bit integer")
 
 
+def _add(a: Any, b: Any) -> Any:
+    try:
+        return wrap(a + b)
+    except TypeError:
+        return a.moved(b) if isinstance(a, Pointer) else b.moved(a)
+
+
+def _subtract(a: Any, b: Any) -> Any:
+    try:
+        return wrap(a - b)
+    except TypeError:
+        return a.distance(b) if isinstance(b, Pointer) else a.moved(-b)
+
+
 def _alloc(size: int) -> Pointer:
     if size <= 0:
         raise Trap(f"cannot allocate {size} cells")
     return Pointer(Region(size))
+
+
+def _length(size: int) -> int:
+    if size < 0:
+        raise Trap(f"cannot allocate {size} cells")
+    return size
 
 
 def _free(pointer: Pointer) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from dataflow import limits
 from dataflow.errors import InputError, RunError, UnsupportedError
+from dataflow.formats import as_program
 from dataflow.ir import Function, Program
 from dataflow.ir.interpreter import Execution, Machine, Observer, parse_argument
 from dataflow.spec.compile.solve import inputs
@@ -13,7 +14,7 @@ from dataflow.text import first_repeat, unknown
 
 
 def execute(
-    program: Program,
+    program: Program | Function,
     arguments: Sequence[object] = (),
     *,
     input: Iterable[object] = (),
@@ -30,12 +31,15 @@ def execute(
     >>> execute(dataflow.parse("read b; print a * b"), [6], input=[7]).output
     ['42']
     """
+    program = as_program(program)
     if not all(f.traits.runnable for f in program):
         message = "machine code and LLVM IR cannot be run here; use an emulator, or LLVM's lli"
         raise UnsupportedError(message, program.file)
     entry = program.functions[0] if function is None and len(program) == 1 else program[function or "main"]
     words = [str(a).lower() if isinstance(a, bool) else str(a) for a in arguments or program.arguments]
-    names = [*entry.params, *(inputs(entry) if entry.traits.implicit_inputs else ())]
+    declared = {name for name, _ in entry.declared} | {v.name for v in program.globals if v.initial is not None}
+    implicit = inputs(entry) if entry.traits.implicit_inputs else ()
+    names = [*entry.params, *(name for name in implicit if name not in declared)]
     values = _bind(entry, names, words)
     try:
         return Machine(program, input, max_steps, write, observe).run(entry, values)

@@ -1,0 +1,89 @@
+"""Read a structured program: parse it, and lower each function."""
+
+from attrs import evolve
+
+from dataflow.errors import InputError
+from dataflow.formats.structured.calls import Calls, default_value, is_constant
+from dataflow.formats.structured.code import Code
+from dataflow.formats.structured.dialect import Dialect
+from dataflow.formats.structured.lowering import Lowering
+from dataflow.formats.structured.names import ProgramNames, Scopes
+from dataflow.formats.structured.source import Source
+from dataflow.formats.structured.syntax import Declaration, Group, Routine, Statement
+from dataflow.formats.structured.units import Parser
+from dataflow.formats.tac.meanings import reads_as_division, warn_of_division
+from dataflow.ir import Function, Global, Program
+from dataflow.ir.traits import Traits
+
+LANGUAGE = "structured"
+
+
+def read(text: str, file: str) -> Program:
+    source = Source(text, file)
+    parser = Parser(source)
+    unit = parser.unit()
+    outside = [statement for statement in unit.script.body.statements if statement != Group(())]
+    if not outside and not unit.routines:
+        raise InputError("there is no code in it", file, 1, column=1)
+    is_script = not unit.routines or not all(isinstance(statement, Declaration) for statement in outside)
+    main = next((routine for routine in unit.routines if routine.name == "main"), None)
+    if is_script and main:
+        cause = "the statements outside any function are `main` already; rename this one, or move them into it"
+        raise InputError(cause, file, main.span.line, column=main.span.column)
+
+    lowerer = _Lowerer(ProgramNames(unit, is_script), parser.dialect, source)
+    # In a script, a declaration runs where it stands. Otherwise, what is no constant is computed as `main` starts.
+    globals = lowerer.globals(unit.script, is_script)
+    computed = [] if is_script else [d for statement in outside if (d := _computed_part(statement))]
+    functions = [lowerer.function(unit.script, [])] if is_script else []
+    functions += [lowerer.function(routine, computed if routine is main else []) for routine in unit.routines]
+
+    known = {name for function in functions for name in function.variables} if source.comments else set()
+    for before, comment, line in source.comments:
+        if reads_as_division(before, comment, known):
+            warn_of_division(comment, file, line)
+    return Program(tuple(functions), LANGUAGE, parser.dialect.java, file=file, globals=globals)
+
+
+def _computed_part(statement: Statement) -> Declaration | None:
+    assert isinstance(statement, Declaration)
+    variables = tuple(v for v in statement.variables if v.initial is not None and not is_constant(v.initial))
+    return evolve(statement, variables=variables) if variables else None
+
+
+class _Lowerer:
+    def __init__(self, names: ProgramNames, dialect: Dialect, source: Source) -> None:
+        self.names, self.dialect, self.file = names, dialect, source.file
+        self.taken = frozenset(source.items)
+
+    def _values(self, routine: Routine) -> Calls:
+        return Calls(Code(self.taken), Scopes(self.names, routine, self.file), self.dialect)
+
+    def globals(self, script: Routine, is_script: bool) -> tuple[Global, ...]:
+        values, found = self._values(script), []
+        for name, variable in self.names.variables.items():
+            initial = default_value(variable) if variable.type else None
+            if variable.initial is not None:
+                initial = values.initial(variable) if is_constant(variable.initial) and not is_script else None
+            found.append(Global(name, None, initial))
+        return tuple(found)
+
+    def function(self, routine: Routine, preamble: list[Declaration]) -> Function:
+        values = self._values(routine)
+        code, scopes = values.code, values.scopes
+        Lowering(values).body((*preamble, *routine.body.statements))
+        types = {name: "float" if v.is_float and not v.indirect else "" for name, v in scopes.variables.items()}
+        has_floats = any(types[param] for param in scopes.params)
+        return Function(
+            self.names.function_names[routine],
+            code.blocks(routine.span.line),
+            scopes.params,
+            tuple(types[param] or "int" for param in scopes.params) if has_floats else (),
+            language=LANGUAGE,
+            file=self.file,
+            line=routine.span.line,
+            traits=Traits(implicit_inputs=bool(scopes.undeclared)),
+            declared=tuple((name, type) for name, type in types.items() if name not in scopes.params),
+            globals=scopes.globals,
+            temporaries=frozenset(code.temporaries),
+        )

@@ -1,0 +1,224 @@
+"""Lower an expression to one of the IR's trees. What it assigns on the way becomes instructions before it.
+
+    a[i++] = x      ->      $t1 = i;  i = i + 1;  a[$t1] = x
+
+Operands are evaluated from left to right, as in Java. An expression that assigns nothing stays whole.
+"""
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+from dataflow.errors import InputError
+from dataflow.formats.structured.code import Code, Item
+from dataflow.formats.structured.dialect import Dialect
+from dataflow.formats.structured.floats import Floats
+from dataflow.formats.structured.names import Scopes
+from dataflow.ir import Address, Const, Expr, Instruction, Operand
+from dataflow.ir.operands import NULL, FunctionName, variables, walk
+
+NULLS = ("null", "NULL", "nullptr", "nil")
+
+
+class Values:
+    """Calls are added by a subclass."""
+
+    def __init__(self, code: Code, scopes: Scopes, dialect: Dialect) -> None:
+        self.code, self.scopes, self.dialect = code, scopes, dialect
+        self.program = scopes.program
+        self.floats = Floats(scopes)
+
+    def fail(self, message: str) -> NoReturn:
+        raise InputError(message, self.scopes.file, self.code.span.line, column=self.code.span.column)
+
+    def made(self, node: Expr) -> Operand:
+        """The value of a call, an object or an array."""
+        raise NotImplementedError
+
+    def value(self, node: Operand) -> Operand:
+        if isinstance(node, str):
+            return self._named(node)
+        if not isinstance(node, Expr):
+            return node
+        match node.op:
+            case "assign" | "postfix":
+                return self.assignment(node, used=True)
+            case "comma":
+                self.effect(node.args[0])
+                return self.value(node.args[1])
+            case "address":
+                return self.address(node.args[0])
+            case "dot":
+                return self._field(node)
+            case "cast":
+                return self.floats.converted(self.value(node.args[0]), node.callee)
+            case "apply" | "object" | "array":
+                return self.made(node)
+            case "and" | "or" | "select":
+                return self._conditional(node)
+        return self.floats.operation(node.with_args(self.in_order(node.args)))
+
+    def effect(self, node: Operand) -> None:
+        """Evaluate it, and drop its value."""
+        if isinstance(node, Expr) and node.op in ("assign", "postfix"):
+            self.assignment(node, used=False)
+            return
+        value = self.value(node)
+        if isinstance(value, Expr) and value.op == "call":
+            self.code.emit("call", *value.args, callee=value.callee)
+        elif isinstance(value, Expr):
+            self.saved(value)
+
+    def _named(self, name: str) -> Operand:
+        if self.scopes.is_field(name):
+            return self._field(Expr("dot", ("this", Const(name))))
+        if not self.scopes.is_variable(name):
+            if name in NULLS:
+                return NULL
+            if routines := self.program.routines.get(name):
+                return Const(FunctionName(self.program.function_names[routines[0]]))
+            if name == "input":
+                return Expr("read", ())
+            if name == "malloc":  # the oldest TIP's `alloc`
+                return Expr("new", ())
+        return self.scopes.variable(name)
+
+    def saved(self, value: Operand) -> str:
+        name = self.code.temporary()
+        if self.floats.is_float(value):
+            self.floats.temporaries.add(name)
+        return self.code.assign(name, value)
+
+    def _apart(self, node: Operand) -> tuple[list[Item], Operand]:
+        """The value, and the code that must run before it, which is not yet emitted."""
+        outer, self.code.items = self.code.items, []
+        value = self.value(node)
+        own, self.code.items = self.code.items, outer
+        return own, value
+
+    def in_order(self, nodes: Sequence[Operand], first: Sequence[Operand] = ()) -> list[Operand]:
+        """The values of the nodes, after those that came `first`. One that a later one would disturb is saved."""
+        parts = [(list[Item](), value) for value in first] + [self._apart(node) for node in nodes]
+        last_code = max((position for position, (code, _) in enumerate(parts) if code), default=-1)
+        last_write = {i.dest: n for n, (code, _) in enumerate(parts) for i in code if isinstance(i, Instruction)}
+        # The IR reads all variables of a statement before it calls anything, so a call must not wait for them.
+        reads_shared = [position for position, (_, value) in enumerate(parts) if position and self._reads_shared(value)]
+        calls = (position for position in reversed(range(max(reads_shared, default=0))) if _calls(parts[position][1]))
+        last_call = next(calls, -1)
+        values = []
+        for position, (code, value) in enumerate(parts):
+            self.code.items += code
+            is_early = position < last_code or position <= last_call
+            is_written = isinstance(value, str) and last_write.get(value, -1) > position
+            may_change = isinstance(value, Expr) or is_written or self._reads_shared(value)
+            values.append(self.saved(value) if is_early and may_change else value)
+        return values
+
+    def _reads_shared(self, value: Operand) -> bool:
+        return any(map(self.scopes.is_shared, variables((value,))))
+
+    def _conditional(self, node: Expr) -> Operand:
+        code = self.code
+        test = self.value(node.args[0])
+        arms = [self._apart(arm) for arm in node.args[1:]]
+        if _calls(test) and any(self._reads_shared(value) for _, value in arms):
+            test = self.saved(test)
+        if not any(items for items, _ in arms):
+            return node.with_args([test, *(value for _, value in arms)])
+        if node.op != "select":
+            items, second = arms[0]
+            arms = [(items, Expr("ne", (second, Const(0)))), ([], Const(node.op == "or"))]
+            arms = arms if node.op == "and" else arms[::-1]
+        result, marks, end = code.temporary(), (code.mark(), code.mark()), code.mark()
+        code.emit("br", test, targets=marks)
+        for mark, (items, value) in zip(marks, arms):
+            code.items += [mark, *items]
+            code.assign(result, value)
+            if self.floats.is_float(value):
+                self.floats.temporaries.add(result)
+            if mark == marks[0]:
+                code.jump(end)
+        code.place(end)
+        return result
+
+    def _static(self, node: Expr) -> str | None:
+        """The global that `Class.field` names."""
+        owner, name = node.args
+        if isinstance(owner, str) and isinstance(name, Const) and not self.scopes.is_variable(owner):
+            return self.program.static(owner, str(name.value))
+        return None
+
+    def _field(self, node: Expr) -> Operand:
+        if static := self._static(node):
+            return static
+        root = node.args[0]
+        while isinstance(root, Expr) and root.op == "dot":
+            root = root.args[0]
+        if self.dialect.records and not (isinstance(root, Expr) and root.op == "load"):
+            return Expr("member", (self.value(node.args[0]), node.args[1]))
+        return Expr("load", (self.address(node),))
+
+    def address(self, place: Operand) -> Operand:
+        if isinstance(place, str):
+            named = self._named(place)
+            if isinstance(named, Expr) and named.op == "load":
+                return named.args[0]
+            return Address(named) if isinstance(named, str) else named  # `&f` is the function
+        assert isinstance(place, Expr)
+        if place.op == "load":
+            parts = self.in_order(place.args)
+            return parts[0] if len(parts) == 1 else Expr("ptradd", tuple(parts))
+        if static := self._static(place):
+            return Address(static)
+        record, name = place.args
+        is_followed = isinstance(record, Expr) and record.op == "load" and len(record.args) == 1
+        return Expr(
+            "field", (self.address(record) if self.dialect.records or is_followed else self.value(record), name)
+        )
+
+    def assignment(self, node: Expr, used: bool) -> Operand:
+        """Gives its value, if that is `used`."""
+        place, operator = node.args[0], node.callee
+        right = Const(1) if node.op == "postfix" else node.args[1]
+        if isinstance(place, str) and self.scopes.is_field(place):
+            place = Expr("dot", ("this", Const(place)))
+        variable = self.scopes.variable(place) if isinstance(place, str) else None
+        if isinstance(place, Expr) and place.op == "dot":
+            variable = self._static(place)
+        if variable is None:
+            assert isinstance(place, Expr)
+            return self._store(place, node, right, used)
+        old = self.saved(variable) if used and node.op == "postfix" else variable
+        value = self._updated(operator, variable, right) if operator else self.value(right)
+        self.code.assign(variable, self.floats.fitted(value, self.scopes.declared(variable)))
+        return old
+
+    def _updated(self, operator: str, old: Operand, right: Operand) -> Operand:
+        return self.floats.operation(Expr(operator, tuple(self.in_order([right], first=[old]))))
+
+    def _store(self, place: Expr, node: Expr, right: Operand, used: bool) -> Operand:
+        parts = self.in_order(place.args) if place.op == "load" else [self.address(place)]
+        if node.callee:  # the place is named twice, but evaluated once
+            writes = any(isinstance(e, Expr) and e.op in ("assign", "postfix", "apply") for e in walk((right,)))
+            parts = [
+                self.saved(part) if _acts(part) or (writes and not isinstance(part, Const)) else part for part in parts
+            ]
+            old: Operand = Expr("load", tuple(parts))
+            if used and node.op == "postfix":
+                old = self.saved(old)
+            value = self._updated(node.callee, old, right)
+        else:
+            *parts, value = self.in_order([right], first=parts)
+            if used and isinstance(value, Expr):
+                parts = [self.saved(part) if _acts(part) else part for part in parts]
+        if used and node.op == "assign" and not isinstance(value, Const):
+            value = self.saved(value)
+        self.code.emit("store", *parts, value)
+        return old if node.op == "postfix" else value
+
+
+def _calls(value: Operand) -> bool:
+    return any(isinstance(node, Expr) and node.opcode.calls for node in walk((value,)))
+
+
+def _acts(value: Operand) -> bool:
+    return any(isinstance(node, Expr) and (node.opcode.calls or node.opcode.acts) for node in walk((value,)))
