@@ -40,7 +40,7 @@ def _read_as(format: str, text: str, file: str, options: Mapping[str, object]) -
 
 
 def _read_any(formats: list[str], text: str, file: str, options: Mapping[str, object]) -> Program:
-    """The program in the first format that reads it; or else the error of the one that read furthest."""
+    """The program in the first format that reads it. The error is the extension's, or that of the furthest reader."""
     errors = []
     for format in formats:
         try:
@@ -51,8 +51,7 @@ def _read_any(formats: list[str], text: str, file: str, options: Mapping[str, ob
             errors.append(error)
             if format == "tac" and len(errors) == 1:  # the patterns cost nothing until they are needed
                 formats += [name for name, row in FORMATS.items() if row.claims and re.search(row.claims, text)]
-    likeliest_first = errors[::-1] if formats[0] == "tac" else errors
-    raise max(likeliest_first, key=lambda error: error.line)
+    raise max(reversed(errors), key=lambda error: error.line) if formats[0] == "tac" else errors[0]
 
 
 def _advice(format: str, text: str, file: str, error: InputError) -> str:
@@ -135,4 +134,6 @@ def unparse(program: Program | Function, format: str | None = None) -> str:
 
 def write(program: Program | Function, path: PathLike, format: str | None = None) -> None:
     """Write a program or one function in the format of the path's extension, whole or not at all."""
-    write_text(path, unparse(program, format or format_of(path)))
+    own = _named(program.language)
+    is_own = own.writer and Path(path).suffix.lower() in own.extensions  # two formats may share an extension
+    write_text(path, unparse(program, format or (program.language if is_own else format_of(path))))

@@ -64,4 +64,29 @@ FORMATS = {
         "C", (".c", ".h"), "dataflow.formats.c.reader:read", options=("flags",), opening=r'(?m)^#\s*include\s*[<"]'
     ),
     "lifted": Format("LLVM IR lifted to C", (".ll",), "dataflow.formats.c.reader:lift"),
+    "assembly": Format(
+        "assembly",
+        (".s", ".asm"),
+        "dataflow.formats.assembly.reader:read",
+        "dataflow.formats.assembly.writer:write",
+        options=("machine",),
+        converts=False,
+    ),
+    "iloc": Format(
+        "ILOC",
+        (".iloc", ".i"),
+        "dataflow.formats.iloc.reader:read",
+        "dataflow.formats.iloc.writer:write",
+        converts=False,
+        claims=r"(?m)^[ \t]*loadI\s.*=>",
+    ),
+    "plain": Format(
+        "the plain JSON form",
+        (".json",),
+        "dataflow.formats.plain.reader:read",
+        "dataflow.formats.plain.writer:write",
+        options=("registers",),
+        converts=False,
+        opening=r'"blocks"\s*:',
+    ),
 }
