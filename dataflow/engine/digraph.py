@@ -4,8 +4,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 from dataflow.cfg import FlowGraph
+from dataflow.engine.equations import Direction, GraphEquations
 from dataflow.engine.lattices import Lattice, T, powerset
-from dataflow.engine.solver import Direction, Equations, fixpoint
+from dataflow.engine.solver import fixpoint
 from dataflow.errors import InputError
 from dataflow.text import unknown
 
@@ -33,7 +34,7 @@ def solve_graph(
     number = {node: n for n, node in enumerate(nodes)}
     flow = FlowGraph([[number[s] for s in graph.successors(node)] for node in nodes])
     start = lattice.top if boundary is None else boundary
-    equations = Equations(
+    equations = GraphEquations(
         direction, lattice, lambda n, fact: transfer(nodes[n], fact), lambda _: start, max_changes=100_000
     )
     before, after = fixpoint(flow, equations, names=nodes).in_program_order(direction)

@@ -3,19 +3,18 @@
 What is not a plain instruction becomes one here, so that no analysis has to know of it:
 
 - the phis of an edge become copies on that edge, ordered to act as if together;
-- `live-out:` becomes an `exit` step on the edge that leaves the function;
-- an access through a pointer reads every variable whose address is taken, and a store or a call
-  is preceded by one `clobber` step for each, which may or may not happen;
+- `live-out:` becomes an `exit` step on the edge that leaves the function, which may also read the globals;
+- the memory model says what a call or an access through a pointer may read and write (see `memory`);
 - an empty block holds a `nop`.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from attrs import evolve, frozen
-
-from dataflow.cfg import Cfg
+from dataflow.cfg import Cfg, LoopForest
+from dataflow.engine.memory import Memory
+from dataflow.engine.statements import Statement as Statement
+from dataflow.engine.statements import find_statements
 from dataflow.errors import InputError
 from dataflow.ir import Function, Instruction
 from dataflow.ir.copies import edge_copies
@@ -23,7 +22,7 @@ from dataflow.text import unknown
 
 PER = ("block", "instruction")
 EXIT = -1  # the target of the edge that leaves the function
-SPARE = "<spare>"  # the variable that breaks a cycle of phis; results never show it
+SPARE = "<spare>"  # the variable that breaks a cycle of phis
 
 
 def check_per(per: str) -> None:
@@ -31,43 +30,29 @@ def check_per(per: str) -> None:
         raise InputError(unknown("per", per, PER))
 
 
-@frozen
-class Statement:
-    """A statement of the user's, and the steps `start:end` of its block that stand for it."""
-
-    name: str
-    block: int
-    start: int
-    end: int
-    instructions: tuple[Instruction, ...]  # more than one for `read a, b`
-
-    @property
-    def line(self) -> int:
-        return self.instructions[0].line
-
-    def __str__(self) -> str:
-        return "; ".join(map(str, self.instructions))
-
-
 class Flow:
     """Segment n is block n. Later segments lie on edges."""
 
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, function: Function, memory: Callable[[Function], Memory] = Memory) -> None:
+        self.function, self.memory = function, memory(function)
+        self.hidden = function.temporaries | {SPARE}  # the variables that no fact shows
         self.cfg = cfg = Cfg.of(function)
         self.segments: list[Sequence[Instruction]] = []
         self.edges: dict[tuple[int, int], int] = {}  # the segment of each edge that has one
         has_phis = function.has_phis
+        predicated = any(i.op == "when" for block in cfg.blocks for i in block.instructions)
+        self.plain = not (function.addressed or predicated)  # each step surely happens, and touches only what it names
         for block in cfg.blocks:
             body = block.body if has_phis else block.instructions
-            steps = [step for i in body for step in self.steps_of(i)] if function.addressed else body
+            steps = body if self.plain else [step for i in body for step in self.steps_of(i)]
             self.segments.append(steps or (Instruction("nop", line=block.line),))
         for node, block in enumerate(cfg.blocks):
             if has_phis and block.phis:
                 for source in cfg.predecessors[node]:
                     self._add_edge(source, node, edge_copies(block, cfg.names[source], SPARE))
-            if block.live_out:
-                leaving = Instruction("exit", None, block.live_out, line=self.segments[node][-1].line)
+            if block.live_out or (function.globals and not cfg.successors[node]):
+                line = self.segments[node][-1].line
+                leaving = Instruction("exit", None, block.live_out, line=line, indirect=function.globals)
                 self._add_edge(node, EXIT, [leaving])
 
     def _add_edge(self, source: int, target: int, steps: list[Instruction]) -> None:
@@ -75,15 +60,7 @@ class Flow:
         self.segments.append(steps)
 
     def steps_of(self, instruction: Instruction) -> list[Instruction]:
-        addressed = self.function.addressed
-        operations = {e.op: e for e in instruction.operations()} if addressed else {}
-        if "load" in operations or "call" in operations:
-            instruction = evolve(instruction, indirect=addressed)
-        if "store" not in operations and "call" not in operations:
-            return [instruction]
-        callee = operations["call"].callee if "call" in operations else ""
-        clobber = Instruction("clobber", None, instruction.uses, (), callee, None, instruction.label, instruction.line)
-        return [*(evolve(clobber, dest=variable) for variable in addressed), instruction]
+        return self.memory.steps(instruction)
 
     def following(self, segment: int) -> list[int]:
         """The segments that can run next."""
@@ -98,33 +75,56 @@ class Flow:
 
     @cached_property
     def statements(self) -> list[Statement]:
-        """Each is named by its label, or else `line 7`. A phi has no steps in its block."""
-        found: list[Statement] = []
-        on_line: Counter[int] = Counter()
-        for node, block in enumerate(self.cfg.blocks):
-            end = 0
-            for instruction in block.instructions:
-                start, end = end, end + (0 if instruction.op == "phi" else len(self.steps_of(instruction)))
-                if start and instruction.label is not None and found[-1].name == instruction.label:
-                    found[-1] = evolve(found[-1], end=end, instructions=(*found[-1].instructions, instruction))
-                    continue
-                on_line[instruction.line] += 1
-                suffix = f".{on_line[instruction.line]}" if on_line[instruction.line] > 1 else ""
-                name = instruction.label or f"line {instruction.line}{suffix}"
-                found.append(Statement(name, node, start, end, (instruction,)))
-        return found
+        """One for each that the user wrote and that some path reaches."""
+        return find_statements(self.cfg, self.segments)
 
     @cached_property
-    def _points(self) -> dict[str, tuple[int, int, int]]:
-        points = {str(s.line): (s.block, s.start, s.end) for s in reversed(self.statements)}
-        points |= {f"line {line}": span for line, span in points.items()}
-        if any(s.name.isdigit() for s in self.statements):  # a bare number is then the user's own
-            points = {name: span for name, span in points.items() if not name.isdigit()}
-        points |= {name: (n, 0, len(self.segments[n])) for n, name in enumerate(self.cfg.names)}
-        return points | {s.name: (s.block, s.start, s.end) for s in self.statements}
+    def pieces(self) -> list[list[Statement]]:
+        """The statements and parts of statements in each block, in order."""
+        found: list[list[Statement]] = [[] for _ in self.cfg.blocks]
+        for statement in self.statements:
+            for piece in statement.pieces:
+                found[piece.block].append(piece)
+        return [sorted(pieces, key=lambda piece: (piece.start, piece.end)) for pieces in found]
 
-    def locate(self, point: str | int, per: str | None = None) -> tuple[int, int, int]:
-        """The block and the steps `start:end` that a block's name, a statement's label or `line 7` means.
+    @cached_property
+    def loops(self) -> LoopForest:
+        return LoopForest(self.cfg)
+
+    def statement_at(self, segment: int, step: int) -> Statement | None:
+        """The statement that a step belongs to, if it belongs to any."""
+        return self._owners.get((segment, step))
+
+    @cached_property
+    def _owners(self) -> dict[tuple[int, int], Statement]:
+        return {(p.block, n): s for s in self.statements for p in s.pieces for n in range(p.start, p.end)}
+
+    def onward(self, statement: Statement, piece: Statement) -> tuple[list[Statement], list[int]]:
+        """Where control goes after a piece: to these other pieces of its statement, or to these blocks outside it."""
+        inner, outer, seen = [], [], set()
+        todo = list(self.cfg.successors[piece.block]) if piece is self.pieces[piece.block][-1] else []
+        while todo:
+            if (block := todo.pop()) not in seen:
+                seen.add(block)
+                if not self.pieces[block] and self.cfg.successors[block]:
+                    todo += self.cfg.successors[block]
+                elif self.pieces[block] and self.pieces[block][0] in statement.rest:
+                    inner.append(self.pieces[block][0])
+                else:
+                    outer.append(block)
+        later = [other for other in statement.rest if other.block == piece.block and other.start >= piece.end]
+        return inner + later[:1], outer
+
+    @cached_property
+    def _points(self) -> dict[str, int | Statement]:
+        points: dict[str, int | Statement] = {str(s.line): s for s in reversed(self.statements)}
+        points |= {f"line {line}": statement for line, statement in points.items()}
+        if any(s.name.isdigit() for s in self.statements):  # a bare number is then the user's own
+            points = {name: point for name, point in points.items() if not name.isdigit()}
+        return points | self.cfg.number | {s.name: s for s in self.statements}
+
+    def find(self, point: str | int, per: str | None = None) -> int | Statement:
+        """The block, by its number, or the statement that a block's name, a statement's label or `line 7` means.
 
         Where a label names both a block and its first statement it means the block, unless `per` is
         "instruction" or the label is a number.
@@ -133,10 +133,16 @@ class Flow:
         if per is not None:
             check_per(per)
         if name in self.cfg.number and (per == "block" or (per is None and not name.isdigit())):
-            node = self.cfg.number[name]
-            return node, 0, len(self.segments[node])
+            return self.cfg.number[name]
         if name not in self._points:
             dead = self.cfg.never_runs(name)
             cause = f"{name} is unreachable" if dead else unknown("block or statement", name, self._points)
             raise InputError(cause, self.function.file)
         return self._points[name]
+
+    def locate(self, point: str | int, per: str | None = None) -> tuple[int, int, int]:
+        """The block and the steps `start:end` of what `find` finds."""
+        found = self.find(point, per)
+        if isinstance(found, Statement):
+            return found.block, found.start, found.end
+        return found, 0, len(self.segments[found])

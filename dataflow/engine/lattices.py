@@ -1,4 +1,8 @@
-"""Lattices, and the blocks to build them from. Facts are immutable and compared with `==`."""
+"""Lattices, and the blocks to build them from. Facts are immutable and compared with `==`.
+
+Every lattice here is drawn as in the Dragon book: facts start at the top, and `meet` goes down. So the top is
+the empty set under union, the full set under intersection, and `unset` among values; `any` is at the bottom.
+"""
 
 import enum
 import operator
@@ -29,7 +33,7 @@ class Lattice(Generic[T]):
 
 
 class Extreme(enum.Enum):
-    """The two ends of a lattice of values. Books disagree on which is drawn on top."""
+    """The top and the bottom of a lattice of values."""
 
     UNSET = "unset"
     ANY = "any"
@@ -78,6 +82,15 @@ def mapping(values: Lattice[T]) -> Lattice[Mapping[Any, T]]:
         return {str(key): as_text(values.show(fact[key])) for key in keys}
 
     return Lattice({}, meet, show)
+
+
+def lift(inner: Lattice[T], name: str = "unreachable") -> Lattice[T | None]:
+    """The same facts under a new top, None."""
+    return Lattice(
+        None,
+        lambda a, b: b if a is None else a if b is None else inner.meet(a, b),
+        lambda fact: name if fact is None else inner.show(fact),
+    )
 
 
 def product(*parts: Lattice[Any]) -> Lattice[tuple[Any, ...]]:

@@ -1,13 +1,13 @@
 """The answer of an analysis. Facts are stored per block, and replayed inside a block on demand."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from functools import lru_cache, reduce
 from typing import Any, Generic
 
 from attrs import frozen
 
 from dataflow.display import Displayed
-from dataflow.engine.analysis import Bound
+from dataflow.engine.bound import Bound
 from dataflow.engine.flow import EXIT, Statement, check_per
 from dataflow.engine.lattices import Shown, T
 from dataflow.engine.solver import Visit, fixpoint
@@ -34,7 +34,7 @@ class Result(Displayed, Generic[T]):
         self.trace: list[Visit[T]] = []
         try:
             self.solution = fixpoint(
-                self.cfg, analysis.equations_to_solve(), order, self.trace if trace else None, self.cfg.names
+                self.cfg, analysis.for_one_run(), order, self.trace if trace else None, self.cfg.names
             )
         except ConvergenceError as error:
             message = f"{analysis.name} on {self.function.name}: {error.message}"
@@ -46,8 +46,21 @@ class Result(Displayed, Generic[T]):
         return self.analysis.value(self.facts(block)[start])
 
     def after(self, point: str | int, per: str | None = None) -> Any:
-        block, _, end = self.flow.locate(point, per)
-        return self.analysis.value(self.facts(block)[end])
+        found = self.flow.find(point, per)
+        return self.analysis.value(self._after(found, self.facts) if isinstance(found, Statement) else self.outs[found])
+
+    def _after(self, statement: Statement, facts: Callable[[int], list[T]]) -> T:
+        """Where a statement has several ways out, their facts meet."""
+        if not statement.rest:
+            return facts(statement.block)[statement.end]
+        leaving = []
+        for piece in statement.pieces:
+            inner, outer = self.flow.onward(statement, piece)
+            if not inner or (outer and self.analysis.forward):
+                leaving.append(facts(piece.block)[piece.end])
+            else:
+                leaving += [self.ins[block] for block in outer]
+        return reduce(self.analysis.lattice.meet, leaving, self.analysis.lattice.top)
 
     def facts(self, segment: int) -> list[T]:
         """The facts before, between and after the steps of a segment."""
@@ -56,22 +69,28 @@ class Result(Displayed, Generic[T]):
             return analysis.replay(segment, self.solution.incoming[segment])
         source, target = self.flow.edge_ends[segment]
         if not analysis.forward:
-            return analysis.replay(segment, analysis.boundary if target == EXIT else self.ins[target])
+            return analysis.replay(segment, analysis.start if target == EXIT else self.ins[target])
         fact = self.outs[source]
         if analysis.refine and target != EXIT:
             fact = analysis.refine(source, target, fact)
         return analysis.replay(segment, fact)
 
-    def rows(self, per: str = "block") -> Iterator[Row[T]]:
+    def rows(self, per: str = "block") -> Iterator[Row[Any]]:
+        """Each block or statement, with the facts that `before` and `after` give for it."""
+        value = self.analysis.value
+        for row in self._rows(per):
+            yield Row(row.name, row.block, value(row.before), value(row.after), row.statement)
+
+    def _rows(self, per: str) -> Iterator[Row[T]]:
         check_per(per)
         if per == "block":
             yield from (Row(name, n, self.ins[n], self.outs[n]) for n, name in enumerate(self.cfg.names))
             return
-        for block, statements in groupby(self.flow.statements, lambda statement: statement.block):
-            facts = self.facts(block)
-            yield from (Row(s.name, block, facts[s.start], facts[s.end], s) for s in statements)
+        facts = lru_cache(8)(self.facts)
+        for s in self.flow.statements:
+            yield Row(s.name, s.block, facts(s.block)[s.start], self._after(s, facts), s)
 
-    def show(self, fact: T) -> Shown:
+    def show(self, fact: Any) -> Shown:
         return self.analysis.shown(fact)
 
     def notes(self) -> list[str]:
@@ -92,3 +111,8 @@ class Result(Displayed, Generic[T]):
         if not self.solution.monotone:
             notes.append("Warning: the transfer function is not monotone, so another order may give another answer.")
         return notes
+
+
+def solver_rows(result: Result[T], per: str) -> Iterator[Row[T]]:
+    """The rows, with their facts as the solver holds them."""
+    return result._rows(per)

@@ -2,36 +2,20 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Generic, Literal, TypeAlias
+from collections.abc import Sequence
+from typing import Generic
 
 from attrs import define, frozen
 
-from dataflow.cfg import FlowGraph
+from dataflow.cfg import FlowGraph, LoopForest
 from dataflow.engine.convergence import Watch
-from dataflow.engine.lattices import Lattice, T
+from dataflow.engine.equations import DIRECTIONS, Direction, Equations
+from dataflow.engine.lattices import T
 from dataflow.errors import InputError
 from dataflow.text import unknown
 
-Direction: TypeAlias = Literal["forward", "backward"]
-DIRECTIONS = ("forward", "backward")
 ORDERS = ("rpo", "text", "reverse-text", "worklist")
 _NARROWING_SWEEPS = 16
-
-
-@frozen
-class Equations(Generic[T]):
-    """outgoing[n] = transfer(n, incoming[n]), where incoming[n] meets all that flows into n."""
-
-    direction: Direction
-    lattice: Lattice[T]
-    transfer: Callable[[int, T], T]
-    boundary: Callable[[int], T]  # what flows into an entry (forward) or an exit (backward)
-    edge: Callable[[int, int, T], T] | None = None  # given source and target in program order
-    widen: Callable[[int, T, T], T] | None = None  # of a loop head, its old fact and its new one
-    narrow: Callable[[int, T, T], T] | None = None
-    monotone: bool = False  # known for certain, so there is no need to watch
-    max_changes: int = 1000  # of one node's fact
 
 
 @frozen
@@ -83,12 +67,6 @@ def fixpoint(
     return solver.solution
 
 
-def loop_heads(rpo: Sequence[int], predecessors: Sequence[Sequence[int]]) -> set[int]:
-    """The targets of retreating edges. Every cycle holds one."""
-    rank = {node: n for n, node in enumerate(rpo)}
-    return {node for node in rpo if any(rank[p] >= rank[node] for p in predecessors[node])}
-
-
 class _Solver(Generic[T]):
     """Predecessors, successors, IN and OUT are all meant in the direction of flow."""
 
@@ -107,7 +85,7 @@ class _Solver(Generic[T]):
         self.entries = set(graph.entries if forward else graph.exits)
         text, rpo = range(len(graph)), graph.postorder[::-1] if forward else graph.postorder
         self.order: Sequence[int] = {"text": text, "reverse-text": text[::-1]}.get(order, rpo)
-        self.loop_heads = loop_heads(rpo, self.predecessors) if equations.widen or equations.narrow else set()
+        self.loop_heads = LoopForest(graph).headed_by if equations.widen or equations.narrow else {}
         self.accelerate, self.narrowing, self.last_sweep = equations.widen, False, math.inf
         self.solution = Solution([equations.lattice.top] * len(graph), [equations.lattice.top] * len(graph))
 

@@ -2,6 +2,7 @@
 
 from attrs import frozen
 
+from dataflow.engine.result import solver_rows
 from dataflow.ir import Function
 from dataflow.spec.compile.solve import solve_sets
 
@@ -28,7 +29,7 @@ def chains(function: Function) -> Chains:
         for variable in variables:
             found[statement, variable] = found.get((statement, variable), 0) | (fact & definitions.of(variable))
 
-    for row in reaching.rows("instruction"):
+    for row in solver_rows(reaching, "instruction"):
         for instruction in row.statement.instructions if row.statement else ():
             if instruction.op != "phi":
                 note(row.name, flow.steps_of(instruction)[-1].uses, row.before)

@@ -61,7 +61,7 @@ def general_equations(system: System) -> list[str]:
 
 def equation_parts(system: System, bits: bool) -> list[Part]:
     nodes = range(len(system.nodes))
-    lines = [*general_equations(system), "", f"boundary = {system.text(system.analysis.boundary, bits)}"]
+    lines = [*general_equations(system), "", f"boundary = {system.text(system.analysis.start, bits)}"]
     lines += [line for n in nodes for line in (meet_equation(system, n), transfer_equation(system, n, bits))]
     parts: list[Part] = [Heading("Equations"), Code("\n".join(lines))]
     if not system.separable:
@@ -78,7 +78,7 @@ def gen_kill_parts(system: System, bits: bool) -> list[Part]:
     for block, nodes in enumerate(system.inside):
         pairs = sets.gen_kill(block)
         for node in nodes[::-1] if system.per == "block" and not forward else nodes:
-            if node.start < node.end:
+            if node.start < node.end and not node.hidden:
                 own = sets.compose(pairs[node.start : node.end])
                 so_far = sets.compose(pairs[: node.end] if forward else pairs[node.start :])
                 cells = [system.text(fact, bits) for fact in (*own, *so_far)]

@@ -1,10 +1,14 @@
 """The result of an analysis, as JSON and as a table."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial, reduce
 from typing import Any
 
-from dataflow.engine.result import Result, Row
+from dataflow.bits import without
+from dataflow.engine.flow import Statement
+from dataflow.engine.result import Result, Row, solver_rows
 from dataflow.render.document import Heading, Part, Table
-from dataflow.spec.compile.set_compiler import BoundSets
+from dataflow.spec.compile.bound_sets import BoundSets
 from dataflow.teach.system import System
 
 OVERLAP = "KILL overlaps GEN, and GEN wins; a book that leaves the overlap out of KILL gets the same IN and OUT."
@@ -14,17 +18,34 @@ def _sides(result: Result[Any], per: str) -> list[tuple[Row[Any], dict[str, Any]
     """Each row with its facts by key: `gen` and `kill` where the spec has fixed ones, `in` and `out`."""
     sets = result.analysis if isinstance(result.analysis, BoundSets) and result.analysis.spec.separable else None
     found = []
-    block, pairs = -1, []
-    for row in result.rows(per):
+    pairs = lru_cache(8)(sets.gen_kill) if sets else None
+    for row in solver_rows(result, per):
         facts = {}
-        if sets:
-            if row.block != block:
-                block, pairs = row.block, sets.gen_kill(row.block)
-            facts["gen"], facts["kill"] = sets.compose(
-                pairs[row.statement.start : row.statement.end] if row.statement else pairs
-            )
+        if sets and pairs:
+            whole = _gen_kill(sets, row.statement, pairs) if row.statement else sets.compose(pairs(row.block))
+            facts["gen"], facts["kill"] = whole
         found.append((row, facts | {"in": row.before, "out": row.after}))
     return found
+
+
+def _gen_kill(sets: BoundSets, statement: Statement, pairs: Callable[[int], list[tuple[int, int]]]) -> tuple[int, int]:
+    """Of a statement. Where it has several pieces, this is the meet over the ways through them."""
+    own = {piece: sets.compose(pairs(piece.block)[piece.start : piece.end]) for piece in statement.pieces}
+    from_here: dict[Statement, tuple[int, int]] = {}
+    for piece in reversed(statement.pieces):
+        inner, outer = sets.flow.onward(statement, piece) if statement.rest else ([], [])
+        ways = [sets.compose([own[piece], from_here[later]]) for later in inner if later in from_here]
+        if outer or not ways:
+            ways.append(own[piece])
+        from_here[piece] = reduce(partial(_either, sets.union), ways)
+    return from_here[statement]
+
+
+def _either(union: bool, first: tuple[int, int], second: tuple[int, int]) -> tuple[int, int]:
+    (gen, kill), (other_gen, other_kill) = first, second
+    if union:
+        return gen | other_gen, kill & other_kill
+    return gen & other_gen, without(kill, gen) | without(other_kill, other_gen)
 
 
 def result_data(result: Result[Any], per: str = "block") -> dict[str, Any]:

@@ -74,10 +74,10 @@ def _box(system: System, result: Result[Any], block: int, per: str, bits: bool) 
     rows = [row([system.names[block]], "#39445a", "white"), facts("IN", result.ins[block])]
     for node in system.inside[block]:
         if node.statement:
-            label = node.statement.instructions[0].label
+            label = node.statement.label
             own = label and label != system.names[block]
             rows.append(row([f"{label}: {node.statement}" if own else str(node.statement)]))
-        if between and node is not system.inside[block][-1] and node.start < node.end:
+        if between and node is not system.inside[block][-1] and node.start < node.end and not node.hidden:
             rows.append(facts("", between[node.end]))
     rows.append(facts("OUT", result.outs[block]))
     return f'<table border="1" cellborder="0" cellspacing="0" cellpadding="3">{"".join(rows)}</table>'

@@ -1,29 +1,18 @@
 """The equations of an analysis as a student writes them: an IN and an OUT per block, or per statement."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
 
-from attrs import evolve, frozen
-
-from dataflow.cfg import FlowGraph
-from dataflow.engine.analysis import Bound
-from dataflow.engine.flow import Statement, check_per
+from dataflow.cfg import FlowGraph, LoopForest
+from dataflow.engine.bound import Bound
+from dataflow.engine.equations import Equations
+from dataflow.engine.flow import check_per
 from dataflow.engine.lattices import Shown, as_text
-from dataflow.engine.solver import Equations, loop_heads
 from dataflow.errors import InputError
-from dataflow.spec.compile.set_compiler import BoundSets
-
-
-@frozen
-class Node:
-    """The steps `start:end` of a block."""
-
-    name: str
-    block: int
-    start: int
-    end: int
-    statement: Statement | None = None
+from dataflow.spec.compile.bound_sets import BoundSets
+from dataflow.teach.statement_graph import Node as Node
+from dataflow.teach.statement_graph import StatementEquations, nodes_inside
 
 
 class System:
@@ -38,10 +27,10 @@ class System:
         self.sides = ("IN", "OUT") if analysis.forward else ("OUT", "IN")
         self.nodes = [Node(name, n, 0, len(self.flow.segments[n])) for n, name in enumerate(cfg.names)]
         self.graph: FlowGraph = cfg
-        self.equations = analysis.equations()
-        if per == "instruction":
-            self.nodes = [node for inside in self.inside for node in inside]
-            self.graph, self.equations = self._statement_graph(), self._statement_equations(self.equations)
+        self.equations: Equations[Any] = analysis
+        self.by_statement = StatementEquations(analysis, self.inside) if per == "instruction" else None
+        if self.by_statement:
+            self.nodes, self.graph, self.equations = self.by_statement.nodes, self.by_statement.graph, self.by_statement
         self.names = [node.name for node in self.nodes]
         graph, forward = self.graph, analysis.forward
         self.sources: Sequence[Sequence[int]] = graph.predecessors if forward else graph.successors
@@ -60,69 +49,24 @@ class System:
     def place(self, node: Node) -> str:
         """A node's name in a sentence. A number, or a label on a block and a statement, says which it is."""
         block = self.flow.cfg.number.get(node.name)
-        shared = block is not None and len(self.inside[block]) > 1 and self.inside[block][0].name == node.name
+        pieces = [] if block is None else self.flow.pieces[block]
+        shared = len(pieces) > 1 and pieces[0].name == node.name
         kind = "statement " if node.statement else "block "
         return kind + node.name if shared or node.name.isdigit() else node.name
 
     @cached_property
     def loop_heads(self) -> set[int]:
-        """The nodes that an edge leads back to."""
-        return loop_heads(self.flow_order, self.sources)
+        """The nodes by which a loop is entered."""
+        return set(LoopForest(self.graph).headed_by)
 
     @cached_property
     def inside(self) -> list[list[Node]]:
-        """The statements of each block. A block with none stands for itself."""
-        found: list[list[Node]] = [[] for _ in self.flow.cfg.blocks]
-        for s in self.flow.statements:
-            found[s.block].append(Node(s.name, s.block, s.start, s.end, s))
-        for block, nodes in enumerate(found):
-            last = nodes.pop() if nodes else Node(self.flow.cfg.names[block], block, 0, 0)
-            nodes.append(evolve(last, end=len(self.flow.segments[block])))
-        return found
-
-    def _statement_graph(self) -> FlowGraph:
-        first = {node.block: n for n, node in reversed(list(enumerate(self.nodes)))}
-        return FlowGraph(
-            [
-                [first[block] for block in self.flow.cfg.successors[node.block]]
-                if node is self.inside[node.block][-1]
-                else [n + 1]
-                for n, node in enumerate(self.nodes)
-            ]
-        )
-
-    def _statement_equations(self, of_blocks: Equations[Any]) -> Equations[Any]:
-        analysis, nodes = self.analysis, self.nodes
-        transfers = cache(analysis.transfers)
-
-        def transfer(n: int, fact: Any) -> Any:
-            node = nodes[n]
-            for step in range(node.start, node.end)[:: 1 if analysis.forward else -1]:
-                after = transfers(node.block)[step](fact)
-                perhaps = self.flow.segments[node.block][step].op == "clobber"
-                fact = analysis.lattice.meet(fact, after) if perhaps else after
-            return fact
-
-        def edge(source: int, target: int, fact: Any) -> Any:
-            blocks = self.block_edge(source, target)
-            return of_blocks.edge(*blocks, fact) if blocks and of_blocks.edge else fact
-
-        def by_block(of_block: Callable[..., Any] | None) -> Any:
-            return of_block and (lambda n, *facts: of_block(nodes[n].block, *facts))
-
-        return evolve(
-            of_blocks,
-            transfer=transfer,
-            edge=edge,
-            boundary=by_block(of_blocks.boundary),
-            widen=by_block(of_blocks.widen),
-            narrow=by_block(of_blocks.narrow),
-        )
+        """The nodes that make up each block."""
+        return nodes_inside(self.flow)
 
     def block_edge(self, source: int, target: int) -> tuple[int, int] | None:
         """The edge between blocks that joins two nodes, given in program order; None inside a block."""
-        blocks = self.nodes[source].block, self.nodes[target].block
-        return None if self.per != "block" and blocks[0] == blocks[1] and source < target else blocks
+        return self.by_statement.block_edge(source, target) if self.by_statement else (source, target)
 
     def ends(self, source: int, node: int) -> tuple[int, int]:
         """In program order, the ends of the edge on which facts flow from `source` to `node`."""

@@ -103,7 +103,7 @@ class Explainer:
             if leaving is not None and (decided := self._decider(leaving, range(1), bit)):
                 yield Cause("live-out", decided[1], whole), ()
             else:
-                yield Cause("boundary", bool(self.sets.boundary >> bit & 1), whole), ()
+                yield Cause("boundary", bool(self.sets.start >> bit & 1), whole), ()
         for other in (self.cfg.predecessors if self.forward else self.cfg.successors)[block]:
             source, target = (other, block) if self.forward else (block, other)
             segment = self.flow.edges.get((source, target))

@@ -1,34 +1,31 @@
 """A value spec on one function: abstract interpretation (Cousot and Cousot 1977).
 
-A fact is a dict from variable to element, in which a missing variable is `UNSET`.
+A fact is a dict from variable to element, in which a missing variable is `UNSET`. Where branches refine,
+the lattice is lifted: the fact is None at a point that no run reaches.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, TypeAlias
 
-from attrs import evolve
-
-from dataflow.engine.analysis import Bound
+from dataflow.engine.bound import Bound
 from dataflow.engine.flow import SPARE, Flow
-from dataflow.engine.lattices import ANY, UNSET, Lattice, Shown, mapping
-from dataflow.engine.solver import Equations
+from dataflow.engine.lattices import ANY, UNSET, Lattice, Shown, lift, mapping
+from dataflow.engine.memory import is_possible
 from dataflow.ir import Const, Expr, Instruction, Operand
 from dataflow.ir.operands import walk
-from dataflow.ir.operations import SHORT_CIRCUIT, may_trap
+from dataflow.ir.operations import may_trap
 from dataflow.spec.compile.branches import Branch, restated
 from dataflow.spec.compile.kinds import Kind, Kinds
-from dataflow.spec.compile.loop_writes import loops_by_head
 from dataflow.spec.compile.value_compiler import OPERATIONS
 from dataflow.spec.language.domains import Finite, Value
 from dataflow.spec.language.value_spec import ValueSpec
 from dataflow.text import natural
 
 Fact: TypeAlias = Mapping[str, Value]
-REACHED = "<reached>"  # keeps a fact from being empty; where branches refine, the empty fact means "no run"
 
 
-class BoundValues(Bound[Fact]):
+class BoundValues(Bound[Fact | None]):
     def __init__(self, spec: ValueSpec, flow: Flow, inputs: list[str]) -> None:
         if isinstance(spec.domain, Finite) and spec.domain.flaw:
             spec.source.fail("order", f"this is not a lattice: {spec.domain.flaw}")
@@ -36,18 +33,21 @@ class BoundValues(Bound[Fact]):
         self.spec, self.kinds = spec, Kinds(function, inputs)
         kinds = self.kinds.variables
         self.tracked = {SPARE, *(name for name, kind in kinds.items() if kind & ~Kind.OTHER)}
-        self.doubtful = any(Kind.OTHER in kinds[name] for name in self.tracked) or function.language == "tac"
-        self.booleans = {n for n, kind in kinds.items() if kind == Kind.BOOLEAN and function.language == "bril"}
-        self.refines = bool(spec.assumptions) and function.language != "llvm"
-        boundary = {name: ANY for name in (*function.params, *inputs) if name in self.tracked}
-        lattice = Lattice[Fact]({}, mapping(Lattice[Value](UNSET, spec.domain.meet)).meet, self._show)
-        super().__init__(spec.name, flow, "forward", lattice, boundary | ({REACHED: ANY} if self.refines else {}))
+        traits = function.traits
+        self.doubtful = any(Kind.OTHER in kinds[name] for name in self.tracked) or not traits.typed
+        self.booleans = {n for n, kind in kinds.items() if kind == Kind.BOOLEAN and traits.typed and not traits.opaque}
+        self.refines = bool(spec.assumptions) and not traits.opaque
+        start = {name: ANY for name in (*function.params, *inputs, *function.globals) if name in self.tracked}
+        maps = Lattice[Any]({}, mapping(Lattice[Value](UNSET, spec.domain.meet)).meet)
+        lattice = lift(maps) if self.refines else maps
+        shown = Lattice(lattice.top, lattice.meet, self._show)
+        super().__init__(spec.name, flow, "forward", shown, start, self._refine if self.refines else None)
         self.max_changes = 1000 + len(self.tracked) * (len(spec.meanings) + 4)
         self._branch = cache(lambda node: Branch(flow.segments[node], function.addressed))
-        self._loops = loops_by_head(flow) if "widen" in spec.accelerate else {}
+        self._written = cache(self._written_in_loop)
         self._sort_key = cache(natural)
-        self.refine = self._refine if self.refines else None
-        self.widen = self._widen if "widen" in spec.accelerate else None
+        if "widen" in spec.accelerate:
+            self.widen, self.edge = self._widen, self._arriving
         self.narrow = self._narrow if "narrow" in spec.accelerate else None
 
     def evaluate(self, operand: Operand, fact: Fact) -> Value:
@@ -64,37 +64,42 @@ class BoundValues(Bound[Fact]):
                 values = [self.evaluate(a, fact) for a in args]
                 if self.doubtful and any(v is ANY and Kind.OTHER in self.kinds.of(a) for v, a in zip(values, args)):
                     return ANY  # the rules speak of integers only
-                if op in SHORT_CIRCUIT and any(isinstance(e, Expr) and may_trap(e) for e in walk(args[1:])):
+                if operand.opcode.short_circuit and any(isinstance(e, Expr) and may_trap(e) for e in walk(args[1:])):
                     values[1] = domain.meet(values[1], domain.abstract(0))  # it need not have a value
                 return rules[op](*values)
         return ANY
 
     def execute(self, step: Instruction, fact: dict[str, Value]) -> None:
         """Change the fact as the step does."""
-        if step.dest is None or step.dest not in self.tracked or (self.refines and not fact):
-            return
-        foreign = self.kinds.llvm and step.type != "i64"  # other widths wrap elsewhere
-        value = ANY if foreign else self.evaluate(step.tree, fact)
-        if value is UNSET:
-            fact.pop(step.dest, None)
-        else:
-            fact[step.dest] = value
+        if step.more_results:
+            fact.update(dict.fromkeys(filter(self.tracked.__contains__, step.results), ANY))
+        elif step.dest is not None and step.dest in self.tracked:
+            foreign = self.kinds.opaque and step.type != "i64"  # other widths wrap elsewhere
+            value = ANY if foreign else self.evaluate(step.tree, fact)
+            if step.op == "when" and is_possible(step):
+                value = self.spec.domain.meet(fact.get(step.dest, UNSET), self.evaluate(step.args[1], fact))
+            if value is UNSET:
+                fact.pop(step.dest, None)
+            else:
+                fact[step.dest] = value
 
-    def _run(self, steps: Sequence[Instruction], fact: Fact) -> Fact:
+    def _run(self, steps: Sequence[Instruction], fact: Fact | None) -> Fact | None:
+        if fact is None:
+            return None
         changed = dict(fact)
         for step in steps:
             self.execute(step, changed)
         return changed
 
-    def transfers(self, segment: int) -> Sequence[Callable[[Fact], Fact]]:
+    def transfers(self, segment: int) -> Sequence[Callable[[Fact | None], Fact | None]]:
         return [partial(self._run, [step]) for step in self.flow.segments[segment]]
 
-    def across(self, segment: int, fact: Fact) -> Fact:
-        return self._run(self.flow.segments[segment], fact)
+    def transfer(self, node: int, fact: Fact | None) -> Fact | None:
+        return self._run(self.flow.segments[node], fact)
 
-    def _refine(self, source: int, target: int, fact: Fact) -> Fact:
+    def _refine(self, source: int, target: int, fact: Fact | None) -> Fact | None:
         jump = self.flow.segments[source][-1]
-        if not fact or jump.op != "br" or jump.targets[0] == jump.targets[1]:
+        if fact is None or jump.op != "br" or jump.targets[0] == jump.targets[1]:
             return fact
         branch, refined = self._branch(source), dict(fact)
         for test, outcome in branch.comparisons(jump.targets[0] == self.flow.cfg.names[target]):
@@ -105,39 +110,47 @@ class BoundValues(Bound[Fact]):
             old = [self.evaluate(operand, refined) for operand in operands]
             new = old if UNSET in old else [assume(*old) for assume in self.spec.assume[edge]]
             if UNSET in new:
-                return {}
+                return None
             for operand, value in zip(operands, new):
                 refined |= {name: value for name in branch.holders(operand) if name in self.tracked}
         return refined
 
-    def equations(self) -> Equations[Fact]:
-        return evolve(super().equations(), edge=self._arriving) if self._loops else super().equations()
+    def _written_in_loop(self, header: int) -> set[str]:
+        members, blocks = self.flow.loops.headed_by[header].members, self.flow.cfg.blocks
+        steps = (step for node in members for step in (*blocks[node].phis, *self.flow.segments[node]))
+        return {name for step in steps for name in step.results}
 
-    def _arriving(self, source: int, target: int, fact: Fact) -> Fact:
+    def _arriving(self, source: int, target: int, fact: Fact | None) -> Fact | None:
         """A back edge says nothing new of what its loop never writes, and would only block narrowing."""
-        fact, loop = self.along(source, target, fact), self._loops.get(target)
-        if loop and loop.natural and source in loop.blocks:
-            return {name: value for name, value in fact.items() if name in loop.written}
+        fact, loop = self.along(source, target, fact), self.flow.loops.headed_by.get(target)
+        if fact is not None and loop and loop.natural and source in loop.members:
+            written = self._written(target)
+            return {name: value for name, value in fact.items() if name in written} or self.lattice.top
         return fact
 
-    def _widen(self, head: int, old: Fact, new: Fact) -> Fact:
+    def _widen(self, header: int, old: Fact | None, new: Fact | None) -> Fact | None:
         """Only what the loop writes is widened, so an inner loop keeps the bounds of an outer counter."""
-        widen, written = self.spec.accelerate["widen"], self._loops[head].written
+        met = self.lattice.meet(old, new)
+        if met is None or old is None or new is None:
+            return met
+        widen, written = self.spec.accelerate["widen"], self._written(header)
         widened = {name: widen(old[name], new[name]) for name in new if name in old and name in written}
-        return _without_unset({**self.lattice.meet(old, new), **widened})
+        return _without_unset({**met, **widened})
 
-    def _narrow(self, _head: int, old: Fact, new: Fact) -> Fact:
+    def _narrow(self, _header: int, old: Fact | None, new: Fact | None) -> Fact | None:
+        if old is None or new is None:
+            return new
         narrow = self.spec.accelerate["narrow"]
-        return _without_unset(
-            {name: narrow(old[name], v) if name in old and name != REACHED else v for name, v in new.items()}
-        )
+        return _without_unset({name: narrow(old[name], v) if name in old else v for name, v in new.items()})
 
-    def value(self, fact: Fact) -> dict[str, Any]:
-        hidden = () if self.spec.values == "constants" else self.booleans
-        names = sorted((n for n in fact if n not in (SPARE, REACHED) and n not in hidden), key=self._sort_key)
+    def value(self, fact: Fact | None) -> dict[str, Any]:
+        if fact is None:
+            return {}
+        hidden = self.flow.hidden if self.spec.values == "constants" else self.flow.hidden | self.booleans
+        names = sorted((name for name in fact if name not in hidden), key=self._sort_key)
         return {n: bool(fact[n]) if n in self.booleans and fact[n] is not ANY else fact[n] for n in names}
 
-    def _show(self, fact: Fact) -> Shown:
+    def _show(self, fact: Fact | None) -> Shown:
         return {n: str(v).lower() if isinstance(v, bool) else str(v) for n, v in self.value(fact).items()}
 
     def _missing_rules(self) -> list[str]:
@@ -155,11 +168,11 @@ class BoundValues(Bound[Fact]):
             notes.append(f"With no rule, these give any: {', '.join(missing)}.")
         if self.refines:
             notes.append("Branches refine what they compare; no facts pass along an edge that no run can take.")
-            if self.flow.function.language == "tac":
+            if not self.flow.function.traits.typed:
                 notes.append("Inputs and the results of loads and calls are taken to be integers.")
-        if self._loops:
+        if self.widen and self.flow.loops.loops:
             notes.append(f"Loop heads are widened{', then narrowed' if self.narrow else ''}.")
-        if self.kinds.llvm:
+        if self.kinds.opaque:
             notes.append("In LLVM IR only i64 arithmetic is followed, and branches refine nothing.")
         return notes
 

@@ -2,11 +2,8 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from dataflow.ir import Const, Expr, Instruction, Operand
+from dataflow.ir import OPCODES, Const, Expr, Instruction, Operand
 from dataflow.ir.operations import COMPARISONS
-
-_OPPOSITE = {"lt": "ge", "ge": "lt", "gt": "le", "le": "gt", "eq": "ne", "ne": "eq"}
-_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
 class Branch:
@@ -17,11 +14,14 @@ class Branch:
             return not addressed or all(e.op != "call" for e in step.operations())
 
         self.test = steps[-1].args[0] if steady(steps[-1]) else None
-        written = {step.dest: position for position, step in enumerate(steps) if step.dest}
+        written = {name: position for position, step in enumerate(steps) for name in step.results}
         self.values: dict[str, Operand] = {
             name: steps[position].copied or steps[position].tree
             for name, position in written.items()
-            if steady(steps[position]) and all(written.get(u, -1) < position for u in steps[position].uses)
+            if steady(steps[position])
+            and steps[position].op != "clobber"
+            and not steps[position].more_results
+            and all(written.get(u, -1) < position for u in steps[position].uses)
         }
 
     def comparisons(self, taken: bool) -> Iterator[tuple[Expr, bool]]:
@@ -55,8 +55,8 @@ def restated(
 ) -> tuple[tuple[str, bool], Operand, Operand] | None:
     """The same news as one of the known comparisons and outcomes: `a >= b` is true where `a < b` is false."""
     a, b = test.args
-    for op, left, right in (test.op, a, b), (_MIRRORED[test.op], b, a):
-        for edge in (op, outcome), (_OPPOSITE[op], not outcome):
+    for op, left, right in (test.op, a, b), (test.opcode.mirrored, b, a):
+        for edge in (op, outcome), (OPCODES[op].inverted, not outcome):
             if edge in known:
                 return edge, left, right
     return None

@@ -19,36 +19,40 @@ class Kind(Flag):
 
 _TESTS = {"not", "and", "or", *(kind + op for kind in ("", "f", "c") for op in COMPARISONS)}
 _OTHERS = {"fadd", "fsub", "fmul", "fdiv", "ptradd", "int2char", "bits2float", "alloc", "alloca"}
+_NEVER_INTEGER = {*_OTHERS, "getelementptr", "fneg", "frem", "fptrunc", "fpext", "uitofp", "sitofp", "inttoptr"}
 
 
 def _declared(type: str) -> Kind:
-    return Kind.BOOLEAN if type == "bool" else Kind.INTEGER if re.fullmatch(r"int|i\d+", type) else Kind.OTHER
+    return Kind.BOOLEAN if type == "bool" else Kind.INTEGER if re.fullmatch(r"int|[iu]\d+", type) else Kind.OTHER
 
 
 class Kinds:
     def __init__(self, function: Function, inputs: list[str]) -> None:
-        self.llvm = function.language == "llvm"
+        self.opaque = function.traits.opaque
         self.variables: dict[str, Kind] = defaultdict(lambda: Kind(0))
-        if function.language == "tac":
+        if not function.traits.typed:
             self.variables |= dict.fromkeys([*function.params, *inputs, *function.addressed], Kind.UNKNOWN)
         self.variables |= zip(function.params, map(_declared, function.param_types))
+        self.declared = {name: _declared(type) for name, type in function.declared}
+        self.variables |= self.declared
         todo = [i for i in function.instructions() if i.dest][::-1]
         readers = defaultdict(list)
         for instruction in todo:
             for name in instruction.uses:
                 readers[name].append(instruction)
-                if self.llvm and instruction.op in (*INTEGER, "phi"):  # an operand has the result's type
+                if self.opaque and instruction.op in (*INTEGER, "phi"):  # an operand has the result's type
                     self.variables[name] |= self.result(instruction)
         while todo:
             instruction = todo.pop()
-            dest, kind = str(instruction.dest), self.result(instruction)
-            if kind not in self.variables[dest]:
-                self.variables[dest] |= kind
-                todo += readers[dest]
+            kind = self.result(instruction)
+            for result in instruction.results:
+                if kind not in self.variables[result] and result not in self.declared:
+                    self.variables[result] |= kind
+                    todo += readers[result]
 
     def result(self, instruction: Instruction) -> Kind:
-        if self.llvm and (not instruction.type or instruction.op == "alloca"):
-            return Kind(0)  # opaque: only its uses tell
+        if self.opaque and (not instruction.type or instruction.op == "alloca"):
+            return Kind(0) if instruction.op in _NEVER_INTEGER else Kind.UNKNOWN  # left out, it would read as unset
         return _declared(instruction.type) if instruction.type else self.of(instruction.tree)
 
     def of(self, operand: Operand) -> Kind:
@@ -61,10 +65,10 @@ class Kinds:
                 return Kind.UNKNOWN if operand == UNDEF else Kind.OTHER
         if operand.op in _TESTS or operand.op in _OTHERS:
             return Kind.BOOLEAN if operand.op in _TESTS else Kind.OTHER
-        kinds = [self.of(a) for a in (operand.args[1:] if operand.op == "select" else operand.args)]
+        kinds = [self.of(a) for a in (operand.args[1:] if operand.op in ("select", "when") else operand.args)]
         if operand.op in INTEGER:
             doubtful = Kind.OTHER if any(Kind.OTHER in kind for kind in kinds) else Kind(0)
             return doubtful | (Kind.INTEGER if all(kind & ~Kind.OTHER for kind in kinds) else Kind(0))
-        if operand.op not in ("id", "const", "addr", "phi", "select"):
+        if operand.op not in ("id", "const", "addr", "phi", "select", "when"):
             return Kind.UNKNOWN
         return reduce(operator.or_, kinds, Kind(0))

@@ -1,15 +1,16 @@
 """The things that a set can hold, numbered for one function, and the indexes over them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, count
 
 from dataflow.bits import mask, members
-from dataflow.engine.flow import EXIT, SPARE, Flow
+from dataflow.engine.flow import EXIT, Flow
+from dataflow.engine.statements import label_of
 from dataflow.ir import Expr, Instruction, Operand
 from dataflow.ir.operands import variables, walk
-from dataflow.ir.operations import COMPARISONS, PURE, SHORT_CIRCUIT
+from dataflow.ir.operations import COMPARISONS
 from dataflow.ir.spelling import operand_text
 from dataflow.text import natural
 
@@ -25,7 +26,7 @@ class Universe:
 
     @cached_property
     def order(self) -> Sequence[int]:
-        """The bits, in the order in which people list them."""
+        """The bits, in the order in which people list them. Those that speak of a hidden variable are left out."""
         return range(self.size)
 
     @cached_property
@@ -57,13 +58,15 @@ class Variables(Universe):
             for step in segment:
                 names += step.uses
                 names.append(step.dest)
+                if step.more_results:
+                    names += step.more_results
         self.names = [name for name in dict.fromkeys([*names, *flow.function.addressed]) if name is not None]
-        self.size = len(self.names)
+        self.size, self.hidden = len(self.names), flow.hidden
         self.index = {name: bit for bit, name in enumerate(self.names)}
 
     @cached_property
     def order(self) -> Sequence[int]:
-        return [self.index[name] for name in sorted(self.names, key=natural) if name != SPARE]
+        return [self.index[name] for name in sorted(self.names, key=natural) if name not in self.hidden]
 
 
 class Definitions(Universe):
@@ -77,7 +80,9 @@ class Definitions(Universe):
             for node in sorted({to for _, to in flow.edges} - {EXIT})
             for phi in flow.cfg.blocks[node].phis
         ]
-        counts = Counter([*params, *(name for _, name in phis), *[i.dest for steps in blocks for i in steps if i.dest]])
+        written = [i.dest for steps in blocks for i in steps if i.dest]
+        written += [name for steps in blocks for i in steps if i.more_results for name in i.more_results]
+        counts = Counter([*params, *(name for _, name in phis), *written])
         self.size = counts.total()
         starts = dict(zip(counts, accumulate(counts.values(), initial=0)))
         self._spans: dict[str | None, tuple[int, int]] = {v: ((1 << counts[v]) - 1, starts[v]) for v in counts}
@@ -85,9 +90,18 @@ class Definitions(Universe):
         # Parameters are defined before block 0, and phis before their block's first step.
         self._early = {(node, name): next(free[name]) for node, name in [*((-1, p) for p in params), *phis]}
         self.of_params = mask(self._early[-1, name] for name in params)
-        self.bits = [[next(free[i.dest]) if i.dest else None for i in steps] for steps in blocks]
+
+        def several(step: Instruction) -> tuple[int, ...]:
+            return tuple([next(free[name]) for name in step.results])
+
+        # For each step, a bit for each of its results.
+        self.bits = [
+            [() if not i.dest else several(i) if i.more_results else (next(free[i.dest]),) for i in steps]
+            for steps in blocks
+        ]
         for (_, target), segment in flow.edges.items():
-            self.bits.append([self._early.get((target, step.dest or "")) for step in flow.segments[segment]])
+            made = [self._early.get((target, step.dest or "")) for step in flow.segments[segment]]
+            self.bits.append([() if bit is None else (bit,) for bit in made])
 
     def of(self, variable: str | None) -> int:
         ones, start = self._spans.get(variable, (0, 0))
@@ -99,12 +113,19 @@ class Definitions(Universe):
         sites = [(-1, n, name) for n, name in enumerate(self.flow.function.params)]
         for node, block in enumerate(self.flow.cfg.blocks):
             sites += [(node, n, str(phi.dest)) for n, phi in enumerate(block.phis, -len(block.phis))]
-            sites += [(node, n, step.dest) for n, step in enumerate(self.flow.segments[node]) if step.dest]
-        return sites
+            sites += [(node, n, name) for n, step in enumerate(self.flow.segments[node]) for name in step.results]
+        return [site for site in sites if site[2] not in self.flow.hidden]
 
     @cached_property
     def order(self) -> Sequence[int]:
-        return [self._early[node, v] if min(node, n) < 0 else self.bits[node][n] or 0 for node, n, v in self.sites]
+        segments = self.flow.segments
+        bits = {
+            (node, n, name): bit
+            for node in range(len(self.flow.cfg))
+            for n, step in enumerate(segments[node])
+            for name, bit in zip(step.results, self.bits[node][n])
+        }
+        return [self._early[node, v] if min(node, n) < 0 else bits[node, n, v] for node, n, v in self.sites]
 
     def instruction(self, node: int, position: int) -> Instruction:
         return self.flow.segments[node][position] if position >= 0 else self.flow.cfg.blocks[node].phis[position]
@@ -112,13 +133,13 @@ class Definitions(Universe):
     @cached_property
     def names(self) -> Sequence[str]:
         steps = [self.instruction(node, position) if node >= 0 else None for node, position, _ in self.sites]
-        labels = Counter(step.label for step in steps if step)
+        labels = Counter(label_of(step) for step in steps if step)
         names, seen = [""] * self.size, Counter[str]()
         for bit, step, (_, _, variable) in zip(self.order, steps, self.sites):
             if step is None:
                 name = f"{variable}@entry"
-            elif step.label and labels[step.label] == 1 and step.op != "clobber":
-                name = step.label
+            elif (label := label_of(step)) and labels[label] == 1 and step.op != "clobber":
+                name = label
             else:
                 name = f"{variable}@{step.line}"
             seen[name] += 1
@@ -142,6 +163,11 @@ class Items(Universe):
         for item, bit in index.items():
             for variable in variables(item.args):
                 self.mentions[variable] = self.mentions.get(variable, 0) | 1 << bit
+        self.hidden = flow.hidden
+
+    @cached_property
+    def order(self) -> Sequence[int]:
+        return [bit for bit, item in enumerate(self.items) if self.hidden.isdisjoint(variables(item.args))]
 
     def of(self, variable: str | None) -> int:
         return self.mentions.get(variable, 0)
@@ -163,14 +189,14 @@ def computed_by(instruction: Instruction, addressed: Sequence[str] = ()) -> list
             return
         logical = operand.op in ("br", "and", "or", "not")
         is_test &= logical or operand.op in COMPARISONS
-        for argument in operand.args[:1] if operand.op in SHORT_CIRCUIT else operand.args:
+        for argument in operand.args[:1] if operand.opcode.short_circuit else operand.args:
             visit(argument, is_test and logical)
-        nested = any(isinstance(a, Expr) and a.op not in PURE for a in walk(operand.args))
-        if operand.op in PURE and not is_test and not nested:
+        nested = any(isinstance(a, Expr) and not a.opcode.pure for a in walk(operand.args))
+        if operand.opcode.pure and not is_test and not nested:
             found.append(operand)
 
     visit(instruction.tree, instruction.op == "br")
-    if addressed and any(e.op in ("call", "store") for e in instruction.operations()):
+    if addressed and any(e.opcode.writes_memory for e in instruction.operations()):
         return [e for e in found if set(addressed).isdisjoint(variables(e.args))]  # they may change at once
     return found
 
@@ -188,6 +214,9 @@ class Universes:
 
     def indexed(self, facts: str) -> Definitions | Items:
         return self.definitions if facts == "definitions" else self.copies if facts == "copies" else self.expressions
+
+    def variables_mask(self, names: Iterable[str]) -> int:
+        return mask(map(self.variables.index.__getitem__, names))
 
     @cached_property
     def variables(self) -> Variables:

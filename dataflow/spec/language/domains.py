@@ -1,6 +1,7 @@
 """The lattices of a value spec. An element stands for a set of integers: none for `UNSET`, all for `ANY`.
 
-`meet` is what the engine does where paths join, so it stands for at least the union of the two sets.
+`UNSET` is the top and `ANY` the bottom, so a lower element stands for more integers. `meet` is what the engine
+does where paths join, and it stands for at least the union of the two sets.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -32,7 +33,7 @@ Value: TypeAlias = Extreme | str | int | Interval
 
 class Domain:
     def abstract(self, n: int) -> Value:
-        """The least element that contains n."""
+        """The narrowest element that contains n."""
         raise NotImplementedError
 
     def contains(self, value: Value, n: int) -> bool:
@@ -89,38 +90,38 @@ class Constants(Intervals):
 
 
 class Finite(Domain):
-    """Declared elements, each with a test for its integers, and pairs (lower, upper) that order them."""
+    """Declared elements, each with a test for its integers, and pairs (upper, lower) that order them."""
 
     def __init__(self, meanings: Mapping[str, Callable[[int], bool]], order: Sequence[tuple[Value, Value]]) -> None:
         self.meanings = meanings
         self.elements: list[Value] = [UNSET, *meanings, ANY]
-        self.above: dict[Value, set[Value]] = {x: {x, ANY} for x in self.elements}  # x included
-        self.above[UNSET] = set(self.elements)
-        for lower, upper in order:
-            self.above[lower].add(upper)
+        self.below: dict[Value, set[Value]] = {x: {x, ANY} for x in self.elements}  # x included
+        self.below[UNSET] = set(self.elements)
+        for upper, lower in order:
+            self.below[upper].add(lower)
         for middle in self.elements:  # Warshall's transitive closure
             for x in self.elements:
-                if middle in self.above[x]:
-                    self.above[x] |= self.above[middle]
-        # An element has more above it than anything that it is below.
-        self.ascending = sorted(self.elements, key=lambda x: -len(self.above[x]))
+                if middle in self.below[x]:
+                    self.below[x] |= self.below[middle]
+        # An element has more below it than anything that it is above.
+        self.descending = sorted(self.elements, key=lambda x: -len(self.below[x]))
 
     @cached_property
     def flaw(self) -> str | None:
-        """Why the order is not a lattice. Being finite and bounded, it is one if every pair has a join."""
+        """Why the order is not a lattice. Being finite and bounded, it is one if every pair has a meet."""
         for a, b in combinations(self.elements, 2):
-            if a in self.above[b] and b in self.above[a]:
-                return f"{a} and {b} are each below the other"
+            if a in self.below[b] and b in self.below[a]:
+                return f"{a} and {b} are each within the other"
         for a, b in combinations(self.elements, 2):
-            least = self.meet(a, b)
-            rivals = (self.above[a] & self.above[b]) - self.above[least]
+            met = self.meet(a, b)
+            rivals = (self.below[a] & self.below[b]) - self.below[met]
             if rivals:
-                rival = next(x for x in self.ascending if x in rivals)
-                return f"{a} and {b} have no least upper bound: both {least} and {rival} are minimal"
+                rival = next(x for x in self.descending if x in rivals)
+                return f"{a} and {b} have no meet: both {met} and {rival} cover them, and neither is within the other"
         return None
 
     def abstract(self, n: int) -> Value:
-        return next(x for x in self.ascending if self.contains(x, n))
+        return next(x for x in self.descending if self.contains(x, n))
 
     def contains(self, value: Value, n: int) -> bool:
         return self.meanings[value](n) if isinstance(value, str) else value is ANY
@@ -128,14 +129,14 @@ class Finite(Domain):
     def meet(self, a: Value, b: Value) -> Value:
         if a == b:
             return a
-        return next(x for x in self.ascending if x in self.above[a] and x in self.above[b])
+        return next(x for x in self.descending if x in self.below[a] and x in self.below[b])
 
     def hasse(self) -> list[tuple[str, str]]:
         return [
-            (str(lower), str(upper))
-            for lower in self.elements
+            (str(upper), str(lower))
             for upper in self.elements
-            if upper != lower
-            and upper in self.above[lower]
-            and not any(upper in self.above[x] for x in self.above[lower] - {lower, upper})
+            for lower in self.elements
+            if lower != upper
+            and lower in self.below[upper]
+            and not any(lower in self.below[x] for x in self.below[upper] - {upper, lower})
         ]

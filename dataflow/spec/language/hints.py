@@ -9,7 +9,7 @@ from dataflow.ir.spelling import BINARY, UNARY
 _SYNONYMS = {
     "everything": ("all", "universe", "u", "variables", "definitions", "expressions", "copies", "blocks"),
     "defs": ("dest", "lhs", "written"),
-    "uses": ("args", "operands", "rhs"),
+    "uses": ("args", "rhs"),
     "computed": ("expr", "expression"),
     "before": ("in",),
     "after": ("out",),

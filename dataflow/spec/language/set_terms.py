@@ -18,7 +18,7 @@ from functools import cached_property
 from attrs import frozen
 
 from dataflow import limits
-from dataflow.engine.solver import Direction
+from dataflow.engine.equations import Direction
 from dataflow.ir.operations import OPCODES
 from dataflow.spec.language.hints import unknown
 from dataflow.spec.language.source import Formula, Source
@@ -28,14 +28,14 @@ from dataflow.text import hint
 UNIVERSES = ("variables", "definitions", "expressions", "copies", "blocks")
 EMPTY, TEXT = "the empty set", "text"
 WORDS = {
-    "uses": "variables", "defs": "variables", "params": "variables", "definition": "definitions",
-    "param_definitions": "definitions", "computed": "expressions", "copy": "copies", "block": "blocks",
-    "op": TEXT, "callee": TEXT, "effectful": CONDITION,
+    "uses": "variables", "operands": "variables", "defs": "variables", "params": "variables",
+    "definition": "definitions", "param_definitions": "definitions", "computed": "expressions", "copy": "copies",
+    "block": "blocks", "op": TEXT, "callee": TEXT, "effectful": CONDITION,
 }  # fmt: skip
 LOOKUPS = {"definitions_of": "definitions", "expressions_using": "expressions", "copies_involving": "copies"}
 FUNCTION_LEVEL = ("params", "param_definitions", "everything", "empty")
 _FUNCTIONS = (*LOOKUPS, "all_successors")
-RESERVED = {*WORDS, *_FUNCTIONS, "everything", "incoming", "before", "after"}
+RESERVED = {*WORDS, *_FUNCTIONS, "everything", "incoming", "before", "after"} - {"operands"}  # a let may hide it
 _SET_OPERATORS = {ast.BitOr: "|", ast.BitAnd: "&", ast.Sub: "-"}
 
 
@@ -63,9 +63,31 @@ class SetSpec:
         return not (self.gen.dynamic or self.kill.dynamic)
 
     @cached_property
+    def follows_calls(self) -> bool:
+        """Whether it traces values through named functions, so that each nested call must be a step of its own."""
+        terms = (term for root in (self.gen, self.kill) for term in root.walk())
+        own = not self.separable and any(term.op == "callee" for term in terms)
+        return own or any(needed.follows_calls for needed in self.needs.values())
+
+    @property
+    def trusts_uses(self) -> str | None:
+        """The key, if any, through which more `uses` gives a stronger claim."""
+        optimistic = self.meet == "intersection"
+        keys = [("gen", self.gen, optimistic), ("kill", self.kill, not optimistic)]
+        return next((key for key, term, growing in keys if _moves_with_uses(term, growing)), None)
+
+    @cached_property
     def all_needs(self) -> list["SetSpec"]:
         """The specs that it needs, directly or through others."""
         return list(dict.fromkeys(spec for needed in self.needs.values() for spec in (needed, *needed.all_needs)))
+
+
+def _moves_with_uses(term: Term, growing: bool) -> bool:
+    """Whether the set grows, or else shrinks, by what is added to `uses`."""
+    if term.op == "-":
+        return _moves_with_uses(term.args[0], growing) or _moves_with_uses(term.args[1], not growing)
+    sets = term.args[1:] if term.op == "if" else term.args
+    return (term.op == "uses" and growing) or any(_moves_with_uses(part, growing) for part in sets)
 
 
 def check_set_spec(source: Source, needs: Mapping[str, SetSpec]) -> SetSpec:
@@ -158,7 +180,7 @@ class _Checker:
     def _word(self, node: ast.expr, name: str) -> Term:
         if name in ("everything", "incoming"):
             return Term(name, self.facts)
-        if name in WORDS:
+        if name in WORDS and name not in self.lets:
             return Term(name, WORDS[name])
         if name in LOOKUPS:
             self.formula.fail(node, f"write {name}(defs), say")

@@ -8,7 +8,7 @@ from itertools import pairwise
 from attrs import frozen
 
 from dataflow import limits
-from dataflow.engine.solver import Direction
+from dataflow.engine.equations import Direction
 from dataflow.ir.operations import COMPARISONS, OPCODES
 from dataflow.spec.compile.value_compiler import OPERATIONS, arity, compile_rule, compile_term
 from dataflow.spec.language.domains import Constants, Domain, Finite, Intervals, Value
@@ -42,7 +42,7 @@ class ValueSpec:
         return self.source.name
 
     def hasse(self) -> list[tuple[str, str]]:
-        """The covering pairs (lower, upper), from `unset` up to `any`; a sample of them for constants."""
+        """The covering pairs (upper, lower), from `unset` down to `any`; a sample of them for constants."""
         return self.domain.hasse()
 
     @cached_property
@@ -156,7 +156,7 @@ def _finite(source: Source, meanings: Mapping[str, Term]) -> Finite:
     for chain in chains if isinstance(chains, list) else [chains]:
         names = [name.strip() for name in source.string("order", chain).split("<")]
         if len(names) < 2:
-            source.fail("order", 'write chains from low to high, as in ["zero < nonneg", "pos < nonneg"]')
+            source.fail("order", 'write chains from fewer integers to more, as in ["zero < nonneg", "pos < nonneg"]')
         for name in names:
             if name not in elements:
                 source.fail("order", unknown("element", name, elements), chain.index(name) + 1)

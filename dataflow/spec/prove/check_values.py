@@ -30,7 +30,7 @@ _DEGREE = 3  # on polynomials of high degree, Z3 overruns its timeout
 def check_values(spec: ValueSpec, prover: Prover) -> Iterator[Finding]:
     judge = _Judge(spec, prover)
     if isinstance(spec.domain, Finite):
-        if flaw := spec.domain.flaw:  # there is no join to state the other laws with
+        if flaw := spec.domain.flaw:  # there is no meet to state the other laws with
             yield Finding("lattice", "order", "refuted", Counterexample(f"{flaw}."))
             return
         yield Finding("lattice", "order", "proved")

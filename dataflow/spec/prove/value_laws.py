@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 from attrs import frozen
 
 from dataflow.engine.flow import Flow
-from dataflow.engine.lattices import ANY, UNSET
+from dataflow.engine.lattices import UNSET
 from dataflow.ir import Block, Const, Expr, Function, Instruction, assign
 from dataflow.ir.operations import Trap, divide
 from dataflow.ir.spelling import operand_text
-from dataflow.spec.compile.bound_values import REACHED, BoundValues, Fact
+from dataflow.spec.compile.bound_values import BoundValues, Fact
 from dataflow.spec.compile.value_compiler import OPERATIONS, arity
 from dataflow.spec.language.domains import Value
 from dataflow.spec.language.terms import Term
@@ -73,13 +73,13 @@ class Part:
         step = assign("x", tree) if self.outcome is None else Instruction("br", None, (tree,), ("yes", "no"))
         function = Function("main", (Block("start", (step,)), Block("yes"), Block("no")), ("a", "b"))
         engine = BoundValues(self.spec, Flow(function), [])
-        fact = {REACHED: ANY, **dict(zip(self.operands, values))}
+        fact = dict(zip(self.operands, values))
         if self.outcome is None:
-            text, result = str(step), engine.across(0, fact)
+            text, result = str(step), engine.transfer(0, fact)
         else:
             text = f"if {operand_text(tree)}, on the {str(self.outcome).lower()} edge"
             result = engine.along(0, 1 if self.outcome else 2, fact)
-        return text, result, Replay(engine.lattice.show(fact), engine.lattice.show(result))
+        return text, result or {}, Replay(engine.lattice.show(fact), engine.lattice.show(result))
 
     def results(self, fact: Fact) -> list[Value]:
         return [fact.get(name, UNSET) for name in (("x",) if self.outcome is None else self.operands)]
@@ -110,16 +110,16 @@ class Monotone(Law):
     name = "monotone"
 
     def broken(self, z: Encoding, values: list[Symbolic], numbers: list[Any]) -> list[Any]:
-        low, high = values[::2], values[1::2]
-        kept = map(z.below, self.part.encoded(z, low), self.part.encoded(z, high))
-        return [*map(z.below, low, high), z.z3.Not(z.z3.And(*kept))]
+        few, more = values[::2], values[1::2]
+        kept = map(z.within, self.part.encoded(z, few), self.part.encoded(z, more))
+        return [*map(z.within, few, more), z.z3.Not(z.z3.And(*kept))]
 
     def replay(self, values: list[Value], numbers: list[int]) -> Counterexample | None:
         part, meet = self.part, self.part.spec.domain.meet
-        (text, low, first), (_, high, second) = part.run(values[::2]), part.run(values[1::2])
+        (text, few, first), (_, more, second) = part.run(values[::2]), part.run(values[1::2])
         if any(meet(a, b) != b for a, b in zip(values[::2], values[1::2])):
             return None
-        for a, b in zip(part.results(low), part.results(high)):
+        for a, b in zip(part.results(few), part.results(more)):
             if meet(a, b) != b:
                 explanation = f"Less is known the second time, yet its result, {b}, does not cover {a}."
                 return Counterexample(explanation, text, (first, second))
@@ -140,7 +140,7 @@ class Distributive(Law):
         a, b, both = (fact.get("x", UNSET) for _, fact, _ in runs)
         if meet(a, b) == both:
             return None
-        explanation = f"The third fact joins the first two, and gives {both}; their results join to {meet(a, b)}."
+        explanation = f"The first two facts meet in the third, which gives {both}; their results meet in {meet(a, b)}."
         return Counterexample(explanation, runs[0][0], tuple(replay for _, _, replay in runs))
 
 
@@ -220,17 +220,17 @@ class SoundAccelerator(Law):
 
 
 class SoundOrder(Law):
-    """What is lower in the order stands for fewer integers. Otherwise a join would lose some."""
+    """What is higher in the lattice stands for fewer integers. Otherwise a meet would lose some."""
 
     unknowns = 2, 1
     subject = "order"
 
     def broken(self, z: Encoding, values: list[Symbolic], numbers: list[Any]) -> list[Any]:
         assert isinstance(z, Numbered)
-        return [z.below(*values), z.contains(values[0], *numbers), z.z3.Not(z.contains(values[1], *numbers))]
+        return [z.within(*values), z.contains(values[0], *numbers), z.z3.Not(z.contains(values[1], *numbers))]
 
     def replay(self, values: list[Value], numbers: list[int]) -> Counterexample | None:
-        domain, (lower, upper), (n,) = self.part.spec.domain, values, numbers
-        if not domain.contains(lower, n) or domain.contains(domain.meet(lower, upper), n):
+        domain, (upper, lower), (n,) = self.part.spec.domain, values, numbers
+        if not domain.contains(upper, n) or domain.contains(domain.meet(upper, lower), n):
             return None
-        return Counterexample(f"{lower} is below {upper}, yet {n} is in {lower} and not in {upper}.")
+        return Counterexample(f"The order says {upper} < {lower}, yet {n} is in {upper} and not in {lower}.")

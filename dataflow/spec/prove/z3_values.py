@@ -31,7 +31,8 @@ class Encoding:
     def contains(self, value: Symbolic, n: Any) -> Any:
         raise NotImplementedError
 
-    def below(self, a: Symbolic, b: Symbolic) -> Any:
+    def within(self, a: Symbolic, b: Symbolic) -> Any:
+        """Whether `a` stands for no more integers than `b`, and so lies at or above it."""
         raise NotImplementedError
 
     def meet(self, a: Symbolic, b: Symbolic) -> Symbolic:
@@ -84,12 +85,12 @@ class Encoding:
 
 
 class Numbered(Encoding):
-    """An element of a finite lattice is its position in `ascending`."""
+    """An element of a finite lattice is its position in `descending`."""
 
     def __init__(self, spec: ValueSpec, numbers: Integers, domain: Finite) -> None:
         super().__init__(spec, numbers)
         self.domain = domain
-        self.codes = {x: (numbers.number(n),) for n, x in enumerate(domain.ascending)}
+        self.codes = {x: (numbers.number(n),) for n, x in enumerate(domain.descending)}
         self.equalities: dict[tuple[int, Value], Any] = {}
 
     def element(self, value: Value) -> Symbolic:
@@ -103,12 +104,12 @@ class Numbered(Encoding):
 
     def _first(self, tests: Mapping[Value, Any]) -> Symbolic:
         found = self.codes[ANY]
-        for element in reversed(self.domain.ascending[:-1]):
+        for element in reversed(self.domain.descending[:-1]):
             found = self.choose(tests[element], self.codes[element], found)
         return found
 
-    def _under(self, value: Symbolic, upper: Value) -> Any:
-        return self.z3.Or([self._is(value, x) for x in self.codes if upper in self.domain.above[x]])
+    def _covered(self, value: Symbolic, lower: Value) -> Any:
+        return self.z3.Or([self._is(value, x) for x in self.codes if lower in self.domain.below[x]])
 
     def means(self, element: Value, n: Any) -> Any:
         if isinstance(element, str):
@@ -121,16 +122,16 @@ class Numbered(Encoding):
         return value
 
     def read(self, model: Any, value: Symbolic) -> Value:
-        return self.domain.ascending[self.numbers.read(model, value[0])]
+        return self.domain.descending[self.numbers.read(model, value[0])]
 
     def contains(self, value: Symbolic, n: Any) -> Any:
         return self.z3.Or([self.z3.And(self._is(value, x), self.means(x, n)) for x in self.codes])
 
-    def below(self, a: Symbolic, b: Symbolic) -> Any:
-        return self.z3.Or([self.z3.And(self._is(b, x), self._under(a, x)) for x in self.codes])
+    def within(self, a: Symbolic, b: Symbolic) -> Any:
+        return self.z3.Or([self.z3.And(self._is(b, x), self._covered(a, x)) for x in self.codes])
 
     def meet(self, a: Symbolic, b: Symbolic) -> Symbolic:
-        return self._first({x: self.z3.And(self._under(a, x), self._under(b, x)) for x in self.codes})
+        return self._first({x: self.z3.And(self._covered(a, x), self._covered(b, x)) for x in self.codes})
 
     def call(self, function: str, args: list[Any], op: str) -> Any:
         return self._first({x: self.means(x, args[0]) for x in self.codes})  # `abstract`
@@ -159,7 +160,7 @@ class Bounded(Encoding):
     def contains(self, value: Symbolic, n: Any) -> Any:
         return self.numbers.within(value[0], n, value[1])
 
-    def below(self, a: Symbolic, b: Symbolic) -> Any:
+    def within(self, a: Symbolic, b: Symbolic) -> Any:
         return self.z3.And(self.numbers.apply("<=", b[0], a[0]), self.numbers.apply("<=", a[1], b[1]))
 
     def meet(self, a: Symbolic, b: Symbolic) -> Symbolic:

@@ -2,7 +2,7 @@
 
 import json
 import random
-from itertools import product
+from itertools import compress, product
 
 import pytest
 import z3
@@ -86,14 +86,25 @@ def test_set_verdicts_agree_with_brute_force(seed):
 
     meet = rng.choice(["union", "intersection"])
     spec = dataflow.parse_spec(SETS.format("variables", meet, formula(2), formula(1)))
-    sets = bind(spec, dataflow.parse("live-in: a b\nx = a + b; a = a + x; print b; x = 1; b = x")["main"])
-    cases, join = list(product(sets.transfers(0), range(8), range(8))), sets.lattice.meet
+    # Every way in which the variables of one statement can be read, written and passed in.
+    code = [
+        f"{dest}f({', '.join(compress('abx', read))})"
+        for dest in ("", "a = ", "b = ", "x = ")
+        for read in product((0, 1), repeat=3)
+    ]
+    broken = set()
+    for params in "", "a", "a, b", "a, b, x":
+        sets = bind(spec, dataflow.parse(f"func main({params}) {{\n{'; '.join(code)}\n}}")["main"])
+        for f in sets.transfers(0):
+            table, join = list(map(f, range(8))), sets.lattice.meet
+            for x, y in product(range(8), repeat=2):
+                if table[x & y] & ~table[x]:
+                    broken.add("monotone")
+                if table[join(x, y)] != join(table[x], table[y]):
+                    broken.add("distributive")
     check = check_spec(spec)
-    if any(f(x & y) & ~f(x) for f, x, y in cases):
-        assert check.verdict_on("monotone") == "refuted"
-    if any(f(join(x, y)) != join(f(x), f(y)) for f, x, y in cases):
-        assert check.verdict_on("distributive") == "refuted"
-    assert check.verdict_on("distributive") != "proved" or check.verdict == "proved"
+    for law in "monotone", "distributive":
+        assert check.verdict_on(law) == ("refuted" if law in broken else "proved")
 
 
 def test_sign_is_refuted_under_wrapping_integers(save):
@@ -146,7 +157,7 @@ def test_order_with_two_minimal_bounds_is_refuted_and_will_not_run(save):
         'direction = "forward"\nvalues = "finite"\norder = ["p < r", "p < s", "q < r", "q < s"]\n'
         '[lattice]\np = "n == 1"\nq = "n == 2"\nr = "n > 0"\ns = "n < 3"\n',
     )
-    cause = "p and q have no least upper bound"
+    cause = "p and q have no meet"
     assert cause in command("dataflow", "check", path, status=1).stdout
     assert cause in command("dataflow", "run", path, save("p.tac", "x = 1"), status=2).stderr
 

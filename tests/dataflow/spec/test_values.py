@@ -6,6 +6,7 @@ import pytest
 
 import dataflow
 from dataflow import ANY, UNSET
+from dataflow.engine.result import solver_rows
 from dataflow.ir.operations import MAX, MIN
 from dataflow.spec.language.domains import Interval
 from dataflow.teach.generate import random_program
@@ -42,7 +43,7 @@ def assert_claims_hold(program, seed):
     function, rng, claims = program["main"], random.Random(seed), {}
     for name in HOLDS:
         result = dataflow.solve(name, function, order=rng.choice(["rpo", "text", "reverse-text", "worklist"]))
-        for row in result.rows("instruction"):
+        for row in solver_rows(result, "instruction"):
             claims.setdefault(id(row.statement.instructions[0]), []).append((name, row.before))
     seen = []
 
@@ -50,7 +51,7 @@ def assert_claims_hold(program, seed):
         for name, fact in claims[id(instruction)] if running is function else ():
             for variable, n in list(frame.items()):
                 if isinstance(n, int) and variable is not None:
-                    claim = fact.get(variable, UNSET)
+                    claim = (fact or {}).get(variable, UNSET)
                     assert claim is not UNSET, (name, variable, str(instruction))
                     assert claim is ANY or HOLDS[name](claim, n), (name, variable, n, str(instruction))
                     seen.append(claim)
