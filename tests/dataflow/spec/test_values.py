@@ -154,7 +154,7 @@ def test_llvm_follows_i64_only():
     F:
       ret void
     }"""
-    assert facts("intervals", source, "E", "llvm") == {"a": "[5, 5]", "b": "any", "c": "any"}
+    assert facts("intervals", source, "E", "llvm") == {"a": "[5, 5]", "b": "any", "c": "any", "d": "any"}
 
 
 def test_declared_order_gives_the_join_and_the_diagram():

@@ -160,7 +160,7 @@ def test_names_stay_text(save):
     [
         (["constants", "--bits"], "bit strings need a set spec"),
         (["liveness", "--steps", "--format", "svg"], "--steps gives tables"),
-        (["liveness", "--paths"], "dragon-9.13.tac:12: main has a loop through B4"),
+        (["liveness", "--paths"], "dragon-9.13.tac:6: main has a loop through B2"),
     ],
 )
 def test_refusals(words, cause):
