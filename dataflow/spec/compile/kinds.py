@@ -32,8 +32,10 @@ class Kinds:
         self.variables: dict[str, Kind] = defaultdict(lambda: Kind(0))
         if not function.traits.typed:
             self.variables |= dict.fromkeys([*function.params, *inputs, *function.addressed], Kind.UNKNOWN)
+        elif not function.param_types:
+            self.variables |= dict.fromkeys(function.params, Kind.UNKNOWN)
         self.variables |= zip(function.params, map(_declared, function.param_types))
-        self.declared = {name: _declared(type) for name, type in function.declared}
+        self.declared = {name: _declared(type) for name, type in function.declared if type and function.traits.typed}
         self.variables |= self.declared
         todo = [i for i in function.instructions() if i.dest][::-1]
         readers = defaultdict(list)

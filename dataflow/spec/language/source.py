@@ -14,6 +14,8 @@ from dataflow.errors import SpecError
 from dataflow.spec.language.hints import syntax_hint, unknown
 from dataflow.text import lines
 
+SHARED_KEYS = ("needs", "names", "warn")  # every kind of spec may have these
+
 
 @frozen(eq=False)
 class Source:

@@ -4,8 +4,9 @@ import keyword
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from itertools import pairwise
+from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from dataflow import limits
 from dataflow.engine.equations import Direction
@@ -13,7 +14,7 @@ from dataflow.ir.operations import COMPARISONS, OPCODES
 from dataflow.spec.compile.value_compiler import OPERATIONS, arity, compile_rule, compile_term
 from dataflow.spec.language.domains import Constants, Domain, Finite, Intervals, Value
 from dataflow.spec.language.hints import unknown
-from dataflow.spec.language.source import Source
+from dataflow.spec.language.source import SHARED_KEYS, Source
 from dataflow.spec.language.terms import CONDITION, Term
 from dataflow.spec.language.value_terms import EXTREMES, INTEGER, RESERVED, VALUE, Checker
 
@@ -36,6 +37,8 @@ class ValueSpec:
     assumptions: Mapping[tuple[str, bool], tuple[Term, Term]]  # new `a` and `b`, by comparison and outcome
     accelerators: Mapping[str, Term]  # `widen` and `narrow`
     direction: Direction = "forward"
+    needs: Mapping[str, Any] = field(factory=dict)  # the specs that its warnings read
+    warnings: tuple[Any, ...] = ()
 
     @property
     def name(self) -> str:
@@ -65,7 +68,7 @@ def check_value_spec(source: Source) -> ValueSpec:
     for key in ("facts", "meet"):
         if key in source.data:
             source.fail(key, "`values` replaces `facts` and `meet`; give one or the other")
-    data = source.table("", source.data, KEYS)
+    data = source.table("", source.data, (*KEYS, *SHARED_KEYS))
     if source.choice("direction", ("forward", "backward")) != "forward":
         source.fail("direction", "a value spec runs forward: its rules give a result from the operands")
     values = source.choice("values", ("finite", "constants", "intervals"))
