@@ -1,6 +1,7 @@
 # The one list of exports: type checkers read it, and so does `__init__.py`.
 from . import testing as testing
 from .audit.allocate import METHODS as METHODS
+from .audit.allocate import SPLITTING_METHODS as SPLITTING_METHODS
 from .audit.allocate import allocate as allocate
 from .audit.allocate import minimum as minimum
 from .audit.compare import Comparison as Comparison

@@ -9,18 +9,23 @@ from alloc.formats import as_subject
 from alloc.graph.graph import Graph
 from alloc.heuristics import HEURISTICS, color_by
 from alloc.heuristics.rounds import SPILL_CHOICES, Run
+from alloc.heuristics.splitting import SPLITTING
 from alloc.machine.load import load_machine
 from alloc.machine.machine import AllocatorError, Machine, check_register_count
-from alloc.model.allocation import Allocation, solution_of
-from alloc.model.cost import CostModel
-from alloc.model.problem import Problem, problem_of
+from alloc.model.allocation import Allocation, Event, from_solution, solution_of
+from alloc.model.cost import CostModel, prices_accesses
+from alloc.model.problem import Problem, ProgramProblem, as_program, problem_of
+from alloc.model.realize.realize import realize
+from alloc.model.values.values import Values
 from alloc.oracle.clock import Deadline, Interrupted
 from alloc.oracle.whole.minimum import Minimum, fewest_registers
 from alloc.oracle.whole.spills import cheapest_spills
-from dataflow.errors import InputError
+from dataflow.errors import InputError, UnsupportedError
 from dataflow.text import PathLike, unknown
 
-METHODS = (*HEURISTICS, "exact")
+METHODS = (*HEURISTICS, "exact")  # these give each variable one place, and so take bare graphs too
+SPLITTING_METHODS = (*SPLITTING, "exact-split")
+ALL_METHODS = (*METHODS, *SPLITTING_METHODS)
 TIMEOUT = 60.0
 
 
@@ -66,16 +71,34 @@ def run_method(
     coalesce: bool = False,
     trace: bool = False,
 ) -> Allocation:
-    for what, word, known in ("method", method, METHODS), ("spill choice", spill_choice, SPILL_CHOICES):
+    for what, word, known in ("method", method, ALL_METHODS), ("spill choice", spill_choice, SPILL_CHOICES):
         if word not in known:
             raise InputError(unknown(what, word, known))
     if coalesce and method != "exact":
         raise InputError("coalesce goes with the method exact; the heuristic that coalesces is irc")
+    if method in SPLITTING_METHODS:
+        return _split(problem, registers, method, deadline, trace)
     problem.require(registers)
     if method == "exact":
         return cheapest_spills(problem, registers, deadline, coalesce)
     run = Run(problem, registers, spill_choice, [] if trace else None)
     return Allocation(problem, color_by(method, run), method, registers, trace=run.trace or ())
+
+
+def splittable(problem: Problem) -> ProgramProblem:
+    problem = as_program(problem, "live ranges to split")
+    if not prices_accesses(problem.model):
+        message = f"the cost {problem.cost_model} prices whole variables; to split them, use loops, accesses or profile"
+        raise UnsupportedError(message, problem.file)
+    return problem
+
+
+def _split(problem: Problem, registers: int, method: str, deadline: Deadline, trace: bool) -> Allocation:
+    problem = splittable(problem)
+    code = problem.code_for(registers)
+    events: list[Event] = []
+    policy = SPLITTING[method](Values(code, problem.spill_code.live), problem.frequencies, events if trace else None)
+    return from_solution(problem, realize(policy, problem.frequencies), method, trace=events)
 
 
 def allocate(

@@ -2,7 +2,7 @@
 
 import click
 
-from alloc.audit.allocate import METHODS, allocate
+from alloc.audit.allocate import ALL_METHODS, allocate
 from alloc.audit.reasons import Reason, find_reason
 from alloc.audit.records import Record, allocation_record, reason_record
 from alloc.cli import options
@@ -34,7 +34,7 @@ from dataflow.render.document import Part
 @click.argument("file")
 @options.registers_option
 @options.machine_option
-@common.choice("--method", METHODS, "The allocator; exact is the oracle.")
+@common.choice("--method", ALL_METHODS, "The allocator; exact and exact-split are the oracles.")
 @options.profiled_cost_options
 @options.spill_choice_option
 @click.option("--coalesce", is_flag=True, help="With exact: the fewest moves among the cheapest spills.")
@@ -96,7 +96,7 @@ def run(
         )
 
     def explain(allocation: Allocation, deadline: Deadline) -> Reason | None:
-        if allocation.coloring.spilled == allocation.problem.in_memory:
+        if allocation.splits or allocation.coloring.spilled == allocation.problem.in_memory:
             return None
         return find_reason(allocation.problem, allocation.registers, deadline if method == "exact" else None)
 

@@ -23,13 +23,16 @@ class Event:
     """One step of an allocator.
 
     The kinds: `build` (its nodes are those spilled so far), `simplify`, `candidate`, `coalesce`,
-    `constrained`, `freeze`, `select`, `expire`, `spill` and `restart`.
+    `constrained`, `freeze`, `select`, `expire`, `spill` and `restart`; and of a method that splits, `enter`,
+    `reload` and `evict`.
     """
 
     kind: str
     nodes: tuple[int, ...]
     reason: str
     color: int | None = None
+    line: int = 0
+    held: tuple[int, ...] = ()  # of a method that splits: the variables in registers
 
 
 @frozen(eq=False, repr=False)

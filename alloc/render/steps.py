@@ -23,7 +23,7 @@ def action(step: Step) -> str:
     if step.kind == "coalesce":
         return f"coalesce {step.names[1]} into {step.names[0]}"
     register = {"select": f" → {step.register}", "expire": f", freeing {step.register}"}.get(step.kind, "")
-    return f"{step.kind} {', '.join(step.names)}{register}"
+    return f"{step.kind} {', '.join(step.names)}{register}".rstrip()
 
 
 def held_names(run: Steps, round: Round, step: Step, most: int) -> list[str]:
@@ -55,6 +55,13 @@ def steps_parts(run: Steps) -> list[Part]:
         return [NO_STEPS]
     title = f"{allocation.name}: {allocation.method} with {count(allocation.registers, 'register')}, step by step"
     parts: list[Part] = [Heading(title)]
+    if allocation.splits:
+        (only,) = run.rounds
+        rows = [
+            (str(n), action(step), step.reason, " ".join(held_names(run, only, step, SHOWN)))
+            for n, step in enumerate(only.steps, 1)
+        ]
+        return [*parts, Table(("", "step", "why", "in registers"), rows)]
     for round in run.rounds:
         parts.append(Heading(round_title(round)))
         small = len(round.graph.neighbors) <= SMALL
@@ -76,7 +83,7 @@ def steps_data(run: Steps) -> dict[str, Any]:
     def held(round: Round, step: Step) -> dict[str, Any]:
         if run.scans:
             return {"active": {round.name(node): round.registers[node] for node in step.held}}
-        return {"stack": list(map(round.name, step.held))}
+        return {"in_registers" if run.allocation.splits else "stack": list(map(round.name, step.held))}
 
     return {
         "rounds": len(run.rounds),

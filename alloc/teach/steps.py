@@ -19,7 +19,10 @@ KEPT = 64  # of the stack, at each step: all of it at every step would be quadra
 
 @frozen
 class Step:
-    """`held` is the last `KEPT` of the stack, top last, or of the active list, by increasing end."""
+    """`held` is the last `KEPT` of the stack, top last, or of the active list, by increasing end.
+
+    For a method that splits, it is the variables in registers.
+    """
 
     round: int
     kind: str
@@ -41,7 +44,7 @@ class Round:
     steps: Sequence[Step]
 
     def name(self, node: int) -> str:
-        return self.graph.distinct_names[node]
+        return self.graph.distinct_names.get(node) or self.graph.names[node]
 
     @cached_property
     def registers(self) -> dict[int, str]:
@@ -66,9 +69,21 @@ class Steps(Displayed):
     @cached_property
     def rounds(self) -> list[Round]:
         trace = self.allocation.trace
+        if self.allocation.splits:
+            return [self._pass(trace)] if trace else []
         starts = [n for n, event in enumerate(trace) if event.kind == "build"]
         spans = zip(starts, [*starts[1:], len(trace)])
         return [self._round(number, trace[start:end]) for number, (start, end) in enumerate(spans, 1)]
+
+    def _pass(self, events: Sequence[Event]) -> Round:
+        """A method that splits goes over the code once."""
+        problem, steps = self.allocation.problem, []
+        for event in events:
+            names = tuple(problem.names[node] for node in event.nodes)
+            steps.append(
+                Step(1, event.kind, event.nodes, names, None, event.reason, event.held[-KEPT:], len(event.held))
+            )
+        return Round(1, problem.in_memory, problem.graph(), steps)
 
     def _round(self, number: int, events: Sequence[Event]) -> Round:
         problem, spilled = self.allocation.problem, frozenset(events[0].nodes)

@@ -22,7 +22,7 @@ from tests.support.properties import examples
 
 
 def allocations(function, machine, **options):
-    for method in alloc.METHODS:
+    for method in (*alloc.METHODS, *alloc.SPLITTING_METHODS[:3]):
         try:
             yield alloc.allocate(function, method=method, machine=machine, **options)
         except alloc.AllocatorError as error:
