@@ -6,6 +6,7 @@ from .engine.lattices import ANY as ANY
 from .engine.lattices import UNSET as UNSET
 from .engine.lattices import Lattice as Lattice
 from .engine.lattices import flat as flat
+from .engine.lattices import lift as lift
 from .engine.lattices import mapping as mapping
 from .engine.lattices import powerset as powerset
 from .engine.lattices import product as product

@@ -1,7 +1,10 @@
 """Liveness for the allocators, from specs/liveness.toml. Sets of variables are masks over their numbers in the code."""
 
+from attrs import evolve
+
 from alloc.model.code import Code
 from dataflow.bits import mask, members
+from dataflow.ir import Function
 from dataflow.spec.compile.solve import solve_sets
 from dataflow.text import natural
 
@@ -10,7 +13,7 @@ class Liveness:
     """By block. `live_out` includes what `live-out:` reads."""
 
     def __init__(self, code: Code) -> None:
-        live, sets = solve_sets("liveness", code.function)
+        live, sets = solve_sets("liveness", _as_the_machine_runs_it(code.function))
         numbers = [code.number[name] for name in sets.compiler.universes.variables.names]
         self.live_in: list[int] = live.ins
         self.live_out: list[int] = live.outs
@@ -20,3 +23,13 @@ class Liveness:
         inputs = {code.variables[v] for v in members(self.live_in[0])}.difference(code.function.params)
         # The parameters in order, and then the inputs.
         self.arriving = [code.number[name] for name in (*code.function.params, *sorted(inputs, key=natural))]
+
+
+def _as_the_machine_runs_it(function: Function) -> Function:
+    """An analysis sees a guarded write as one that may not happen. A register that keeps its value is read."""
+    if all(i.guard is None for i in function.instructions()):
+        return function
+    return function.holding(
+        block.holding(i if i.guard is None else evolve(i, op="unknown") for i in block.instructions)
+        for block in function.blocks
+    )

@@ -12,6 +12,7 @@ from attrs import frozen
 
 from alloc.formats.assignments import Places, parse_assignment
 from alloc.formats.builder import place_name
+from alloc.formats.places import one_spelling
 from alloc.machine.machine import is_slot
 from dataflow.errors import InputError
 from dataflow.teach.homework import sheet_lines
@@ -67,6 +68,7 @@ def read_sheet(text: str, file: str, variables: Sequence[str]) -> Sheet:
         example = variables[0] if variables else "a"
         raise InputError(f"no answers here; write one a line, as in `{example} = r0`", file)
     _check_slots(sheet, file)
+    sheet.assignment.update(one_spelling(sheet.assignment))
     return sheet
 
 

@@ -12,8 +12,9 @@ from typing import TypeAlias
 from alloc.model.code import ENTRY
 from alloc.model.values.values import Values
 from dataflow.cfg import LoopForest
+from dataflow.engine.equations import Equations
 from dataflow.engine.lattices import Lattice
-from dataflow.engine.solver import Equations, fixpoint
+from dataflow.engine.solver import fixpoint
 
 Distances: TypeAlias = dict[int, int]  # by value; one that no path reads is left out
 LEAVING_A_LOOP = 100_000
@@ -23,25 +24,34 @@ def _shorter(first: Distances, second: Distances) -> Distances:
     return first | {value: min(distance, first.get(value, distance)) for value, distance in second.items()}
 
 
-def next_uses(values: Values, loops: LoopForest) -> tuple[dict[int, Distances], dict[int, Distances]]:
-    """The distances at the start of each block, and those at its end."""
+class _NextUses(Equations[Distances]):
+    monotone = True
 
-    def through_block(block: int, at_end: Distances) -> Distances:
-        steps = values.blocks[block]
-        found = {value: distance + len(steps) for value, distance in at_end.items()}
+    def __init__(self, values: Values, loops: LoopForest) -> None:
+        super().__init__("backward", Lattice({}, _shorter))
+        self.values, self.loops, self.edge = values, loops, self.along
+
+    def boundary(self, node: int) -> Distances:
+        return {}
+
+    def transfer(self, node: int, fact: Distances) -> Distances:
+        steps = self.values.blocks[node]
+        found = {value: distance + len(steps) for value, distance in fact.items()}
         for position, step in reversed(list(enumerate(steps))):
             found.update(dict.fromkeys(step.reads, position))
-        return {value: found[value] for value in values.entering(block) if value in found}
+        return {value: found[value] for value in self.values.entering(node) if value in found}
 
-    def along_edge(source: int, target: int, at_start: Distances) -> Distances:
-        loops_left = 0 if source == ENTRY else loops.depth(source) - loops.edge_depth(source, target)
+    def along(self, source: int, target: int, at_start: Distances) -> Distances:
+        loops_left = 0 if source == ENTRY else self.loops.depth(source) - self.loops.edge_depth(source, target)
         found: Distances = {}
         for value, distance in at_start.items():
-            earlier, further = values.source((source, target), value), distance + LEAVING_A_LOOP * loops_left
+            earlier, further = self.values.source((source, target), value), distance + LEAVING_A_LOOP * loops_left
             found[earlier] = min(further, found.get(earlier, further))
         return found
 
-    lattice: Lattice[Distances] = Lattice({}, _shorter)
-    equations = Equations("backward", lattice, through_block, lambda _: {}, along_edge, monotone=True)
+
+def next_uses(values: Values, loops: LoopForest) -> tuple[dict[int, Distances], dict[int, Distances]]:
+    """The distances at the start of each block, and those at its end."""
+    equations = _NextUses(values, loops)
     at_start, at_end = fixpoint(values.code.cfg, equations).in_program_order("backward")
-    return dict(enumerate(at_start)), {ENTRY: along_edge(ENTRY, 0, at_start[0]), **dict(enumerate(at_end))}
+    return dict(enumerate(at_start)), {ENTRY: equations.along(ENTRY, 0, at_start[0]), **dict(enumerate(at_end))}
