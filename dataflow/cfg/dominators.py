@@ -27,6 +27,9 @@ class Dominators:
             self._first[node] = position
             self._size[self.idom[node]] += self._size[node]
 
+    def preorder_number(self, node: int) -> int:
+        return self._first[node]
+
     def dominates(self, a: int, b: int) -> bool:
         return self._first[a] <= self._first[b] < self._first[a] + self._size[a]
 

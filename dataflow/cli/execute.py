@@ -11,6 +11,11 @@ from dataflow.passes.execute import execute as run_program
 from dataflow.render.profile import profile_data, profile_parts
 
 
+def _print(line: str) -> None:
+    """A pipe or a file gets the program's own characters; a terminal gets none that could steer it."""
+    (common.write if sys.stdout.isatty() else sys.stdout.write)(line + "\n")
+
+
 @click.command(
     "exec",
     epilog=common.example("dataflow exec gcd.bril 12 18", "dataflow exec prog.tac n=5 --profile"),
@@ -51,7 +56,7 @@ def execute(
         input=words_of(line.decode("utf-8-sig", "replace") for line in sys.stdin.buffer) if sys.stdin else (),
         function=function_name,
         max_steps=max_steps,
-        write=None if format == "json" else lambda line: common.write(line + "\n"),
+        write=None if format == "json" else _print,
     )
     if profile or format == "json":
         common.report(

@@ -29,7 +29,7 @@ def _listing(program: Program, functions: Sequence[Function], output: str | None
     if output:
         return []
     try:
-        if program.language != "llvm" or len(functions) == len(program):
+        if not any(f.traits.opaque for f in functions) or len(functions) == len(program):
             return [Code(formats.unparse(evolve(program, functions=tuple(functions))))]
     except UnsupportedError:
         pass  # it can still be shown, though not in a form that reads back
@@ -152,7 +152,7 @@ def mem2reg(
         lambda: [render.promotion_data(promotion, steps) for promotion in promotions],
         lambda: [
             *(part for promotion in promotions for part in render.promotion_parts(promotion)),
-            *unreachable_notes(f for f, new in zip(functions, results) if f.language != "llvm" and new is not f),
+            *unreachable_notes(f for f, new in zip(functions, results) if not f.traits.ssa and new is not f),
             *_listing(program, results, output),
         ],
     )

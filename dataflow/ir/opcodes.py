@@ -28,6 +28,11 @@ class Opcode:
     acts: bool = False  # it has some other effect, such as input or output
     ends_block: bool = False
     exits: bool = False  # it leaves the function
+    may_unwind: bool = False  # of a call before a jump: its result exists only at the jump's first target
+    volatile: bool = False  # of a load or a store
+    same_address: bool = False  # its result points where its one operand does
+    marker: bool = False  # it is only a note on the cell that it names, and goes when that goes
+    droppable: bool = False  # it names cells only as hints, and can do without them
     # How to run an operation that a reader brings. It gives a tuple for several results.
     evaluate: Callable[..., Any] | None = field(default=None, eq=False, repr=False)
 
@@ -42,6 +47,8 @@ def _rows(names: str, arity: int | None = None, **properties: Any) -> Iterator[O
     return (Opcode(name, arity, **properties) for name in names.split())
 
 
+# Each comparison of order, mirrored and inverted.
+_ORDERS = [("lt", "gt", "ge"), ("le", "ge", "gt"), ("gt", "lt", "le"), ("ge", "le", "lt")]
 _TABLE = [
     # Moving values. `unknown` is `x = ?`, and `alloca` makes a cell on the stack.
     *_rows("id const addr unknown alloca nop phi"),
@@ -55,13 +62,12 @@ _TABLE = [
     Opcode("select", 3, pure=True, short_circuit=True),
     Opcode("eq", 2, pure=True, mirrored="eq", inverted="ne", commutative=True),
     Opcode("ne", 2, pure=True, mirrored="ne", inverted="eq", commutative=True),
-    Opcode("lt", 2, pure=True, mirrored="gt", inverted="ge"),
-    Opcode("le", 2, pure=True, mirrored="ge", inverted="gt"),
-    Opcode("gt", 2, pure=True, mirrored="lt", inverted="le"),
-    Opcode("ge", 2, pure=True, mirrored="le", inverted="lt"),
+    *(Opcode(op, 2, pure=True, mirrored=mirrored, inverted=inverted) for op, mirrored, inverted in _ORDERS),
     # Floats and characters.
     *_rows("fadd fmul feq ceq", 2, pure=True, commutative=True),
-    *_rows("fsub fdiv flt fle fgt fge clt cle cgt cge", 2, pure=True),
+    *_rows("fsub fdiv", 2, pure=True),
+    *(Opcode(f"f{op}", 2, pure=True, mirrored=f"f{mirrored}") for op, mirrored, _ in _ORDERS),  # NaN has no inverse
+    *(Opcode(f"c{op}", 2, pure=True, mirrored=f"c{mirror}", inverted=f"c{inverse}") for op, mirror, inverse in _ORDERS),
     *_rows("char2int float2bits bits2float", 1, pure=True),
     Opcode("int2char", 1, pure=True, may_trap=True),
     # Addresses and records. The name of a field is a string constant.

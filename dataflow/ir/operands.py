@@ -23,6 +23,11 @@ class FunctionName(Symbol):
 
 
 @frozen
+class Poison(Symbol):
+    """A constant that spoils whatever uses it, in whole or in part. It cannot stand in for `undef`."""
+
+
+@frozen
 class Const:
     value: int | float | str | Symbol = field(eq=repr)  # 1, 1.0 and true are three constants
 
@@ -64,6 +69,7 @@ class Expr:
 Operand: TypeAlias = str | Const | Address | Expr
 
 UNDEF = Const(Symbol("undef"))
+POISON = Const(Poison("poison"))
 NULL = Const(Symbol("null"))
 MEMORY = Const(Symbol("mem"))  # the array that `M[...]` and `mem[...]` index
 
@@ -78,6 +84,8 @@ def walk(operands: Iterable[Operand]) -> Iterator[Operand]:
 
 def variables(operands: tuple[Operand, ...]) -> tuple[str, ...]:
     """The distinct variables that are read, left to right."""
+    if len(operands) == 1 and type(operands[0]) is str:  # the commonest case, and every instruction asks
+        return (operands[0],)
     found: dict[str, None] = {}
     for operand in operands:
         if isinstance(operand, str):

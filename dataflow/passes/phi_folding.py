@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 
 from attrs import frozen
 
-from dataflow.ir import UNDEF, Const, Operand, Symbol
-
-_POISON = Const(Symbol("poison"))
+from dataflow.ir import UNDEF, Operand
+from dataflow.ir.operands import POISON
 
 
 @frozen
@@ -46,7 +45,7 @@ def fold_phis(
 ) -> list[Folded]:
     """Replace each phi of one value, apart from itself, until none is left.
 
-    An `undef` operand may be taken for that value too, if the value is `available` at the phi.
+    An `undef` operand may be taken for that value too, if the value is `available` at the phi and is not poison.
     """
     folded = []
     readers: dict[Operand, list[str]] = defaultdict(list)
@@ -56,8 +55,8 @@ def fold_phis(
         if phi in replacements.of:
             continue
         operands = dict.fromkeys(map(replacements.resolve, phis[phi].values()))
-        values = [value for value in operands if value not in (phi, UNDEF, _POISON)]
-        with_undef = UNDEF in operands or _POISON in operands
+        values = [value for value in operands if value not in (phi, UNDEF, POISON)]
+        with_undef = UNDEF in operands or POISON in operands
         if len(values) > 1 or (values and with_undef and not available(values[0], phi)):
             for value in values:
                 readers[value].append(phi)

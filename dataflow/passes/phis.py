@@ -112,14 +112,16 @@ class Stacks:
         stack = self.of.get(name)
         return stack[-1] if stack else default
 
-    def walk(self, dominators: Dominators) -> Iterator[int]:
+    def walk(self, dominators: Dominators, only: Collection[int] | None = None) -> Iterator[int]:
         """The blocks down the dominator tree. What a block pushes is popped once its subtree is done."""
-        pushed_through: dict[int, int] = {}
-        for block in dominators.preorder:
-            while len(self._pushed) > pushed_through.get(dominators.idom[block], 0):
-                self.of[self._pushed.pop()].pop()
+        above: list[tuple[int, int]] = []  # each block on the way down, with the pushes made before it
+        for block in dominators.preorder if only is None else sorted(only, key=dominators.preorder_number):
+            while above and not dominators.dominates(above[-1][0], block):
+                _, earlier = above.pop()
+                while len(self._pushed) > earlier:
+                    self.of[self._pushed.pop()].pop()
+            above.append((block, len(self._pushed)))
             yield block
-            pushed_through[block] = len(self._pushed)
 
 
 class Versions:

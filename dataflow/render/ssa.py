@@ -83,7 +83,7 @@ def _outcome_row(function: Function, outcome: Outcome) -> list[str]:
 
 
 def _spelled(function: Function, operand: Operand) -> str:
-    return value_text(operand) if function.language == "llvm" else operand_text(operand)
+    return value_text(operand) if function.traits.ssa else operand_text(operand)
 
 
 def _steps_data(

@@ -1,11 +1,12 @@
 """Translate the integer part of three-address code to Bril, which is typed and flat."""
 
+import re
 from typing import NoReturn
 
 from attrs import evolve
 
 from dataflow.errors import UnsupportedError
-from dataflow.formats.bril.text import NAME
+from dataflow.formats.bril.text import PORTABLE_NAME
 from dataflow.ir import UNDEF, Block, Const, Expr, Function, Instruction, Operand, Program, assign
 from dataflow.ir.operations import COMPARISONS
 from dataflow.text import fresh, natural
@@ -44,7 +45,7 @@ class _Translator:
         self.function = function
         self.returning = returning  # the functions that have a result
         self.taken = {*function.variables, *function.successors}
-        self.labels = {b.name: b.name if NAME.fullmatch(b.name) else self.new("L" + b.name) for b in function.blocks}
+        self.labels = {block.name: self.label(block.name) for block in function.blocks}
         self.blocks: list[tuple[str, list[Instruction]]] = []
         self.statement = Instruction("nop")
 
@@ -52,6 +53,9 @@ class _Translator:
         name = fresh(stem or f"_t{len(self.taken)}", self.taken)
         self.taken.add(name)
         return name
+
+    def label(self, name: str) -> str:
+        return name if PORTABLE_NAME.fullmatch(name) else self.new("L" + re.sub(r"[^A-Za-z0-9_.%]", "_", name))
 
     def refuse(self) -> NoReturn:
         message = f"Bril has no way to say `{self.statement}`; write a .tac file"

@@ -13,6 +13,7 @@ from dataflow.text import lines
 
 ESCAPES = dict(zip("0abtnvfr", "\0\a\b\t\n\v\f\r"))
 NAME = re.compile(r"(?:[^\W\d]|%)[\w%.]*")
+PORTABLE_NAME = re.compile(NAME.pattern, re.ASCII)  # we read any letter, but Bril's own parser does not
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _TOKEN = re.compile(rf"[@.]?{NAME.pattern}|#.*|'(?:\\.|.)'|(?>{_NUMBER.pattern})(?![\w.])|[@.]?[\w%.]+|\S")
 

@@ -3,12 +3,13 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 from dataflow.errors import UnsupportedError
 from dataflow.formats.bril.from_tac import translate
 from dataflow.formats.bril.shadows import lower_phis
-from dataflow.formats.bril.text import ESCAPES, NAME
+from dataflow.formats.bril.text import ESCAPES, PORTABLE_NAME
 from dataflow.ir import UNDEF, Const, Function, Instruction, Operand, Program
 from dataflow.ir.spelling import operand_text
 
@@ -69,28 +70,31 @@ def _literal_text(constant: Const) -> str:
     return f"'{escapes.get(constant.value, constant.value)}'"
 
 
-def write_text(program: Program) -> str:
-    def named(name: object, sigil: str = "") -> str:
-        if not NAME.fullmatch(str(name)):
-            raise UnsupportedError(f"Bril's text cannot hold the name {name!r}; write .json", program.file)
-        return f"{sigil}{name}"
+def statement_text(instruction: Instruction, named: Callable[[str], str] = str) -> str:
+    """One instruction, with each name put through `named`."""
+    match instruction.args:
+        case (Const() as constant,) if instruction.op == "const":
+            words = ["undef"] if constant == UNDEF else ["const", _literal_text(constant)]
+        case args:
+            words = [instruction.op, *(["@" + named(instruction.callee)] if instruction.callee else [])]
+            words += [named(a) if isinstance(a, str) else operand_text(a) for a in args]
+            words += ["." + named(target) for target in instruction.targets]
+    typed = f": {instruction.type}" if instruction.type else ""
+    return f"{named(instruction.dest) + typed + ' = ' if instruction.dest else ''}{' '.join(words)};"
 
-    def statement(instruction: Instruction) -> str:
-        match instruction.args:
-            case (Const() as constant,):
-                words = ["undef"] if constant == UNDEF else ["const", _literal_text(constant)]
-            case args:
-                words = [instruction.op, *([named(instruction.callee, "@")] if instruction.callee else [])]
-                words += [*map(named, args), *(named(target, ".") for target in instruction.targets)]
-        typed = f": {instruction.type}" if instruction.type else ""
-        return f"  {named(instruction.dest) + typed + ' = ' if instruction.dest else ''}{' '.join(words)};"
+
+def write_text(program: Program) -> str:
+    def named(name: str) -> str:
+        if not PORTABLE_NAME.fullmatch(name):
+            raise UnsupportedError(f"Bril's text cannot hold the name {name!r}; write .json", program.file)
+        return name
 
     lines = ["# ARGS: " + " ".join(program.arguments)] if program.arguments else []
     for function in _functions(program):
         params = ", ".join(f"{named(n)}: {type}" for n, type in zip(function.params, function.param_types))
         returns = f": {function.return_type}" if function.return_type else ""
-        lines.append(f"{named(function.name, '@')}{f'({params})' if params else ''}{returns} {{")
+        lines.append(f"@{named(function.name)}{f'({params})' if params else ''}{returns} {{")
         for block in function.blocks:
-            lines += [named(block.name, ".") + ":", *map(statement, block.instructions)]
+            lines += [f".{named(block.name)}:", *(f"  {statement_text(i, named)}" for i in block.instructions)]
         lines.append("}")
     return "\n".join(lines) + "\n"

@@ -1,165 +1,134 @@
-"""Read the text of LLVM IR, as clang 14 to 19 print it. Only the flow of values is modeled."""
+"""Read the text of LLVM IR, versions 14 to 19. Only the flow of values is modeled."""
 
 import re
-from collections.abc import Iterator
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from attrs import define, field
 
 from dataflow.errors import InputError
 from dataflow.formats.blocks import check_phis, check_unique, missing_label
-from dataflow.formats.llvm.instructions import Operation, closing, operation, split
-from dataflow.formats.llvm.names import NAME, STRING, Text, unquoted
+from dataflow.formats.llvm.instructions import Operation, operation, split
+from dataflow.formats.llvm.layout import Definition, Layout, Statement
+from dataflow.formats.llvm.names import HIDDEN, NAME, Text, unquoted
+from dataflow.formats.llvm.types import with_hidden_types
 from dataflow.ir import Block, Function, Instruction, Program
 from dataflow.ir.traits import OPAQUE_SSA
 from dataflow.text import lines
 
-LABEL = re.compile(rf"\s*({NAME}):")
 _RESULT = re.compile(rf"%({NAME})\s*=\s*")
-_TYPE = re.compile(rf"\s*%({NAME})\s*=\s*type\b")
-_DEFINE = re.compile(rf'\s*define\b(?:[^@"]|{STRING})*+@({NAME})\s*\(')
-_PARAMETER = re.compile(rf"\s%({NAME})$")
-_COMMENT = re.compile(rf"({STRING})|;.*")
-_ATTACHMENT = re.compile(r",\s*![\w.]+\s+!\w+")
-_TOP_LEVEL = re.compile(
-    rf"\s*(?:$|;|[@!$^]|%(?:{NAME})\s*=\s*type\b"
-    r"|(?:declare|attributes|source_filename|target|module|uselistorder\w*)\b)"
-)
-_SPANS_LINES = re.compile(r"(?:switch|invoke|landingpad|callbr)\s")
-_CONTINUATION = re.compile(r"\s*(?:(?:to|unwind)\s+label|cleanup\s*(?:$|[,;])|catch\s|filter\s)")
+_PARAMETER = re.compile(rf"(?<=.)%({NAME})$")
+_NOT_CODE = re.compile(r"#dbg_|uselistorder\b|(?:tail )?call (?:addrspace\(\d+\) )?void @llvm\.dbg\.")
+
+
+class Source(NamedTuple):
+    """A function as it was read, for the writer to edit."""
+
+    function: Function
+    definition: Definition
+    statements: list[tuple[Statement, Instruction | None]]  # labels and debug records have no instruction
+    starts: list[int]  # of the first statement of each block, after its label
+    hides_types: bool  # whether a type of the module may be taken for one of its values
 
 
 @define
 class Origin:
-    """The text that a program came from, for the writer to edit. Lines count from 1."""
-
-    lines: list[str]
-    functions: dict[str, Function] = field(factory=dict)
-    last_lines: dict[int, int] = field(factory=dict)  # of each function and instruction, by its first
-
-
-def is_debug_record(line: str) -> bool:
-    return "dbg" in line and (line.lstrip().startswith("#dbg_") or "call void @llvm.dbg." in line)
+    layout: Layout
+    sources: dict[str, Source] = field(factory=dict)
 
 
 def read(text: str, file: str) -> Program:
     """A module may well define no function."""
     if not text.strip():
         raise InputError("there is no code in it", file, 1)
-    origin = Origin(lines(text))
-    _Reader(origin, file).read()
-    return Program(tuple(origin.functions.values()), "llvm", file=file, origin=origin)
+    if HIDDEN in text:
+        raise InputError("this is not text; for LLVM bitcode, run llvm-dis", file, 1)
+    origin = Origin(Layout("\n".join(lines(text)) if "\r" in text else text, file))
+    reader = _Reader(origin.layout)
+    for definition in origin.layout.definitions:
+        if definition.name in origin.sources:
+            raise InputError(f"function {definition.name!r} is declared twice", file, definition.line)
+        origin.sources[definition.name] = reader.source(definition)
+    return Program(tuple(source.function for source in origin.sources.values()), "llvm", file=file, origin=origin)
 
 
-def _without_attachments(text: str) -> str:
-    """The instruction less the `, !dbg !7` at its end."""
-    end = len(text)
-    while (comma := text.rfind(",", 0, end)) >= 0 and _ATTACHMENT.fullmatch(text, comma, end):
-        end = comma
-    return text[:end]
+def _next_number(names: list[str]) -> str:
+    """What has no name takes the number after the last one that was used."""
+    return str(next((int(name) + 1 for name in reversed(names) if name.isdecimal() and len(name) < 20), 0))
 
 
 class _Reader:
-    def __init__(self, origin: Origin, file: str) -> None:
-        self.origin, self.file, self.line = origin, file, 0
-        self.types = {unquoted(found[1]) for line in origin.lines if "type" in line and (found := _TYPE.match(line))}
-        self.operations: dict[str, tuple[Operation, Text]] = {}  # by their text, which repeats a great deal
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.file = layout, layout.file
+        # Operations by their text, which repeats a great deal; apart for the functions that hide types.
+        self.known: dict[bool, dict[str, tuple[Operation, Text]]] = {False: {}, True: {}}
 
-    def fail(self, message: str, line: int = 0) -> NoReturn:
-        raise InputError(message, self.file, line or self.line)
+    def fail(self, message: str, line: int) -> NoReturn:
+        raise InputError(message, self.file, line)
 
-    def read(self) -> None:
-        while self.line < len(self.origin.lines):
-            text = self.origin.lines[self.line]
-            self.line += 1
-            if header := _DEFINE.match(text):
-                try:
-                    function = self.function(header)
-                except (ValueError, IndexError):
-                    self.fail("this is not LLVM IR as clang prints it; `opt -S` checks and tidies a file")
-                if function.name in self.origin.functions:
-                    self.fail(f"function {function.name!r} is declared twice", function.line)
-                self.origin.functions[function.name] = function
-            elif not _TOP_LEVEL.match(text):
-                self.fail(f"expected a definition or a declaration, found {text.strip()[:40]!r}")
+    def source(self, definition: Definition) -> Source:
+        statements = list(self.layout.statements(definition))
+        source = self.parsed(definition, statements, hides_types=False)
+        if source is None:
+            source = self.parsed(definition, statements, hides_types=True)
+        assert source
+        self.check(source.function)
+        return source
 
-    def next_line(self) -> str:
-        """Its code, without any comment."""
-        text = self.origin.lines[self.line]
-        self.line += 1
-        if ";" in text:
-            text = _COMMENT.sub(r"\1", text) if '"' in text else text.partition(";")[0]
-        return text.strip()
-
-    def statements(self, start: int) -> Iterator[tuple[int, str]]:
-        """The labels and instructions up to the closing brace, each on one line."""
-        source = self.origin.lines
-        self.line = start - 1
-        text = self.next_line()
-        while not text.endswith("{"):
-            if self.line == len(source) or (text := self.next_line()) not in ("", "{"):
-                self.fail("the `{` of a function must end its line, as `opt -S` prints it", start)
-        while self.line < len(source):
-            text, first = self.next_line(), self.line
-            if text == "}":
-                self.origin.last_lines[start] = first
-                return
-            if not text or is_debug_record(text) or text.startswith("uselistorder "):
-                continue
-            if _SPANS_LINES.search(text):
-                parts, cases_open = [text], text.startswith("switch") and "]" not in text
-                while self.line < len(source) and (cases_open or _CONTINUATION.match(source[self.line])):
-                    parts.append(self.next_line())
-                    cases_open &= "]" not in re.sub(STRING, "", parts[-1])
-                self.origin.last_lines[first] = self.line
-                text = " ".join(parts)
-            yield first, text
-        self.fail("this function has no closing `}` on a line of its own", start)
-
-    def function(self, header: re.Match[str]) -> Function:
-        start, text = self.line, header.string
-        params: list[str] = []
-        unnamed = 0
-        for part in split(text[header.end() : closing(text, header.end() - 1) - 1]):
-            if part not in ("", "..."):
-                named = _PARAMETER.search(part)
-                params.append(unquoted(named[1]) if named else str(unnamed))
-                unnamed += params[-1].isdigit()
+    def parsed(self, definition: Definition, statements: list[Statement], hides_types: bool) -> Source | None:
+        """None if it has to be read again, since one of its names is also that of a type."""
+        names: list[str] = []  # of its parameters, blocks and values, in order
+        for parameter in split(definition.parameters):
+            if parameter not in ("", "..."):
+                named = _PARAMETER.search(parameter)
+                names.append(unquoted(named[1]) if named else _next_number(names))
+        params, known = tuple(names), self.known[hides_types]
         groups: list[tuple[str, int, list[Instruction]]] = []
         code: list[Instruction] = []
-        for line, statement in self.statements(start):
-            if ":" in statement and (label := LABEL.match(statement)):
-                groups.append((unquoted(label[1]), line, code := []))
-                if statement[label.end() :]:
-                    self.fail("put the label on a line of its own, as `opt -S` does")
+        made: list[tuple[Statement, Instruction | None]] = []
+        starts: list[int] = []
+        is_open = False  # whether the last block still lacks its terminator
+        for statement in statements:
+            line, text = statement.line, statement.code
+            is_label = text[-1] == ":"
+            if is_label or (not is_open and not text.startswith("uselistorder")):
+                names.append(unquoted(text[:-1]) if is_label else _next_number(names))
+                groups.append((names[-1], line, code := []))
+                is_open = True
+            if not code and not is_label and len(starts) < len(groups):
+                starts.append(statement.start)
+            if is_label or (text[0] != "%" and _NOT_CODE.match(text)):
+                made.append((statement, None))
                 continue
-            if not groups:
-                groups.append((str(unnamed), line, code))
-            elif code and code[-1].ends_block:
-                self.fail("the block after a terminator needs a label")
-            code += self.instructions(statement, line)
+            dest = None
+            if hides_types:
+                text = with_hidden_types(text)
+            if result := _RESULT.match(text):
+                dest, text = unquoted(result[1]), text[result.end() :]
+            found, syntax = known.get(text) or self.new(text, line, hides_types)
+            op, args, targets, callee, type, row, has_result = found
+            if dest and op == "store":
+                self.fail("store has no result", line)
+            if dest or has_result:
+                names.append(dest := dest or _next_number(names))
+            code.append(Instruction(op, dest, args, syntax.targets, callee, type, None, line, row=row, syntax=syntax))
+            made.append((statement, code[-1]))
+            if targets and op == "call":  # an `invoke`: the call, and then a jump to wherever it comes back
+                code.append(Instruction("jmp", targets=targets, line=line))
+            is_open = op in ("load", "store") or not code[-1].ends_block
+        if not hides_types and not self.layout.types.isdisjoint(names):
+            return None
         blocks = tuple(Block(name, tuple(code), (), line) for name, line, code in groups)
-        function = Function(unquoted(header[1]), blocks, tuple(params), (), None, "llvm", self.file, start, OPAQUE_SSA)
-        self.check(function)
-        return function
+        function = Function(definition.name, blocks, params, (), None, "llvm", self.file, definition.line, OPAQUE_SSA)
+        return Source(function, definition, made, starts, hides_types)
 
-    def instructions(self, text: str, line: int) -> list[Instruction]:
-        dest = None
-        if result := _RESULT.match(text):
-            dest, text = unquoted(result[1]), text[result.end() :]
-        if "!" in text:
-            text = _without_attachments(text)
-        if text not in self.operations:
-            found = operation(text, self.types)
-            own_targets = () if found.op == "call" else found.targets
-            self.operations[text] = found, Text(text, found.op, found.args, own_targets)
-        (op, args, targets, callee, type), syntax = self.operations[text]
-        if op == "call" and targets:  # an `invoke`: the call, and then a jump to wherever it comes back
-            call = Instruction(op, dest, args, (), callee, type, None, line, syntax=syntax)
-            return [call, Instruction("jmp", targets=targets, line=line)]
-        if (op == "store") if dest else op in ("phi", "load", "alloca"):
-            self.fail(f"{op} has no result" if dest else f"give the result of this {op} a name")
-        return [Instruction(op, dest, args, targets, callee, type, None, line, syntax=syntax)]
+    def new(self, text: str, line: int, hides_types: bool) -> tuple[Operation, Text]:
+        try:
+            found, own_text = operation(text, () if hides_types else self.layout.types)
+        except (ValueError, IndexError):
+            self.fail("this is not LLVM IR that we can read; `opt -S` checks and tidies a file", line)
+        syntax = Text(own_text, found.op, found.args, () if found.op == "call" else found.targets)
+        self.known[hides_types][text] = found, syntax
+        return found, syntax
 
     def check(self, function: Function) -> None:
         labels = {block.name for block in function.blocks}
@@ -167,8 +136,6 @@ class _Reader:
         values = [*function.params, *[i.dest for i in code if i.dest]]
         check_unique([*values, *(b.name for b in function.blocks)], "the name", self.file, function.line)
         defined = set(values)
-        if both := defined & self.types:
-            self.fail(f"%{min(both)} names both a type and a value; rename one", function.line)
         if not function.blocks:
             self.fail("this function has no block", function.line)
         if unfinished := next((block for block in function.blocks if not block.terminator), None):

@@ -5,45 +5,48 @@ The edits are those of mem2reg: instructions go, operands change, and phis arriv
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 
 from dataflow.errors import UnsupportedError
-from dataflow.formats.llvm.names import NAME, names_in, respelled, unquoted, value_text, with_values
-from dataflow.formats.llvm.reader import LABEL, Origin, is_debug_record
-from dataflow.ir import UNDEF, Block, Function, Instruction, Program
+from dataflow.formats.llvm.layout import Layout, Statement
+from dataflow.formats.llvm.names import CROWDED, HIDDEN, NAME, names_in, respelled, unquoted, value_text, with_values
+from dataflow.formats.llvm.reader import Origin, Source
+from dataflow.formats.llvm.types import with_hidden_types
+from dataflow.ir import UNDEF, Function, Instruction, Operand, Program
 
-_BLOCK_ADDRESS = re.compile(rf"(blockaddress\(@({NAME}), *)(%\d+)")
-_USE_ORDER = re.compile(r"\n[ \t]*uselistorder.*")  # it lists uses that may be gone
+_BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*@({NAME})\s*,\s*)(%\d+)")
+_USE_ORDER = re.compile(r"\n[ \t]*uselistorder[^{]*\{[\d\s,]*\}")  # it lists uses that may be gone
+_LINE_END = re.compile(r"[ \t]*\n")
 
 
 def write(program: Program) -> str:
     origin = program.origin
     if not isinstance(origin, Origin):
         raise UnsupportedError("only a program that was read from LLVM IR can be written as LLVM IR")
-    if [function.name for function in program] != list(origin.functions):
+    if [function.name for function in program] != list(origin.sources):
         raise UnsupportedError("LLVM IR is written with the functions that it was read with", program.file)
-    lines, done = [], 0
+    parts, done = [], 0
     numbers = {}
     for function in program:
-        old = origin.functions[function.name]
-        if function is not old:
-            editor = _Editor(origin, old, function)
-            lines += [*origin.lines[done : old.line], editor.body()]
-            done = origin.last_lines[old.line] - 1
+        source = origin.sources[function.name]
+        if function is not source.function:
+            editor = _Editor(origin.layout, source, function)
+            parts += [origin.layout.text[done : source.definition.start], editor.body()]
+            done = source.definition.end
             numbers[function.name] = editor.numbers
 
     def renumbered(found: re.Match[str]) -> str:
         return found[1] + numbers.get(unquoted(found[2]), {}).get(found[3], found[3])
 
-    text = "\n".join(lines + origin.lines[done:])
+    text = "".join([*parts, origin.layout.text[done:]])
     if numbers and "uselistorder" in text:
         text = _USE_ORDER.sub("", text)
     return _BLOCK_ADDRESS.sub(renumbered, text)
 
 
 class _Editor:
-    def __init__(self, origin: Origin, old: Function, new: Function) -> None:
-        self.origin, self.old, self.new = origin, old, new
+    def __init__(self, layout: Layout, source: Source, new: Function) -> None:
+        self.layout, self.source, self.new = layout, source, new
+        old = source.function
         if list(old.successors) != list(new.successors) or new.params != old.params:
             raise self.refusal()
         self.edges = {block.name: Counter(block.instructions[-1].targets) for block in old.blocks if new.has_phis}
@@ -52,72 +55,100 @@ class _Editor:
         # Unnamed values and blocks must count up with no gap.
         self.numbers: dict[str, str] = {}
         gone = 0
-        for name in sorted(filter(str.isdecimal, [*before, *old.successors]), key=int):
+        for name in sorted(filter(str.isdecimal, [*before, *old.successors]), key=lambda name: (len(name), name)):
             if name in self.removed:
                 gone += 1
             elif gone:
                 self.numbers[f"%{name}"] = f"%{int(name) - gone}"
+        self.survivors: dict[int, Instruction] = {}  # by the identity of the old instruction
+        self.new_phis: dict[int, str] = {}  # their text, by where the first statement of their block starts
+        self.replaced: dict[str, Operand] = {}  # what stands for each removed value, wherever it was read
+        self.match()
 
     def refusal(self) -> UnsupportedError:
         message = f"this rewrite of {self.new.name} cannot be written as LLVM IR; only mem2reg's can"
         return UnsupportedError(message, self.new.file, self.new.line)
 
+    def match(self) -> None:
+        """Find what has become of each instruction. None may move or change its kind."""
+        for old, new, start in zip(self.source.function.blocks, self.new.blocks, self.source.starts):
+            arrived = [phi for phi in new.phis if phi.syntax is None and phi.type]
+            if arrived:
+                self.new_phis[start] = "".join(self.phi(phi, new.name) for phi in arrived)
+            waiting = list(reversed(new.instructions[len(arrived) :]))
+            for before in old.instructions:
+                if waiting and (waiting[-1] is before or _is_version_of(waiting[-1], before)):
+                    self.survivors[id(before)] = waiting.pop()
+            if waiting or id(old.instructions[-1]) not in self.survivors:
+                raise self.refusal()
+
     def body(self) -> str:
-        source, last_lines = self.origin.lines, self.origin.last_lines
-        lines = []
-        line = self.old.line + 1
-        for old, new in zip(self.old.blocks, self.new.blocks):
-            if label := LABEL.match(source[old.line - 1]):
-                lines += self.between(line, old.line)
-                name = with_values(f"%{label[1]}", self.numbers)[1:]
-                lines.append(name + source[old.line - 1][label.end(1) :])
-                line = old.line + 1
-            lines += [self.phi(phi, new.name) for phi in new.phis if not phi.line]
-            for before, after in self.pairs(old, new):
-                if line < before.line:
-                    lines += self.between(line, before.line)
-                line = last_lines.get(before.line, before.line) + 1
-                if after:
-                    lines.append(self.edited("\n".join(source[before.line - 1 : line - 1]), before, after))
-        lines += self.between(line, last_lines[self.old.line])
-        return with_values("\n".join(lines), self.numbers)
+        text, definition = self.layout.text, self.source.definition
+        parts: list[str] = []
+        done = definition.start
+        for statement, before in self.source.statements:
+            if statement.start in self.new_phis:
+                start = self.extent(statement)[0]
+                parts += [text[done:start], self.new_phis[statement.start]]
+                done = start
+            if (written := self.statement(statement, before)) is None:
+                start, end = self.extent(statement)
+                parts.append(text[done:start])
+                done = end
+            elif written:
+                parts += [text[done : statement.start], written]
+                done = statement.end
+        parts.append(text[done : definition.end])
+        return with_values("".join(parts), self.spellings()).replace(HIDDEN, "%")
 
-    def pairs(self, old: Block, new: Block) -> Iterator[tuple[Instruction, Instruction | None]]:
-        """Each instruction of the text, with what has become of it. None may move or change its kind."""
-        waiting = [i for i in reversed(new.instructions) if i.line or i.op != "phi" or not i.type]
-        for before in old.instructions:
-            after = waiting.pop() if waiting and waiting[-1].line == before.line else None
-            if after is None and before is old.instructions[-1]:
-                raise self.refusal()
-            if (
-                after is not before
-                and after
-                and (after.op, after.dest, after.targets) != (before.op, before.dest, before.targets)
-            ):
-                raise self.refusal()
-            if before.spelling:  # the jump of an `invoke` has no text of its own
-                yield before, after
-        if waiting:
-            raise self.refusal()
+    def spellings(self) -> dict[str, str]:
+        """The new text for each name, once `replaced` is complete."""
+        definition = self.source.definition
+        gap = " " if CROWDED.search(self.layout.blank, definition.start, definition.end) else ""
+        texts = {f"%{name}": value_text(value) for name, value in self.replaced.items()}
+        return self.numbers | {name: gap + self.numbers.get(text, text) for name, text in texts.items()}
 
-    def edited(self, text: str, before: Instruction, after: Instruction) -> str:
-        if not self.removed.isdisjoint(after.uses):
+    def extent(self, statement: Statement) -> tuple[int, int]:
+        """The statement's whole line, with any comment, unless it shares that with another."""
+        start = self.layout.text.rfind("\n", 0, statement.start) + 1
+        if self.layout.text[start : statement.start].strip():
+            return statement.start, statement.end
+        rest = _LINE_END.match(self.layout.blank, statement.end)
+        return start, rest.end() if rest else statement.end
+
+    def statement(self, statement: Statement, before: Instruction | None) -> str | None:
+        """Its new text; empty if that is the old one, and None if it goes."""
+        after = self.survivors.get(id(before))
+        if before and not after:
+            return None
+        if after and not self.removed.isdisjoint(after.uses):
             raise self.refusal()
+        if before and after and not self.source.hides_types and (after is before or self.follows(before, after)):
+            return ""
+        if statement.code[-1] == ":":
+            number = self.numbers.get(f"%{statement.code[:-1]}")
+            return f"{number[1:]}:" if number else ""
+        text = self.layout.text[statement.start : statement.end]
+        if "\n" in text and '"' in text:  # a string may hold a line break, which would hide where it ends
+            text = statement.code if r"\0A" in statement.code else text
+        if self.source.hides_types:
+            text = with_hidden_types(text)
+        if before is None or after is None:  # a debug record, which goes with its value
+            return text if self.removed.isdisjoint(names_in(text)) and not text.startswith("uselistorder") else None
         if after.args == before.args:
             return text
-        if after.spelling and before.spelling in text:
-            return text.replace(before.spelling, after.spelling, 1)
-        if edited := respelled(text, before.args, after.args):  # it spans lines
+        if edited := respelled(text, before.args, after.args, after.opcode.droppable):
             return edited
         raise self.refusal()
 
-    def between(self, start: int, end: int) -> list[str]:
-        """Blank lines, comments, and the debug records of the values that are left."""
-        return [
-            text
-            for text in self.origin.lines[start - 1 : end - 1]
-            if not is_debug_record(text) or self.removed.isdisjoint(names_in(text))
-        ]
+    def follows(self, before: Instruction, after: Instruction) -> bool:
+        """Whether `spellings` can make the change, as it is the one that all readers of a removed value get."""
+        if len(before.args) != len(after.args) or after.opcode.droppable:
+            return False
+        for old, new in zip(before.args, after.args):
+            if old != new and (old not in self.removed or self.replaced.setdefault(str(old), new) != new):
+                return False
+        return True
 
     def phi(self, phi: Instruction, block: str) -> str:
         """LLVM wants an operand for each edge, even where a `switch` has several to one block."""
@@ -127,4 +158,9 @@ class _Editor:
             for source in self.new.predecessors[block]
             for _ in range(self.edges[source][block])
         ]
-        return f"  {value_text(str(phi.dest))} = phi {phi.type} {', '.join(pairs)}"
+        return f"  {value_text(str(phi.dest))} = phi {phi.type} {', '.join(pairs)}\n"
+
+
+def _is_version_of(after: Instruction, before: Instruction) -> bool:
+    same_place = after.line == before.line and after.syntax is before.syntax
+    return same_place and (after.op, after.dest, after.targets) == (before.op, before.dest, before.targets)

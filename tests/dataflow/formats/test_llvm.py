@@ -168,7 +168,7 @@ def test_liveness_of_llvm_values(save):
 @pytest.mark.parametrize(
     "words, says",
     [
-        ("exec f.ll", "use LLVM's lli"),
+        ("exec f.ll", "LLVM's lli"),
         ("unssa f.ll -o out.ll", "cannot be written as LLVM IR"),
         ("mem2reg f.ll -o out.tac", "cannot be converted"),
         ("mem2reg f.bc", "llvm-dis"),
@@ -195,8 +195,9 @@ def test_a_moved_instruction_is_not_written_in_its_old_place():
         ("%i, %a", "%i, %b", "7: %b is not defined"),
         ("label %done", "label %dome", "9: there is no label 'dome'; did you mean 'done'?"),
         ("  ret i32 %next\n", "", "10: block done does not end with a terminator"),
-        ("{\nentry:", "{ entry:", "1: the `{` of a function must end its line"),
-        ("%a\n  %more", "%a  %more", "7: this is not LLVM IR"),
+        ("define", "defin", "1: expected a definition or a declaration, found 'defin i32"),
+        ("define", "declare", "3: this instruction is outside any function"),
+        ("%i, %a", "%i", "7: this is not LLVM IR"),
         ("[ 0, %entry ], ", "", "6: the phi has no operand for the edge from entry"),
         ("\n}", "", "1: this function has no closing"),
     ],
