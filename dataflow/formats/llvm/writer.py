@@ -123,14 +123,15 @@ class _Editor:
             return None
         if after and not self.removed.isdisjoint(after.uses):
             raise self.refusal()
-        if before and after and not self.source.hides_types and (after is before or self.follows(before, after)):
+        is_plain = not self.source.hides_types and r"\0A" not in statement.code
+        if before and after and is_plain and (after is before or self.follows(before, after)):
             return ""
         if statement.code[-1] == ":":
             number = self.numbers.get(f"%{statement.code[:-1]}")
             return f"{number[1:]}:" if number else ""
         text = self.layout.text[statement.start : statement.end]
-        if "\n" in text and '"' in text:  # a string may hold a line break, which would hide where it ends
-            text = statement.code if r"\0A" in statement.code else text
+        if "\n" in text and (r"\0A" in statement.code or (after and after.opcode.droppable)):
+            text = statement.code  # a line break in a string or a comment in a bundle would mislead us
         if self.source.hides_types:
             text = with_hidden_types(text)
         if before is None or after is None:  # a debug record, which goes with its value
