@@ -68,7 +68,11 @@ class Evicting(Policy):
             if value not in self._held and value not in self.values.constants:
                 self._held[value] = None
                 self._note("reload", [value], f"line {step.line} reads it, and it is in no register", step.line)
-        return sorted(self._held.keys() - step.dying, key=lambda value: (self.rank(step, value), value))
+        wanted = sorted(self._held.keys() - step.dying, key=lambda value: (self.rank(step, value), value))
+        # Room is made twice: for the operands, which only other values can give way to, and then for the results.
+        operands = dict.fromkeys(value for value, use in zip(step.reads, step.uses) if not use.may_be_slot)
+        staying = set(self.fitting([*operands, *(value for value in wanted if value not in operands)]))
+        return sorted(wanted, key=lambda value: value not in staying)
 
     def evicted(self, step: Step, values: Sequence[int]) -> None:
         for value in reversed(values) if self.trace is not None else ():
