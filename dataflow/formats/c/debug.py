@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dataflow.formats.c.syntax import plain_name
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
+_PLAIN_LOCATION = re.compile(r"!DILocation\(line: ([1-9]\d*), column: (\d+), scope: (!\d+)\)")
 _SEEN_THROUGH = {f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")}
 
 
@@ -50,17 +51,20 @@ class DebugInfo:
 
     def file(self, scope: str) -> str:
         """The path of the file that a scope lies in; relative, if it was given so from this directory."""
-        if scope not in self._files:
-            node = self.node(self.node(scope).get("file"))
+        key = self.node(scope).get("file", "")
+        if key not in self._files:
+            node = self.node(key)
             name, directory = plain_name(node.get("filename", "")), plain_name(node.get("directory", ""))
             here = not directory or os.path.realpath(directory) == os.getcwd()
-            self._files[scope] = name if here or name == "<stdin>" else os.path.join(directory, name)
+            self._files[key] = name if here or name == "<stdin>" else os.path.join(directory, name)
             if node.get("checksumkind") == "CSK_MD5":
-                self.checksums[self._files[scope]] = plain_name(node["checksum"])
-        return self._files[scope]
+                self.checksums[self._files[key]] = plain_name(node["checksum"])
+        return self._files[key]
 
     def location(self, key: str | None) -> Location | None:
         """Inlined code is placed at its call."""
+        if plain := _PLAIN_LOCATION.fullmatch(self.texts.get(key or "", "")):
+            return Location(self.file(plain[3]), int(plain[1]), int(plain[2]))
         node = self._follow(key, "inlinedAt")[-1]
         if node.get("line", "0") == "0":
             return None

@@ -9,8 +9,8 @@ from attrs import define, field
 
 from dataflow.formats.c.debug import DebugInfo
 from dataflow.formats.c.layout import Layout
-from dataflow.formats.c.syntax import Operation, Typed, argument, operation, plain_name, typed
-from dataflow.formats.llvm.instructions import closing, split
+from dataflow.formats.c.syntax import Operation, Typed, argument, operation, plain_name
+from dataflow.formats.llvm.instructions import closing, split, typed
 from dataflow.formats.llvm.names import NAME
 from dataflow.text import lines
 

@@ -7,8 +7,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from dataflow.formats.llvm.instructions import _typed as typed
-from dataflow.formats.llvm.instructions import closing, split
+from dataflow.formats.llvm.instructions import closing, split, typed
 from dataflow.formats.llvm.names import NAME, STRING
 
 CASTS = frozenset({
@@ -29,6 +28,9 @@ _HEAD = re.compile(
 )
 _CONSTANT_EXPRESSION = re.compile(rf"\b(?:getelementptr|blockaddress|select|{'|'.join(sorted(CASTS | _ONE_TYPE))})\b")
 _ORDERING = re.compile(r'(?: syncscope\("\w*"\))?(?: (?:unordered|monotonic|acquire|release|acq_rel|seq_cst))+$')
+# Half of what clang prints has one of these two forms.
+_PLAIN_LOAD = re.compile(r"load ([\w%.*]+), [\w%.*]+ (%[\w.]+), align \d+")
+_PLAIN_STORE = re.compile(r"store ([\w%.*]+) ([-%\w.]+), [\w%.*]+ (%[\w.]+), align \d+")
 _LABEL = re.compile(rf"label %({NAME})")
 _CALLEE = re.compile(rf"[@%](?:{NAME})(?=\()|asm [a-z ]*{STRING}, {STRING}")
 
@@ -78,6 +80,12 @@ def _arguments(parts: list[str]) -> tuple[Typed, ...]:
 @lru_cache(maxsize=8192)
 def operation(text: str) -> Operation:
     """An instruction after its `=`, or a constant expression."""
+    if plain := _PLAIN_LOAD.fullmatch(text):
+        return Operation("load", plain[1], (Typed("ptr", plain[2]),))
+    if plain := _PLAIN_STORE.fullmatch(text):
+        return Operation("store", "", (Typed(plain[1], plain[2]), Typed("ptr", plain[3])))
+    if text.startswith("br label %"):
+        return Operation("br", labels=(text.removeprefix("br label %"),))
     head = _HEAD.match(text)
     if not head:
         raise ValueError(text)
