@@ -100,5 +100,5 @@ def evaluator(op: str, type: str | None) -> Callable[..., Any]:
         "shl": lambda a, b: a << distance(b),
         "shr": lambda a, b: a >> distance(b),
     }
-    compute = exact.get(op, INTEGER[op])
+    compute: Callable[..., int] = exact.get(op, INTEGER[op])
     return lambda *operands: within.convert(compute(*map(number, operands)))

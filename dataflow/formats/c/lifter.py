@@ -114,11 +114,8 @@ class Lifter:
     def _place(self, pointer: Value, type: str) -> tuple[Operand, ...]:
         """The operands of `*p`, or of `a[i]`."""
         address = self.values.descended(pointer, type).operand
-        if (
-            isinstance(address, Expr)
-            and address.type == f"{self.layout.shape(type).size} bytes"
-            and address.op == "ptradd"
-        ):
+        stride = f"{self.layout.shape(type).size} bytes"
+        if isinstance(address, Expr) and (address.op, address.type) == ("ptradd", stride):
             return address.args
         return (address,)
 
@@ -167,7 +164,8 @@ class Lifter:
             return False
         if self.scope.at[address].name in self.scope.shared:
             return True
-        todo, seen = [self.body.blocks[self._label][self._position + 1 :]], set()
+        todo = [self.body.blocks[self._label][self._position + 1 :]]
+        seen: set[str] = set()
         while todo:
             code = todo.pop()
             access = next((op for _, op, _ in code if op.args and op.args[-1].value == address), None)
@@ -212,7 +210,10 @@ class Lifter:
                 self.waiting.emit(tested := self.scope.temporary(str(within or "i128")), args[0], values[0].where)
                 args = (tested, *args[1:])
             self.waiting.emit(
-                None, Expr("switch", args, type=within and str(within)), values[0].where or where, *operation.labels
+                None,
+                Expr("switch", args, type=str(within) if within else None),
+                values[0].where or where,
+                *operation.labels,
             )
         elif op == "br" and values:
             self.waiting.emit(

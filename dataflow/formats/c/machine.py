@@ -7,7 +7,7 @@ from typing import Any
 
 from dataflow.errors import RunError, UnsupportedError
 from dataflow.formats.c.library import Library
-from dataflow.formats.c.memory import Action, CFrame, Memory, size_of
+from dataflow.formats.c.memory import Action, CFrame, Memory, decoded, size_of
 from dataflow.formats.c.syntax import Typed, argument, plain_name, unescaped
 from dataflow.formats.c.values import Values
 from dataflow.formats.llvm.instructions import split
@@ -151,6 +151,7 @@ class CMachine(Machine):
             "fneg": operator.neg,
             "fptosi": lambda x: evaluator("convert", type)(math.trunc(x)),
             "fptoui": lambda x: evaluator("convert", type)(math.trunc(x)),
+            "extractvalue": lambda data, offset: decoded(type, data[offset : offset + size_of(type)]),
             "unknown": _unmodeled,
         }
         if op in ("fadd", "fsub", "fmul", "fdiv"):

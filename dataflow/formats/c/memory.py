@@ -22,6 +22,14 @@ def size_of(type: str | None) -> int:
     return int(type.split()[0]) if type.endswith("bytes") else -(-int(type[1:]) // 8)
 
 
+def decoded(type: str | None, data: bytes) -> Any:
+    """An array or a structure stays bytes."""
+    if within := width(type):
+        return within.convert(int.from_bytes(data, "little"))
+    format = _FORMATS.get(type or "ptr")
+    return struct.unpack(format, data)[0] if format else data
+
+
 class Memory:
     """A fresh block holds zeros."""
 
@@ -73,11 +81,7 @@ class Memory:
         return self.read(address, length if longest is None else min(length, longest))
 
     def load(self, type: str | None, address: int) -> Any:
-        data = self.read(address, size_of(type))
-        if within := width(type):
-            return within.convert(int.from_bytes(data, "little"))
-        format = _FORMATS.get(type or "ptr")
-        return struct.unpack(format, data)[0] if format else data
+        return decoded(type, self.read(address, size_of(type)))
 
     def store(self, type: str | None, address: int, value: Any) -> None:
         if isinstance(value, Missing):  # copying a variable that has no value is no error yet

@@ -44,7 +44,7 @@ class Operation(NamedTuple):
     op: str
     type: str = ""  # of the result; of the thing addressed, for `alloca` and `getelementptr`
     args: tuple[Typed, ...] = ()  # a call's first is what it calls
-    flags: tuple[str, ...] = ()  # a comparison's first is its predicate
+    flags: tuple[str, ...] = ()  # a comparison's first is its predicate; those of `extractvalue` are indices
     labels: tuple[str, ...] = ()
 
 
@@ -119,6 +119,8 @@ def operation(text: str) -> Operation:
     if op in ("fence", "landingpad") or rest == "void":
         return Operation(op)
     args = _arguments(parts)
+    if op == "extractvalue":
+        return Operation(op, "", args, tuple(parts[1:]))
     return Operation(op, args[-1].type if op in ("select", "fneg", "atomicrmw", "va_arg") else "", args, flags)
 
 

@@ -147,6 +147,13 @@ class Values:
         op, type = operation.op, operation.type
         if op == "getelementptr":
             return self._address(type, values, result)
+        if (
+            op == "extractvalue"
+            and (members := self.layout.shape(values[0].type).members)
+            and len(operation.flags) == 1
+        ):
+            offset, type = members[int(operation.flags[0])]  # of a structure that was returned in registers
+            return Value(Expr(op, (values[0].operand, Const(offset)), type=self.layout.name(type)), type, width(type))
         if op == "select" and values[0].type == "i1":
             within = natural_width(type, values[1:])
             args = converted(values[0], BIT), converted(values[1], within), converted(values[2], within)
