@@ -1,5 +1,6 @@
 """The variables of C behind LLVM's globals and stack slots, each with a name of its own."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ class Variable(NamedTuple):
 
     @property
     def is_scalar(self) -> bool:
-        return self.stored[0] not in "%[{"
+        return not self.type.endswith("bytes") or bool(re.match(r"<\d", self.stored))  # a vector is one value
 
 
 def _variable(module: Module, name: str, stored: str, declared: Declaration | None) -> Variable:
