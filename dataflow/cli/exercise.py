@@ -9,7 +9,12 @@ from dataflow.render.lessons import exercise_data, exercise_parts, grade_data, g
 from dataflow.render.steps import steps_data
 from dataflow.teach.exercise import MAX_BLOCKS
 from dataflow.teach.exercise import exercise as make
+from dataflow.teach.exercise_programs import LANGUAGES
 from dataflow.teach.grade import grade_files
+
+
+def _per_option(help: str) -> common.Decorator:
+    return click.option("--per", type=click.Choice(PER, case_sensitive=False), help=help)
 
 
 @click.command(epilog=common.example("dataflow exercise liveness --seed 7 --passes 3 -o homework"))
@@ -24,7 +29,8 @@ from dataflow.teach.grade import grade_files
 )
 @common.choice("--order", ("text", "rpo", "reverse-text"), "The order in which it needs that many.")
 @click.option("--blocks", type=click.IntRange(2, MAX_BLOCKS), default=5, show_default=True, help="Its size.")
-@common.choice("--per", PER, "Where to ask for the facts.")
+@_per_option("Where to ask for the facts: per block, or in a structured program per instruction.")
+@common.choice("--language", LANGUAGES, "Three-address code, labeled WHILE, or braces and numbered lines.")
 @homework.solution_option
 @homework.folder_option
 @common.format_option()
@@ -34,15 +40,16 @@ def exercise(
     passes: int,
     order: str,
     blocks: int,
-    per: str,
+    per: str | None,
+    language: str,
     solution: bool,
     output: str | None,
     format: str,
 ) -> None:
     """Make a program, a blank answer sheet and a worked solution."""
-    made = make(spec, seed, passes=passes, order=order, blocks=blocks, per=per)
+    made = make(spec, seed, passes=passes, order=order, blocks=blocks, per=per, language=language)
     if output:
-        homework.write_folder(output, made, solution_parts(made))
+        homework.write_folder(output, made, solution_parts(made), language)
     common.report(
         format,
         lambda: [exercise_data(made) | ({"answers": made.answers, **steps_data(made.solution)} if solution else {})],
@@ -54,7 +61,7 @@ def exercise(
 @click.argument("spec")
 @click.argument("file")
 @homework.sheets_argument
-@common.choice("--per", PER, "Where the facts were asked for.")
+@_per_option("Where the facts were asked for: per block, or in a structured program as each sheet has them.")
 @common.function_option
 @common.from_option()
 @common.format_option()
@@ -62,7 +69,7 @@ def grade(
     spec: str,
     file: str,
     sheets: tuple[str, ...],
-    per: str,
+    per: str | None,
     function_name: str | None,
     input_format: str | None,
     format: str,

@@ -14,13 +14,13 @@ solution_option = click.option(
     "--solution", is_flag=True, help="Print the worked solution in place of the blank sheet."
 )
 folder_option = click.option(
-    "-o", "--output", metavar="FOLDER", help="Write program.tac, sheet.txt, answers.txt and solution.md there."
+    "-o", "--output", metavar="FOLDER", help="Write the program, sheet.txt, answers.txt and solution.md there."
 )
 sheets_argument = click.argument("sheets", nargs=-1, required=True, metavar="SHEET_OR_FOLDER...")
 
 
-def write_folder(folder: str, made: Handout, solution: Iterable[Part]) -> None:
-    files = {"program.tac": made.program, "sheet.txt": made.sheet, "answers.txt": made.answers}
+def write_folder(folder: str, made: Handout, solution: Iterable[Part], extension: str = "tac") -> None:
+    files = {f"program.{extension}": made.program, "sheet.txt": made.sheet, "answers.txt": made.answers}
     hand_out(folder, files | {"solution.md": to_markdown(solution)})
 
 

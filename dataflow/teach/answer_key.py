@@ -11,6 +11,7 @@ from dataflow.spec.compile.bound_values import BoundValues
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
 from dataflow.teach.typed import Facts
+from dataflow.teach.typed_strays import Strays
 from dataflow.teach.typed_values import Values
 
 Cell: TypeAlias = tuple[int, str]  # a node, and IN, OUT, GEN or KILL
@@ -22,6 +23,7 @@ class AnswerKey:
     def __init__(self, system: System) -> None:
         self.system, self.run = system, Steps(system)
         self.facts = Facts(system.sets.universe) if system.sets else None
+        self.strays = Strays(system.sets, self.facts) if system.sets and self.facts else None
         domain = system.analysis.spec.domain if isinstance(system.analysis, BoundValues) else None
         self.values = Values(system.function.variables, domain)
         cells = [(node, side) for node in range(len(system.nodes)) for side in ("IN", "OUT")]
@@ -54,6 +56,18 @@ class AnswerKey:
         bits, strays = self.facts.read_set(text)
         items = self.items(bits) | dict.fromkeys(strays, "")
         return self._less_gen(cell[0], items) if cell[1] == "KILL" else items
+
+    def complaint(self, items: Items) -> str | None:
+        """Why an answer cannot be marked, if its notation is not understood."""
+        if self.facts and self.strays:
+            causes = (self.strays.complaint(name) for name in items if name not in self.facts.exact)
+        else:
+            unpaired = "cannot tell what {!r} says; write each variable with its value, as in x: 1"
+            causes = (
+                self.values.complaint(word) if word else unpaired.format(name[:40]) if self.values.domain else None
+                for name, word in items.items()
+            )
+        return next(filter(None, causes), None)
 
     def is_answer(self, text: str) -> bool:
         """Whether the text names facts, and nothing else."""

@@ -1,9 +1,10 @@
 """Mark answer sheets against the teacher's program, and say what went wrong."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Literal, TypeAlias
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dataflow.display import Displayed
 from dataflow.errors import InputError
@@ -12,8 +13,9 @@ from dataflow.spec.compile.solve import AnyAnalysis, bind
 from dataflow.teach.answer_key import AnswerKey, Cell, Items, Table
 from dataflow.teach.explanation import Explanation
 from dataflow.teach.homework import Marked, mark_sheets, remarks_note
-from dataflow.teach.sheet import Sheet, read_sheet
+from dataflow.teach.sheet import Sheet, is_lowered, read_sheet
 from dataflow.teach.system import System
+from dataflow.teach.typed_definitions import unset_variables
 from dataflow.teach.why import Explainer
 from dataflow.teach.wording import listed, order_name
 from dataflow.text import PathLike, count, hint
@@ -46,6 +48,8 @@ class Grader:
     def grade(self, text: str, file: str = "") -> Grade:
         key = self.key
         sheet = read_sheet(text, file, self.system, key.is_answer)
+        if self._asks_for_unset(sheet):
+            return self._with_all_inputs.grade(text, file)
         given = self._given(sheet, file)
         due = key.nearest(given)
         cells = sorted(given, key=lambda cell: (cell[0], ("GEN", "KILL", "IN", "OUT").index(cell[1])))
@@ -67,18 +71,46 @@ class Grader:
         right = sum(given.get(cell) == due[cell] for cell in key.asked)
         return Grade(file, verdict, right, len(key.asked), feedback, mistakes, blank, explanation)
 
+    def _asks_for_unset(self, sheet: Sheet) -> bool:
+        """Whether the sheet has `(x, ?)` for a variable that is no parameter."""
+        if not self.key.facts or not self.key.facts.has_pairs:
+            return False
+        texts = (answer.text for answers in sheet.answers.values() for answer in answers)
+        return any(not unset_variables(text).isdisjoint(self._locals) for text in texts)
+
+    @cached_property
+    def _locals(self) -> list[str]:
+        function = self.system.function
+        return [name for name in function.variables if name not in {*function.params, *function.temporaries}]
+
+    @cached_property
+    def _with_all_inputs(self) -> "Grader":
+        """The books' `(x, ?)` defines every variable on entry, just as we define a parameter."""
+        function, sets = self.system.function, self.system.sets
+        assert sets
+        return Grader(
+            System(bind(sets.spec, evolve(function, params=(*function.params, *self._locals))), self.system.per)
+        )
+
     def _given(self, sheet: Sheet, file: str) -> Table:
         given: dict[Cell, Items] = {}
         for cell, answers in sheet.answers.items():
             for answer in answers if cell in self.key.table else ():
                 items = self.key.read(answer.text, cell)
-                for word in filter(None, items.values()):
-                    if cause := self.key.values.complaint(word):
-                        raise InputError(cause, file, answer.line)
+                if cause := self.key.complaint(items):
+                    raise InputError(cause, file, answer.line)
                 if given.setdefault(cell, items) != items:
                     cause = f"{self.key.name(cell)} has another answer at line {answers[0].line}; keep one"
                     raise InputError(cause, file, answer.line)
+        self._check_understood(sheet, given, file)
         return given
+
+    def _check_understood(self, sheet: Sheet, given: Table, file: str) -> None:
+        """Several words of which none is a fact are another way to name the facts, and not so many mistakes."""
+        key, named = self.key, {name: cell for cell, items in reversed(list(given.items())) for name in items}
+        if key.facts and key.strays and len(named) > 1 and named.keys().isdisjoint(key.facts.exact):
+            stray = min(named, key=lambda name: sheet.answers[named[name]][0].line)
+            raise InputError(key.strays.not_understood(stray), file, sheet.answers[named[stray]][0].line)
 
     def _first_wrong(self, cell: Cell, mistake: Mistake, given: Items, due: Items) -> tuple[str, Explanation | None]:
         system, fact = self.system, (*mistake.missing, *mistake.extra)[0]
@@ -130,24 +162,44 @@ def _lacking(items: Items, wanted: Items) -> list[str]:
     return [f"{name}: {value}" if value else name for name, value in wanted.items() if items.get(name) != value]
 
 
-def grade(analysis: AnyAnalysis, function: Function, sheet: str, *, per: str = "block") -> Grade:
+class _Graders:
+    """With no `per`, a structured program's sheet may be per statement or per block; any other is per block."""
+
+    def __init__(self, analysis: AnyAnalysis, function: Function, per: str | None) -> None:
+        bound = bind(analysis, function)
+        units = [per] if per else ["instruction", "block"] if is_lowered(function) else ["block"]
+        self.graders = [Grader(System(bound, unit)) for unit in units]
+
+    def grade(self, text: str, file: str = "") -> Grade:
+        errors = []
+        for grader in self.graders:
+            try:
+                return grader.grade(text, file)
+            except InputError as error:
+                errors.append(error)
+        raise max(errors, key=lambda error: (error.line, "grade with --per" not in error.message))
+
+
+def grade(analysis: AnyAnalysis, function: Function, sheet: str, *, per: str | None = None) -> Grade:
     """Mark the text of one sheet. One that cannot be read raises `InputError`.
+
+    `per` is "block" by default; for a structured program, it is whichever the sheet has.
 
     >>> import dataflow
     >>> function = dataflow.parse("B: return a + b")["main"]
     >>> grade("liveness", function, "in(B) = b a, out(B) = ∅").verdict
     'correct'
     """
-    return Grader(System(bind(analysis, function), per)).grade(sheet)
+    return _Graders(analysis, function, per).grade(sheet)
 
 
 def grade_files(
-    analysis: AnyAnalysis, function: Function, paths: Iterable[PathLike], *, per: str = "block"
+    analysis: AnyAnalysis, function: Function, paths: Iterable[PathLike], *, per: str | None = None
 ) -> list[Grade]:
     """Mark files and folders of sheets. One that cannot be read gets the verdict `unreadable`."""
-    grader = Grader(System(bind(analysis, function), per))
+    grader = _Graders(analysis, function, per)
 
     def unreadable(error: InputError) -> Grade:
-        return Grade(error.file, "unreadable", 0, len(grader.key.asked), [str(error)])
+        return Grade(error.file, "unreadable", 0, len(grader.graders[0].key.asked), [str(error)])
 
     return mark_sheets(paths, grader.grade, unreadable, skip=[function.file])

@@ -60,7 +60,7 @@ def remarks_note(skipped: Sequence[int]) -> list[str]:
 def hand_out(folder: PathLike, files: Mapping[str, str]) -> None:
     """Write the files into the folder; or none, if that would replace other work, such as a filled sheet."""
     for name, text in files.items():
-        if (path := Path(folder, name)).exists() and read_text(path) != text:
+        if (path := Path(folder, name)).exists() and lines(read_text(path)) != lines(text):
             raise InputError("it is already there, with other contents; choose another folder", str(path))
     try:
         os.makedirs(folder, exist_ok=True)

@@ -8,8 +8,8 @@ from attrs import frozen
 from dataflow.teach.typed import SIDE, side_of
 
 _DELIMITERS = ("|", "\t", ";", ",", "  ", " ")
-_NAME_COLUMNS = ("block", "statement", "node", "name", "label")
-_SIDE_TITLE = re.compile(rf"{SIDE}(?: ?[\[(]\w[\])])?", re.IGNORECASE)
+_NAME_COLUMNS = ("block", "statement", "node", "name", "label", "l", "ℓ")
+_SIDE_TITLE = re.compile(rf"{SIDE}(?: ?[\[(](?:\w|\\ell)[\])])?", re.IGNORECASE)
 
 
 @frozen
@@ -31,20 +31,27 @@ class Header:
 
 
 def read_header(line: str) -> Header | None:
-    """A header names IN and OUT once each, and holds no answer."""
-    if re.search("[={∅]", line):
+    """A header names IN and OUT once each, or only GEN and KILL, and holds no answer."""
+    if re.search(r"[=∅]|(?<!_)\{", line):
         return None
     for delimiter in _DELIMITERS:
         titles = _cells(line, delimiter)
-        sides = [side_of(found["side"]) if (found := _SIDE_TITLE.fullmatch(title)) else "" for title in titles]
+        sides = [_side(title.strip("$* ")) for title in titles]
         prose = delimiter == " " and sides.count("") > 1
-        if prose or not sides.count("IN") == sides.count("OUT") == 1:
+        pair = ("IN", "OUT") if "IN" in sides or "OUT" in sides else ("GEN", "KILL")
+        if prose or any(sides.count(side) != 1 for side in pair):
             continue
         if not sides[0]:
             return Header(delimiter, sides, 0)
         named = [n for n, title in enumerate(titles) if title.casefold() in _NAME_COLUMNS]
         return Header(delimiter, sides, named[0]) if named else Header(delimiter, ["", *sides], 0)
     return None
+
+
+def _side(title: str) -> str:
+    if title.casefold() in ("entry", "exit"):
+        return side_of(title)
+    return side_of(found["side"]) if (found := _SIDE_TITLE.fullmatch(title)) else ""
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -7,12 +7,17 @@ from collections.abc import Iterable
 from dataflow.bits import mask
 from dataflow.ir.spelling import name_text
 from dataflow.spec.compile.universes import Definitions, Universe
+from dataflow.teach.typed_definitions import PAIR, spellings
 
 _SIGNS = {"–": "-", "—": "-", "−": "-", "∗": "*", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!="}
 _SIGNS |= {":=": "=", "←": "="}
 EMPTY = ("∅", "ø", "⌀", "φ", "ϕ", "-", "none", "empty", "empty set", "nothing", "nil", r"\emptyset")
-SIDE = r"(?:live[-_ ]?)?(?P<side>in|out|before|after|gen|kill)"
-_SIDES = {"BEFORE": "IN", "AFTER": "OUT"}
+# The books add the analysis to the side: `RD_entry`, `LVout`, `kill_AE`, `AE_{exit}`. A bare `entry` may be a block.
+_ANALYSIS = r"(?:live|avail|reach|busy|RD|AE|LV|VBE?|SLV|CP)"
+_PREFIX = rf"(?:{_ANALYSIS}[-_ ]?|[a-z]{{1,12}}_(?=\{{?(?:entry|exit))|(?-i:[A-Z]{{2,4}})(?=entry|exit))\{{?"
+_WORD = r"in|out|before|after|gen|kill|(?:(?<=[^\s,;|])(?:entry|exit)|(?:entry|exit)(?=\s?[\[(]))"
+SIDE = rf"(?:{_PREFIX})?(?P<side>{_WORD})(?:(?<=\w)\}}(?=\s?[\[(]|$))?(?:_?\{{?{_ANALYSIS}\}}?(?![a-z0-9]))?"
+_SIDES = {"BEFORE": "IN", "AFTER": "OUT", "ENTRY": "IN", "EXIT": "OUT"}
 _POINTS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -33,7 +38,7 @@ def split_point(text: str) -> tuple[str, str] | None:
     return (side_of(found["side"]), found["name"].strip()) if found else None
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """One spelling of each sign, and spaces only between words."""
     text = unicodedata.normalize("NFKC", text)
     text = re.sub("|".join(_SIGNS), lambda sign: _SIGNS[sign[0]], " ".join(text.split()))
@@ -48,30 +53,34 @@ class Names:
         self.plain: dict[str, set[int]] = {}
         self.folded: dict[str, set[int]] = {}
         for name, number in [*self.exact.items(), *aliases]:
-            self.plain.setdefault(_plain(name), set()).add(number)
-            self.folded.setdefault(_plain(name).casefold(), set()).add(number)
+            self.plain.setdefault(plain(name), set()).add(number)
+            self.folded.setdefault(plain(name).casefold(), set()).add(number)
 
     def find(self, text: str) -> int | None:
         if text in self.exact:
             return self.exact[text]
-        plain = _plain(text)
-        for bare in plain, re.sub(r"""^(?:\((.+)\)|['"“‘](.+)['"”’]|[%.](.+))$""", r"\1\2\3", plain):
+        found = self._meanings(text)
+        return min(found) if len(found) == 1 else None
+
+    def is_ambiguous(self, text: str) -> bool:
+        return text not in self.exact and len(self._meanings(text)) > 1
+
+    def _meanings(self, text: str) -> set[int]:
+        spaced = plain(text)
+        for bare in spaced, re.sub(r"""^(?:\((.+)\)|['"“‘](.+)['"”’]|[%.](.+))$""", r"\1\2\3", spaced):
             if found := self.plain.get(bare) or self.folded.get(bare.casefold()):
-                return min(found) if len(found) == 1 else None
-        return None
+                return found
+        return set()
 
 
 class Facts(Names):
-    """The members of a universe. A labeled definition also answers to `x@LINE`."""
+    """The members of a universe. A definition also answers to `x@LINE` and to `(x, LABEL)`."""
 
     def __init__(self, universe: Universe) -> None:
         aliases = [(name_text(name), bit) for name, bit in universe.bit_of.items()]
+        self.has_pairs = isinstance(universe, Definitions)
         if isinstance(universe, Definitions):
-            aliases += [
-                (f"{variable}@{universe.instruction(block, step).line}", bit)
-                for bit, (block, step, variable) in zip(universe.order, universe.sites)
-                if block >= 0
-            ]
+            aliases += spellings(universe)
         super().__init__(universe.bit_of.items(), aliases)
         self.order = universe.order
         self.longest = max((len(re.findall(r"\w+|\S", name)) for name in self.exact), default=0) + 2
@@ -79,6 +88,23 @@ class Facts(Names):
 
     def read_set(self, text: str) -> tuple[int, list[str]]:
         """The members that the text lists, and whatever else it lists."""
+        bits, strays = 0, []
+
+        def taken(pair: re.Match[str]) -> str:
+            nonlocal bits
+            if (bit := self.find(f"({pair['first']},{pair['second']})")) is not None:
+                bits |= 1 << bit
+            elif pair["first"] in self.exact and pair[0] == text.strip():
+                return pair[0]  # a set of two, in round brackets
+            else:
+                strays.append(f"({pair['first']}, {pair['second']})")
+            return ","
+
+        rest = PAIR.sub(taken, text) if self.has_pairs else text
+        more_bits, more_strays = self._set(text) if rest == text else self._listed(unwrapped(rest))
+        return bits | more_bits, strays + more_strays
+
+    def _set(self, text: str) -> tuple[int, list[str]]:
         text = unwrapped(text)
         if (bit := self.find(text)) is not None:
             return 1 << bit, []

@@ -9,6 +9,9 @@ from dataflow.spec.language.domains import Constants, Domain, Finite, Intervals,
 from dataflow.teach.typed import EMPTY, Names, unwrapped
 
 _PAIR = re.compile(r"(?<![^\s,;])([^\s,;:=]+?)\s*(?::|=|->|→|↦)\s*([\[(][^\[\]()]*[\])]|[^\s,;]+)")
+_BRACKETED = re.compile(
+    r"(?<![:=>→↦] )(?<![:=>→↦])[(⟨]\s*([^\W\d][\w.$']*)\s*,\s*([\[(][^\[\]()]*[\])]|[^\s,()⟨⟩]+)\s*[)⟩]"
+)  # `(x, 5)`
 _EXTREMES = {"any": ANY, "nac": ANY, "unset": UNSET, "undef": UNSET}
 _NUMBER = r"[-+]?[0-9]{1,19}"
 _INFINITY = r"(?:∞|inf|infinity)"
@@ -26,7 +29,8 @@ class Values:
 
     def read_map(self, text: str) -> dict[str, str]:
         """Each variable with its value in our spelling, less the unset ones. What is no pair has an empty value."""
-        text, items = unwrapped(text).replace("−", "-"), {}
+        text, items = _BRACKETED.sub(r" \1: \2 ", text.replace("−", "-")), {}
+        text = unwrapped(text)
         for name, word in _PAIR.findall(text):
             if (number := self.names.find(name)) is not None:
                 name = self.variables[number]
