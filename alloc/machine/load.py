@@ -10,13 +10,14 @@ from typing import Any
 
 from attrs import evolve
 
+from alloc.machine.assembly import instruction_set
 from alloc.machine.machine import Machine, Register, RegisterClass
 from dataflow import limits
 from dataflow.errors import SpecError
 from dataflow.spec.language.source import Source
 from dataflow.text import PathLike, file_name, first_repeat, read_text, unknown
 
-_KEYS = ("description", "extends", "classes", "subclasses", "aliases", "reserved")
+_KEYS = ("description", "extends", "classes", "subclasses", "aliases", "reserved", "assembly", "instructions")
 _CLASS_KEYS = ("caller_saved", "callee_saved", "types", "arguments", "results")
 _OTHER_NAMES = {"x86_64": "x86-64", "x64": "x86-64", "amd64": "x86-64", "riscv64": "rv64"}
 
@@ -103,7 +104,8 @@ class _Checker:
             self.check_reserved_are_known()
         description = source.string("description", self.data.get("description", ""))
         machine = Machine(source.name, classes, {}, self.aliases, self.reserved, description)
-        return evolve(machine, subclasses=dict(self.subclasses(machine)))
+        machine = evolve(machine, subclasses=dict(self.subclasses(machine)))
+        return evolve(machine, instruction_set=instruction_set(source, machine))
 
     def words(self, key: str, table: Mapping[str, Any], name: str = "") -> list[str]:
         value = table.get(name or key.rpartition(".")[2], [])

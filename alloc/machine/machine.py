@@ -10,6 +10,7 @@ from attrs import field, frozen
 
 from dataflow import limits
 from dataflow.errors import InputError, MeetpointError
+from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.ir import Expr, Instruction
 
 Cost: TypeAlias = int | Fraction
@@ -72,6 +73,7 @@ class Machine:
     aliases: Mapping[str, str] = field(factory=dict)  # from another name of a register to its first
     reserved: frozenset[str] = frozenset()  # in no class, and never allocated
     description: str = ""
+    instruction_set: InstructionSet | None = None  # if its assembly can be read
 
     @classmethod
     def uniform(cls, registers: int, names: Iterable[str] | None = None) -> "Machine":

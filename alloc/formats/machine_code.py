@@ -1,0 +1,51 @@
+"""Assembly, ILOC and the plain JSON form: the formats whose allocated code needs the original to be read."""
+
+from collections.abc import Iterable
+
+from alloc.formats.rewritten import Flaw, Rewritten
+from alloc.machine.machine import Machine
+from dataflow import formats
+from dataflow.errors import MeetpointError, UnsupportedError
+from dataflow.ir import Program
+from dataflow.text import PathLike, file_name, read_text
+
+LANGUAGES = ("assembly", "iloc", "plain")
+
+
+def reader_options(machine: Machine | None) -> dict[str, object]:
+    """What the readers of programs need to know of the machine."""
+    if machine is None:
+        return {}
+    return {"machine": machine.instruction_set, "registers": machine}
+
+
+def read_after(path: PathLike, before: Program | None, machine: Machine | None) -> dict[str, Rewritten] | None:
+    """The allocated form of each function that the file has; None if `before` is in another format."""
+    if before is None or before.language not in LANGUAGES:
+        return None
+    text, file = read_text(path), file_name(path)
+    if before.language == "assembly":
+        return _assembly(text, file, before)
+    after = formats.parse(text, before.language, file, **reader_options(machine))
+    if before.language == "iloc":
+        from dataflow.formats.iloc.spills import with_slots
+
+        function, slots, faults = with_slots(after.functions[0], before.functions[0])
+        return {function.name: Rewritten(function, slots, _flaws(faults))}
+    assert isinstance(after.origin, dict)
+    return {function.name: Rewritten(function, after.origin.get(function.name)) for function in after}
+
+
+def _assembly(text: str, file: str, before: Program) -> dict[str, Rewritten]:
+    from dataflow.formats.assembly.reader import Origin, read_allocated
+
+    assert isinstance(before.origin, Origin)
+    negated = before.origin.machine.opposites
+    return {
+        name: Rewritten(each.function, each.slots, _flaws(each.faults), negated=negated)
+        for name, each in read_allocated(text, file, before).items()
+    }
+
+
+def _flaws(faults: Iterable[MeetpointError]) -> tuple[Flaw, ...]:
+    return tuple(dict.fromkeys(Flaw(f.message, f.line, not isinstance(f, UnsupportedError)) for f in faults))

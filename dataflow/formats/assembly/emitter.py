@@ -1,0 +1,186 @@
+"""The lines of one allocated instruction, with whatever the machine needs around it.
+
+A copy between slots, a far slot, or an exchange with no instruction needs a register for a moment. A dead one
+serves; if none is dead, one is borrowed and kept in a spare word of the frame meanwhile.
+"""
+
+from collections.abc import Iterator, Set
+from contextlib import ExitStack, contextmanager
+
+from dataflow.formats.assembly.instruction_set import Bank, InstructionSet, Lines
+from dataflow.formats.assembly.layout import Layout
+from dataflow.formats.assembly.lowering import FRAME_ADDRESS, PASS
+from dataflow.formats.assembly.spelling import Pattern
+from dataflow.formats.assembly.steps import Cell
+from dataflow.ir import Const, Instruction, Operand
+
+
+class NoSpareWord(Exception):
+    """The frame must be laid out again, with spare words."""
+
+
+class Emitter:
+    def __init__(self, machine: InstructionSet, layout: Layout) -> None:
+        self.machine, self.layout = machine, layout
+        self.lines: list[str] = []
+        self.live: Set[str] = frozenset()  # the registers that the instruction at hand must leave alone
+        self.named: Set[str] = frozenset()  # those that it names, which cannot even be borrowed
+        self.borrowed = 0
+
+    def emit(self, lines: Lines, **holes: object) -> None:
+        self.lines += [f"    {line.format(**holes)}" for line in lines]
+
+    def prologue(self, live: Set[str]) -> None:
+        self.live = self.named = live
+        self._move_stack_pointer("grow", -self.layout.size)
+        for register, offset in self.layout.saved.items():
+            self._store(register, offset)
+
+    def instruction(self, instruction: Instruction, live_after: Set[str]) -> None:
+        machine = self.machine
+        self.named = {*instruction.uses, *instruction.results}
+        self.live = live_after | self.named
+        if instruction.copied is not None:
+            self._copy(instruction.results[0], instruction.copied)
+        elif instruction.op == "swap":
+            self._swap(*instruction.results)
+        elif instruction.op == "const":
+            number = _value(instruction.args[0])
+            self.emit(machine.write["number"], to=machine.spelled(instruction.results[0]), number=number)
+        elif instruction.op == FRAME_ADDRESS.name:
+            cell = _value(instruction.args[0])
+            assert isinstance(cell, Cell)
+            self._address(instruction.results[0], self.layout.offset(cell))
+        elif instruction.op == "jmp":
+            self.emit(machine.write["jump"], label=instruction.targets[0])
+        elif instruction.op == "unreachable":
+            self.emit(machine.write["stop"])
+        elif instruction.op == PASS.name and (
+            slot := next((u for u in instruction.uses if u in self.layout.slots), None)
+        ):
+            with self._scratch(self._bank(instruction)) as register:
+                self._load(register, self.layout.slots[slot])
+                self._as_written(instruction.reading(lambda _: register))
+        else:
+            self._as_written(instruction)
+
+    def _bank(self, instruction: Instruction) -> Bank:
+        assert instruction.signature
+        classes = {constraint.register_class for constraint in instruction.signature.args}
+        return next((bank for bank in self.machine.banks if bank.name in classes), self.machine.banks[0])
+
+    def _as_written(self, instruction: Instruction) -> None:
+        pattern = instruction.syntax
+        assert isinstance(pattern, Pattern)
+        self.lines += [f"    {line}" for line in pattern.first]
+        if instruction.opcode.exits:
+            for register, offset in self.layout.saved.items():
+                self._load(register, offset)
+            self._move_stack_pointer("shrink", self.layout.size)
+        with ExitStack() as scratches:
+
+            def spell(operand: Operand, bits: int, index: str) -> str:
+                if isinstance(operand, str) and operand in self.machine.names:
+                    return self.machine.spelled(operand, bits)
+                if isinstance(operand, str):
+                    return scratches.enter_context(self._memory(self.layout.slots[operand]))
+                cell = _value(operand)
+                assert isinstance(cell, Cell)
+                return scratches.enter_context(self._memory(self.layout.offset(cell), index))
+
+            text = pattern.filled(instruction, spell)
+            self.lines.append(f"    {text}")
+
+    def _copy(self, to: str, source: str) -> None:
+        machine, slots = self.machine, self.layout.slots
+        if to == source:
+            return
+        if to in slots and source in slots:
+            with self._scratch(machine.banks[0]) as register:
+                self._load(register, slots[source])
+                self._store(register, slots[to])
+        elif to in slots:
+            self._store(source, slots[to])
+        elif source in slots:
+            self._load(to, slots[source])
+        else:
+            self.emit(machine.bank_of[to].copy, to=machine.spelled(to), source=machine.spelled(source))
+
+    def _swap(self, first: str, second: str) -> None:
+        bank = self.machine.bank_of[first]
+        if bank.swap:
+            self.emit(bank.swap, a=self.machine.spelled(first), b=self.machine.spelled(second))
+            return
+        with self._scratch(bank) as register:
+            for to, source in (register, first), (first, second), (second, register):
+                self._copy(to, source)
+
+    def _load(self, register: str, offset: int) -> None:
+        machine = self.machine
+        bank = machine.bank_of[register]
+        with self._memory(offset, through=register if bank is machine.banks[0] else "") as memory:
+            self.emit(bank.load, to=machine.spelled(register), source=memory)
+
+    def _store(self, register: str, offset: int) -> None:
+        with self._memory(offset) as memory:
+            self.emit(self.machine.bank_of[register].store, to=memory, source=self.machine.spelled(register))
+
+    @contextmanager
+    def _memory(self, offset: int, index: str = "", through: str = "") -> Iterator[str]:
+        """The operand for a place in the frame. A far one is reached `through` a register."""
+        machine = self.machine
+        if offset <= machine.largest_offset:
+            yield f"{offset}({machine.spelled(machine.stack_pointer)}{index})"
+            return
+        with ExitStack() as scratches:
+            register = through or scratches.enter_context(self._scratch(machine.banks[0]))
+            self._address(register, offset)
+            yield f"0({machine.spelled(register)}{index})"
+
+    def _address(self, register: str, offset: int) -> None:
+        machine = self.machine
+        to, pointer = machine.spelled(register), machine.spelled(machine.stack_pointer)
+        if offset <= machine.largest_offset:
+            self.emit(machine.write["address"], to=to, number=offset)
+        else:
+            self.emit(machine.write["number"], to=to, number=offset)
+            self.emit(machine.write["add"], to=to, left=pointer, right=to)
+
+    def _move_stack_pointer(self, how: str, amount: int) -> None:
+        machine = self.machine
+        if abs(amount) > machine.largest_offset:
+            # At the entry and the exits only arguments and results are live, so the first register is dead.
+            register, pointer = (
+                machine.spelled(self._dead(machine.banks[0]) or ""),
+                machine.spelled(machine.stack_pointer),
+            )
+            self.emit(machine.write["number"], to=register, number=amount)
+            self.emit(machine.write["add"], to=pointer, left=pointer, right=register)
+        elif amount:
+            self.emit(machine.write[how], number=abs(amount))
+
+    def _dead(self, bank: Bank) -> str | None:
+        return next((r for r in bank.caller_saved if r not in self.live and r != self.machine.return_address), None)
+
+    @contextmanager
+    def _scratch(self, bank: Bank) -> Iterator[str]:
+        live, named, dead = self.live, self.named, self._dead(bank)
+        register = dead or next(r for r in (*bank.caller_saved, *bank.callee_saved) if r not in named)
+        self.live, self.named = live | {register}, named | {register}
+        if dead:
+            yield register
+        elif self.borrowed == len(self.layout.spare):
+            raise NoSpareWord
+        else:
+            offset = self.layout.spare[self.borrowed]
+            self.borrowed += 1
+            self._store(register, offset)
+            yield register
+            self._load(register, offset)
+            self.borrowed -= 1
+        self.live, self.named = live, named
+
+
+def _value(operand: Operand) -> object:
+    assert isinstance(operand, Const)
+    return operand.value

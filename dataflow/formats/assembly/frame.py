@@ -1,0 +1,171 @@
+"""Follow the stack pointer, and the values that a function must give back.
+
+An abstract interpretation. Each register and each word of the stack holds a pointer into the stack, a number,
+the value that a register had on entry, or something else:
+
+    addi sp, sp, -16     sp = Pointer(-16)
+    sd   s1, 8(sp)       word -8 = Entry(s1)
+    sd   a0, 8(sp)       word -8 = Other(line 3), so s1 can no longer come back
+"""
+
+from typing import TypeAlias
+
+from attrs import frozen
+
+from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.routines import NO_RETURN, RUNS_OFF
+from dataflow.formats.assembly.rows import WORD
+from dataflow.formats.assembly.steps import Mention, Routine, Step, forward
+
+
+@frozen
+class Pointer:
+    offset: int  # from the stack pointer on entry
+
+
+@frozen
+class Entry:
+    register: str
+
+
+@frozen
+class Other:
+    line: int  # where it was written
+    by_join: bool = False
+
+
+Value: TypeAlias = Pointer | Entry | Other | int
+State: TypeAlias = dict[str | int, Value]  # by register, or by the offset of a word
+
+
+def follow_frame(routine: Routine, machine: InstructionSet, allocated: bool) -> None:
+    """Note on each step where its stack operands lie. Of allocated code, check each way out."""
+    entry: State = {register: Entry(register) for register in machine.kept}
+    entry[machine.stack_pointer] = Pointer(0)
+    if not allocated and _assumes_frame_pointer(routine, machine):
+        entry[machine.frame_pointer] = Pointer(-machine.pushed_by_call)
+    follower = _Follower(machine)
+    forward(routine, entry, follower.apply, _join)
+    for step in routine.steps() if allocated else ():
+        if step.kind == "return" and step.text == RUNS_OFF:
+            routine.wrong(step, "the function runs on past this line, with no return")
+        elif step.kind == "return" or (step.kind == "tail" and not NO_RETURN.search(step.target)):
+            _check_exit(routine, machine, step, follower.at_exit[step])
+
+
+def _assumes_frame_pointer(routine: Routine, machine: InstructionSet) -> bool:
+    """Code with no prologue yet may still say `16(%rbp)`, and mean the usual frame."""
+    pointer = machine.frame_pointer
+    is_written = any(place == pointer for step in routine.steps() for place, _ in step.writes())
+    return not is_written and any(place == pointer for step in routine.steps() for place, _ in step.reads())
+
+
+def _join(first: State, second: State) -> State:
+    joined: State = {}
+    for place, value in first.items():
+        other = second.get(place)
+        if value == other:
+            joined[place] = value
+        elif other is not None:
+            unknown = [each for each in (value, other) if isinstance(each, Other) and not each.by_join]
+            joined[place] = min(unknown, key=lambda each: each.line) if unknown else Other(0, by_join=True)
+    return joined
+
+
+class _Follower:
+    def __init__(self, machine: InstructionSet) -> None:
+        self.machine = machine
+        self.at_exit: dict[Step, State] = {}
+
+    def apply(self, step: Step, state: State) -> None:
+        machine = self.machine
+        step.depth = _offset(state.get(machine.stack_pointer))
+        step.pointers = {place: at for place, _ in step.reads() if (at := _offset(state.get(place))) is not None}
+        for mention in step.mentions:
+            if memory := mention.memory:
+                is_known = memory.base in step.pointers and isinstance(memory.displacement, int)
+                mention.offset = step.pointers[memory.base] + int(memory.displacement) if is_known else None
+        if step.exits:
+            self.at_exit[step] = dict(state)
+        value = self._result(step, state)
+        step.address = _offset(value)
+        step.saves = value.register if isinstance(value, Entry) else ""
+        written = [mention for mention in step.mentions if mention.role.writes]
+        values = [self._read(mention, state) for mention in written[::-1]] if step.kind == "swap" else None
+        for position, mention in enumerate(written):
+            self._write(mention, values[position] if values else value, step, state)
+        lost = machine.caller_saved if step.kind == "call" else step.row.clobbers
+        state.update(dict.fromkeys([*lost, *(register for register, _ in step.row.writes)], Other(step.line)))
+        step.depth_after = _offset(state.get(machine.stack_pointer))
+        if step.depth_after is not None and (step.kind == "call" or step.depth_after != step.depth):
+            lowest = step.depth_after - (0 if step.kind == "call" else machine.red_zone)
+            state.update({word: Other(step.line) for word in state if isinstance(word, int) and word < lowest})
+
+    def _result(self, step: Step, state: State) -> Value | None:
+        properties = step.row.properties
+        if step.kind == "move":
+            is_whole = step.source.role.bits == WORD or step.source.number is not None
+            return self._read(step.source, state) if is_whole else None
+        for mention in step.mentions:
+            if mention.role.word == "address" and mention.memory and not mention.memory.index:
+                return None if mention.offset is None else Pointer(mention.offset)
+        read = sorted((m for m in step.mentions if m.role.reads), key=lambda mention: not mention.role.writes)
+        if len(read) != 2 or any(mention.role.bits != WORD for mention in read):
+            return None
+        match [self._read(mention, state) for mention in read]:
+            case [Pointer(offset), int(amount)] | [int(amount), Pointer(offset)] if "adds" in properties:
+                return Pointer(offset + amount)
+            case [Pointer(offset), int(amount)] if "subtracts" in properties:
+                return Pointer(offset - amount)
+            case [Pointer(offset), int(mask)] if "masks" in properties and mask == -self.machine.alignment:
+                return Pointer(offset - (offset - self.machine.pushed_by_call) % self.machine.alignment)
+        return None
+
+    def _read(self, mention: Mention, state: State) -> Value | None:
+        if mention.memory:
+            return None if mention.offset is None or mention.memory.index else state.get(mention.offset)
+        return state.get(mention.place) if mention.place else mention.number
+
+    def _write(self, mention: Mention, value: Value | None, step: Step, state: State) -> None:
+        if mention.role.bits < WORD and (mention.memory or not isinstance(value, int) or value < 0):
+            value = None
+        if mention.memory and mention.offset is not None and not mention.memory.index:
+            touched = range(mention.offset - WORD // 8 + 1, mention.offset + mention.bytes)
+            state.update({word: Other(step.line) for word in touched if word in state})
+            state[mention.offset] = Other(step.line) if value is None or isinstance(value, Other) else value
+        elif mention.place in self.machine.names:
+            state[mention.place] = Other(step.line) if value is None else value
+        elif value is None or isinstance(value, Other):  # there may be many virtual registers, so keep few
+            state.pop(mention.place, None)
+        elif mention.place:
+            state[mention.place] = value
+
+
+def _offset(value: Value | None) -> int | None:
+    return value.offset if isinstance(value, Pointer) else None
+
+
+def _check_exit(routine: Routine, machine: InstructionSet, step: Step, state: State) -> None:
+    pointer = state[machine.stack_pointer]
+    if isinstance(pointer, Other) and not pointer.by_join:
+        routine.unclear(step, f"the stack pointer cannot be followed past line {pointer.line}")
+        return
+    if pointer != Pointer(0):
+        how = "depends on the path that was taken"
+        if isinstance(pointer, Pointer):
+            how = f"is {abs(pointer.offset)} bytes {'below' if pointer.offset < 0 else 'above'} where it was on entry"
+        routine.wrong(
+            step, f"the stack is not balanced at `{step.text}`: {machine.spelled(machine.stack_pointer)} {how}"
+        )
+    for register in machine.kept:
+        if (value := state[register]) == Entry(register):
+            continue
+        held = "something else, on some path"
+        if isinstance(value, Entry):
+            held = f"what {machine.spelled(value.register)} held"
+        elif isinstance(value, Other) and not value.by_join:
+            held = f"what line {value.line} wrote"
+        role = "holds the return address" if register == machine.return_address else "is callee-saved"
+        routine.wrong(
+            step, f"{machine.spelled(register)} {role}, but is not restored: at `{step.text}` it holds {held}"
+        )

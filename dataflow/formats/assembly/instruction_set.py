@@ -1,0 +1,96 @@
+"""All that the reader and the writer know of a machine."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from attrs import field, frozen
+
+from dataflow.formats.assembly.rows import WIDTHS, WORD, Row
+
+Lines = tuple[str, ...]  # each with holes, in the manner of `str.format`
+
+
+@frozen(eq=False)
+class Bank:
+    """A class of registers, and how its values are moved."""
+
+    name: str
+    caller_saved: tuple[str, ...]
+    callee_saved: tuple[str, ...]
+    arguments: tuple[str, ...]
+    results: tuple[str, ...]
+    copy: Lines  # {to} and {source}
+    load: Lines
+    store: Lines
+    swap: Lines = ()  # {a} and {b}
+
+
+@frozen(eq=False, repr=False)
+class InstructionSet:
+    """The first bank holds integers and addresses. docs/machines.md explains each key."""
+
+    name: str
+    banks: tuple[Bank, ...]
+    names: Mapping[str, tuple[str, ...]]  # of every register, reserved ones too; the first is its own
+    rows: Mapping[str, tuple[Row, ...]]
+    stack_pointer: str
+    write: Mapping[str, Lines]
+    macros: Mapping[str, Lines] = field(factory=dict)
+    opposites: Mapping[str, str] = field(factory=dict)
+    comment: str = "#"
+    register_prefix: str = ""
+    immediate_prefix: str = ""
+    frame_pointer: str = ""
+    return_address: str = ""  # if there is none, a call pushes it
+    zero: str = ""
+    program_counter: str = ""
+    narrow_names: bool = False  # a register's other names are its low 32, 16 and 8 bits
+    sign_extends: bool = False  # what writing 32 bits does to the rest of a register
+    alignment: int = 16
+    red_zone: int = 0
+    largest_offset: int = 2**31 - 1
+    tail_class: str = ""
+    extra_arguments: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<InstructionSet {self.name}>"
+
+    @cached_property
+    def bank_of(self) -> dict[str, Bank]:
+        """By each register that can be allocated."""
+        return {register: bank for bank in self.banks for register in (*bank.caller_saved, *bank.callee_saved)}
+
+    @cached_property
+    def caller_saved(self) -> tuple[str, ...]:
+        return tuple(register for bank in self.banks for register in bank.caller_saved)
+
+    @cached_property
+    def callee_saved(self) -> tuple[str, ...]:
+        return tuple(register for bank in self.banks for register in bank.callee_saved)
+
+    @cached_property
+    def kept(self) -> tuple[str, ...]:
+        """The registers that must hold at a return what they held on entry."""
+        return (*self.callee_saved, self.return_address) if self.return_address else self.callee_saved
+
+    @cached_property
+    def arguments(self) -> tuple[str, ...]:
+        return tuple(register for bank in self.banks for register in bank.arguments)
+
+    @cached_property
+    def results(self) -> tuple[str, ...]:
+        return tuple(register for bank in self.banks for register in bank.results)
+
+    @property
+    def pushed_by_call(self) -> int:
+        return 0 if self.return_address else WORD // 8
+
+    @cached_property
+    def by_spelling(self) -> dict[str, str]:
+        return {self.register_prefix + name: register for register, names in self.names.items() for name in names}
+
+    def spelled(self, register: str, bits: int = WORD) -> str:
+        names = self.names[register]
+        position = WIDTHS.index(bits) if self.narrow_names else 0
+        return self.register_prefix + (names[position] if position < len(names) else register)

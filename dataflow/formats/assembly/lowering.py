@@ -1,0 +1,262 @@
+"""From the reader's steps to instructions whose operands carry their constraints."""
+
+from collections.abc import Iterator
+
+from attrs import define, evolve, field
+
+from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.rows import WORD
+from dataflow.formats.assembly.spelling import Hole, Pattern
+from dataflow.formats.assembly.stack import Needs
+from dataflow.formats.assembly.steps import Cell, Mention, Routine, Run, Step
+from dataflow.formats.assembly.widths import EXTENDED, Widths, is_copy, moved_number
+from dataflow.formats.blocks import block_names
+from dataflow.ir import INDIRECT, Block, Const, Function, Instruction, Opcode, Operand, Symbol, Template, Traits
+from dataflow.ir.constraints import Constraint, Signature
+from dataflow.ir.template import literal
+
+MACHINE_CODE = Traits(implicit_inputs=False, opaque=True, runnable=False)
+# Operations that stand for several spellings.
+ARGUMENT = Opcode("argument", pure=True)  # the value of one that came on the stack
+FRAME_ADDRESS = Opcode("frame address", pure=True)
+PASS = Opcode("pass", writes_memory=True)  # an argument that goes on the stack
+TAIL = Opcode("tail", calls=True, ends_block=True, exits=True)
+_SWAP = Opcode("swap")
+_OPS = {"call": "call", "return": "ret", "tail": "tail"}
+
+
+@define
+class _Operands:
+    args: list[Operand] = field(factory=list)
+    results: list[str] = field(factory=list)
+    of_args: list[Constraint] = field(factory=list)
+    of_results: list[Constraint] = field(factory=list)
+
+    def read(self, operand: Operand, constraint: Constraint | None = None, bits: int = WORD) -> Hole:
+        self.args.append(operand)
+        self.of_args.append(constraint or Constraint())
+        return Hole("args", len(self.args) - 1, bits)
+
+    def write(self, place: str, constraint: Constraint, bits: int = WORD) -> Hole:
+        self.results.append(place)
+        self.of_results.append(constraint)
+        return Hole("results", len(self.results) - 1, bits)
+
+
+class Lowering:
+    def __init__(self, routine: Routine, machine: InstructionSet, needs: Needs, widths: Widths) -> None:
+        self.routine, self.machine, self.needs, self.widths = routine, machine, needs, widths
+        self.allocated = widths.allocated
+        labels = [label for run in routine.runs for label in run.labels]
+        given = [run.labels[0] if run.labels else None for run in routine.runs]
+        self.names = dict(zip(routine.runs, block_names(given, [run.line for run in routine.runs], labels)))
+
+    def function(self) -> Function:
+        routine, machine = self.routine, self.machine
+        blocks = []
+        for run, following in zip(routine.runs, [*routine.runs[1:], None]):
+            code = [instruction for step in run.steps for instruction in self._lowered(step, run)]
+            if len(run.successors) == 1 and (run.successors[0] is not following or not run.steps or _jumps(run)):
+                line = run.steps[-1].line if run.steps else run.line
+                jump = Template(machine.write["jump"][0].format(label="{t[0]}"))
+                target = self.names[run.successors[0]]
+                if run.successors[0] is not following or _jumps(run):
+                    code.append(Instruction("jmp", targets=(target,), line=line, signature=Signature(), syntax=jump))
+            blocks.append(Block(self.names[run], tuple(code), (), run.line))
+        if arrived := [name for name, offset in routine.slots.items() if offset in self.needs.incoming]:
+            opening = tuple(self._arrival(name, blocks[0].line) for name in arrived)
+            blocks.insert(0, Block("the entry", opening, (), blocks[0].line))
+        params = tuple(register for register in machine.caller_saved if register in self.widths.on_entry)
+        declared = tuple(routine.classes.items())
+        return Function(
+            routine.name,
+            tuple(blocks),
+            params,
+            (),
+            None,
+            "assembly",
+            routine.file,
+            blocks[0].line,
+            MACHINE_CODE,
+            declared,
+        )
+
+    def _arrival(self, slot: str, line: int) -> Instruction:
+        """An argument's own cell may serve as its slot."""
+        offset = self.routine.slots[slot]
+        args = Const(Cell.at("incoming", offset)), Const(self.needs.incoming[offset])
+        signature = Signature((Constraint(),) * 2, (Constraint(may_be_slot=True),))
+        syntax = Template(literal(f"the argument in {slot}"))
+        return Instruction("argument", slot, args, line=line, signature=signature, row=ARGUMENT, syntax=syntax)
+
+    def _lowered(self, step: Step, run: Run) -> Iterator[Instruction]:
+        as_written = Template(literal(step.text))
+        is_dead = not any(step.needed.values())
+        if step.kind in ("frame", "nothing", "jump") or (is_dead and self._only_keeps_frame(step)):
+            return
+        if is_copy(step) and self._is_variable(step.source.place) and self._is_variable(step.destination.place):
+            source, destination = step.source.place, step.destination.place
+            syntax = as_written if self.allocated else Pattern(self.machine, self._copy_parts(step))
+            type = step.destination.role.register_class
+            yield Instruction("id", destination, (source,), type=type, line=step.line, syntax=syntax)
+        elif step.kind == "swap":
+            first, second = (mention.place for mention in step.mentions)
+            yield Instruction(
+                "swap", first, (second, first), line=step.line, more_results=(second,), row=_SWAP, syntax=as_written
+            )
+        elif step.kind == "stop":
+            yield Instruction("unreachable", line=step.line, signature=Signature(), syntax=as_written)
+        else:
+            instruction = self._constant(step) or self._operation(step, run)
+            yield evolve(instruction, syntax=as_written) if self.allocated else instruction
+
+    def _only_keeps_frame(self, step: Step) -> bool:
+        is_address = step.kind == "constant" and step.destination.cell is not None
+        return is_address or (bool(step.saves) and is_copy(step))
+
+    def _copy_parts(self, step: Step) -> tuple[str | Hole, ...]:
+        holes = {
+            step.source: Hole("args", 0, step.source.role.bits),
+            step.destination: Hole("results", 0, step.source.role.bits),
+        }
+        return _joined(step, [[holes.get(mention, mention.text)] for mention in step.mentions])
+
+    def _is_variable(self, place: str) -> bool:
+        """A reserved register is only text."""
+        return bool(place) and (place in self.machine.bank_of or place not in self.machine.names)
+
+    def _constant(self, step: Step) -> Instruction | None:
+        """Those that are the same however they are spelled."""
+        if step.kind not in ("move", "constant") or not self._is_variable(step.destination.place):
+            return None
+        destination = step.destination
+        args: tuple[Operand, ...]
+        if destination.cell:
+            op, args, row = FRAME_ADDRESS.name, (Const(destination.cell),), FRAME_ADDRESS
+        elif step.kind == "constant":
+            return None
+        elif (number := moved_number(step, self.machine)) is not None:
+            op, args, row = "const", (Const(number),), None
+        elif (cell := step.source.cell) and cell.area == "incoming" and cell.offset in self.needs.incoming:
+            op, args, row = ARGUMENT.name, (Const(cell), Const(step.source.role.bits)), ARGUMENT
+        else:
+            return None
+        holes = {destination: Hole("results", 0, destination.role.bits)}
+        if row is ARGUMENT:
+            holes[step.source] = Hole("args", 0)
+        parts = _joined(step, [[holes.get(mention, mention.text)] for mention in step.mentions])
+        result = Constraint(destination.role.register_class, may_be_slot=self.allocated)
+        signature = Signature((Constraint(),) * len(args), (result,))
+        syntax = Pattern(self.machine, parts)
+        return Instruction(op, destination.place, args, line=step.line, signature=signature, row=row, syntax=syntax)
+
+    def _operation(self, step: Step, run: Run) -> Instruction:
+        machine, operands = self.machine, _Operands()
+        passes = step.kind == "move" and step.destination.cell is not None and step.destination.cell.area == "outgoing"
+        has_memory = any(mention.memory for mention in step.mentions) and not passes
+        parts = _joined(step, [self._operand(step, mention, operands, has_memory) for mention in step.mentions])
+        for register in [register for register, _ in step.row.reads] + ([] if self.allocated else list(step.passed)):
+            operands.read(register, Constraint(fixed=register))
+        returned = [r for r in machine.results if step.kind == "call" and step.needed[r] and not self.allocated]
+        for register in [register for register, _ in step.row.writes] + returned:
+            operands.write(register, Constraint(fixed=register))
+        lost = machine.caller_saved if step.kind == "call" else step.row.clobbers
+        clobbers = frozenset(lost).difference(operands.results)
+        signature = Signature(tuple(operands.of_args), tuple(operands.of_results), clobbers, 1)
+        op, row = self._opcode(step, passes, operands)
+        if not step.row.roles and step.kind in ("return", "tail"):
+            parts = (machine.write[step.kind][0].format(label=step.target),)
+        extensions = tuple(
+            f"{mnemonic} {machine.spelled(register, EXTENDED)}, {machine.spelled(register, EXTENDED)}"
+            for register, mnemonic in self.widths.unextended.get(step, {}).items()
+            if machine.narrow_names and machine.bank_of[register] is machine.banks[0]
+        )
+        return Instruction(
+            op,
+            operands.results[0] if operands.results else None,
+            tuple(operands.args),
+            tuple(self.names[each] for each in run.successors) if step.kind == "branch" else (),
+            (step.target or INDIRECT) if step.kind in ("call", "tail") else "",
+            line=step.line,
+            more_results=tuple(operands.results[1:]),
+            signature=signature,
+            row=row,
+            syntax=Pattern(machine, parts, extensions),
+        )
+
+    def _opcode(self, step: Step, passes: bool, operands: _Operands) -> tuple[str, Opcode | None]:
+        if step.kind in _OPS:
+            return _OPS[step.kind], TAIL if step.kind == "tail" else None
+        if passes:
+            return PASS.name, PASS
+        varying = [p for p, _ in step.reads() if p != self.machine.program_counter]
+        is_address = any(mention.role.word == "address" for mention in step.mentions)
+        is_symbol = step.kind == "move" and not step.source.memory and not step.source.place
+        is_constant = (
+            (step.kind == "constant" or is_address or is_symbol) and not varying and len(operands.results) == 1
+        )
+        commutes = "commutes" in step.row.properties and all(isinstance(a, str) for a in operands.args)
+        name = step.row.name
+        return name, Opcode(
+            name, pure=is_constant, acts=not is_constant, commutative=commutes, ends_block=step.kind == "branch"
+        )
+
+    def _operand(self, step: Step, mention: Mention, operands: _Operands, has_memory: bool) -> list[str | Hole]:
+        role = mention.role
+        if role.word == "label":
+            return [Hole("targets", 0)] if step.kind == "branch" else [mention.text]
+        if role.exactly:
+            return [mention.text]
+        if mention.memory:
+            return self._address(mention, operands)
+        if not self._is_variable(mention.place):
+            name = mention.place or mention.text.replace(" ", "")
+            operands.read(Const(Symbol(name) if mention.number is None else mention.number))
+            return [mention.text]
+        needed = step.needed.get(mention.place, 0) if role.writes else 0
+        is_physical = mention.place in self.machine.names and not self.allocated
+        in_memory = role.memory and not (has_memory or is_physical or role.fixed or role.bits == EXTENDED < needed)
+        constraint = Constraint(
+            role.register_class, mention.place if is_physical else role.fixed, may_be_slot=in_memory
+        )
+        if step.kind == "tail" and not constraint.fixed:  # the epilogue comes first, and takes the rest away
+            constraint = Constraint(self.machine.tail_class or role.register_class)
+        keeps_the_rest = role.bits < min(EXTENDED, needed)
+        hole = operands.read(mention.place, constraint, role.bits) if role.reads or keeps_the_rest else None
+        if role.writes:
+            result = evolve(constraint, tied=hole.position if hole else None, early=role.early)
+            hole = operands.write(mention.place, result, role.bits)
+        assert hole
+        return [hole]
+
+    def _address(self, mention: Mention, operands: _Operands) -> list[str | Hole]:
+        memory, machine = mention.memory, self.machine
+        assert memory
+
+        def register(place: str) -> str | Hole:
+            if not self._is_variable(place):
+                operands.read(Const(Symbol(place)))
+                return machine.spelled(place)
+            is_physical = place in machine.names and not self.allocated
+            return operands.read(place, Constraint(machine.banks[0].name, place if is_physical else ""))
+
+        shape = f"{memory.displacement}({'base' if memory.base else ''},{memory.scale})"
+        cell = operands.read(Const(mention.cell or Symbol(shape)))
+        base = [register(memory.base)] if memory.base else []
+        index = [",", register(memory.index), f",{memory.scale}"] if memory.index else []
+        if mention.cell:
+            if index:
+                operands.read(Const(Symbol(memory.scale)))
+            return [cell._replace(inside=tuple(index))]
+        return [str(memory.displacement), "(", *base, *index, ")"] if base or index else [mention.text]
+
+
+def _jumps(run: Run) -> bool:
+    return bool(run.steps) and run.steps[-1].kind == "jump"
+
+
+def _joined(step: Step, operands: list[list[str | Hole]]) -> tuple[str | Hole, ...]:
+    parts: list[str | Hole] = [step.row.name]
+    for position, (mention, operand) in enumerate(zip(step.mentions, operands)):
+        parts += [", " if position else " ", mention.role.prefix, *operand]
+    return tuple(parts)

@@ -1,0 +1,153 @@
+"""What an instruction does with its operands, as a machine's spec states it in a row.
+
+    idivq = "use|mem; reads rax rdx; writes rax rdx; sets flags"
+
+The operands come first, in the order of the text. Clauses follow, each after a semicolon.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from attrs import evolve, frozen
+
+from dataflow.text import unknown
+
+WORD = 64  # bits in a register
+WIDTHS = (WORD, 32, 16, 8)
+
+
+class RowError(Exception):
+    """The spec's loader adds the file and the line."""
+
+
+@frozen
+class Role:
+    """One operand of a row."""
+
+    word: str
+    reads: bool = False
+    writes: bool = False
+    register: bool = False  # what it may be
+    memory: bool = False
+    immediate: bool = False
+    bits: int = WORD
+    register_class: str = ""
+    fixed: str = ""
+    early: bool = False  # it is written before the others are read
+    prefix: str = ""  # the `*` of an indirect jump
+    exactly: str = ""  # the one text that it may have
+
+
+@frozen
+class Row:
+    """One form of an instruction. `kind` is one of `KINDS`, or empty."""
+
+    name: str
+    roles: tuple[Role, ...]
+    kind: str = ""
+    properties: frozenset[str] = frozenset()
+    reads: tuple[tuple[str, int], ...] = ()  # registers that the text does not name, with their widths
+    writes: tuple[tuple[str, int], ...] = ()
+    clobbers: tuple[str, ...] = ()
+    passes: tuple[str, ...] = ()  # it reads those of these that were written for it, as a system call does
+
+
+KINDS = ("move", "constant", "swap", "jump", "branch", "call", "tail", "return", "stop", "nothing")
+PROPERTIES = ("adds", "subtracts", "masks", "zeroes", "commutes", "sets flags", "tests flags")
+_LISTS = ("reads", "writes", "clobbers", "passes")
+_ROLES = {
+    "use": Role("use", reads=True, register=True),
+    "def": Role("def", writes=True, register=True),
+    "use+def": Role("use+def", reads=True, writes=True, register=True),
+    "load": Role("load", reads=True, memory=True),
+    "store": Role("store", writes=True, memory=True),
+    "address": Role("address", memory=True),
+    "imm": Role("imm", reads=True, immediate=True),
+    "label": Role("label"),
+}
+
+
+@frozen
+class Vocabulary:
+    """The names that a row may use."""
+
+    classes: Collection[str]
+    default_class: str
+    registers: Mapping[str, tuple[str, int]]  # from each name of a register that can be allocated, with its width
+
+    def register(self, name: str) -> tuple[str, int]:
+        if name not in self.registers:
+            raise RowError(unknown("register", name, self.registers))
+        return self.registers[name]
+
+
+def parse_row(name: str, text: str, known: Vocabulary, bits: int = WORD) -> Row:
+    """`bits` is the width of the operands that state none."""
+    operands, *clauses = (" ".join(part.split()) for part in text.split(";"))
+    roles = tuple(_role(part.strip(), known, bits) for part in operands.split(",")) if operands else ()
+    row = Row(name, roles)
+    for clause in filter(None, clauses):
+        word, *names = clause.replace(",", " ").split() or [clause]
+        if clause in PROPERTIES:
+            row = evolve(row, properties=row.properties | {clause})
+        elif clause in KINDS:
+            if row.kind:
+                raise RowError(f"an instruction cannot be both {row.kind} and {clause}")
+            row = evolve(row, kind=clause)
+        elif word in _LISTS:
+            registers = [known.register(each) for each in names]
+            listed: Any = tuple(registers) if word in ("reads", "writes") else tuple(first for first, _ in registers)
+            row = evolve(row, **{word: listed})
+        else:
+            raise RowError(unknown("clause", clause, [*KINDS, *PROPERTIES, *_LISTS]))
+    _check_shape(row)
+    return row
+
+
+def _role(text: str, known: Vocabulary, bits: int) -> Role:
+    if text.startswith("=") and text[1:].strip():
+        return Role("=", exactly=text[1:].strip())
+    first, *others = (part.strip() for part in text.removeprefix("*").split("|"))
+    word, *qualifiers = (part.strip() for part in first.split(":"))
+    if word not in _ROLES:
+        raise RowError(unknown("operand", word, _ROLES))
+    role = evolve(_ROLES[word], bits=bits, register_class=known.default_class, prefix="*" if text[0] == "*" else "")
+    for qualifier in qualifiers:
+        if qualifier in map(str, WIDTHS):
+            role = evolve(role, bits=int(qualifier))
+        elif qualifier in known.classes:
+            role = evolve(role, register_class=qualifier)
+        elif qualifier in known.registers:
+            role = evolve(role, fixed=known.registers[qualifier][0], bits=known.registers[qualifier][1])
+        elif qualifier == "early":
+            role = evolve(role, early=True)
+        else:
+            choices = [*known.classes, *map(str, WIDTHS), "early", *known.registers]
+            raise RowError(unknown("class, width or register", qualifier, choices))
+    for other in others:
+        if other not in ("mem", "imm"):
+            raise RowError(unknown("alternative", other, ("mem", "imm")))
+        if not role.register or (other == "imm" and role.writes):
+            raise RowError(f"`{word}` cannot also be `{other}`")
+        role = evolve(role, memory=True) if other == "mem" else evolve(role, immediate=True)
+    return role
+
+
+def _check_shape(row: Row) -> None:
+    shape = sorted((role.reads, role.writes) for role in row.roles if role.reads or role.writes)
+    labels = sum(role.word == "label" for role in row.roles)
+    read, written, both = (True, False), (False, True), (True, True)
+    if row.kind == "move" and shape != [written, read]:
+        raise RowError("a move reads one operand and writes another")
+    if row.kind == "swap" and shape != [both, both]:
+        raise RowError("a swap has two operands, both use+def")
+    if row.kind == "constant" and [role.word for role in row.roles if role.word != "imm"] != ["def"]:
+        raise RowError("a constant has one def, and its other operands are imm")
+    if row.kind in ("move", "swap", "constant", "jump", "nothing") and (row.reads or row.writes or row.clobbers):
+        raise RowError(f"`{row.kind}` cannot go with other registers that it reads or changes")
+    if row.kind in ("move", "swap", "constant") and "sets flags" in row.properties:
+        raise RowError(f"`{row.kind}` cannot go with `sets flags`, since an allocator may put one anywhere")
+    if row.kind in ("jump", "branch") and labels != 1:
+        raise RowError(f"a {row.kind} has one label")
+    if labels and row.kind not in ("jump", "branch", "call", "tail"):
+        raise RowError("with a label, it must be a jump, a branch, a call or a tail")

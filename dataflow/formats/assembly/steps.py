@@ -1,0 +1,195 @@
+"""Instructions as the reader works on them, and the small solver that its analyses share.
+
+Each analysis notes its findings on the steps. A block's last visit sees the fixpoint, so the last note stands.
+"""
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from attrs import define, field, frozen
+
+from dataflow.errors import InputError, MeetpointError, UnsupportedError
+from dataflow.formats.assembly.rows import Role, Row
+from dataflow.ir import Symbol
+
+K = TypeVar("K")
+V = TypeVar("V")
+FLAGS = "the flags"
+
+
+@frozen
+class Cell(Symbol):
+    """Stack memory that is no slot. Its offset is the same before and after allocation."""
+
+    area: str  # local, incoming or outgoing
+    offset: int
+
+    @classmethod
+    def at(cls, area: str, offset: int) -> "Cell":
+        return cls(f"{area}{offset:+}", area, offset)
+
+
+@frozen
+class Memory:
+    """`displacement(base, index, scale)`, of which any part may be missing."""
+
+    displacement: int | str = 0
+    base: str = ""
+    index: str = ""
+    scale: str = ""
+
+
+@define(eq=False)
+class Mention:
+    """An operand. It is a place, memory, a number, or else only text."""
+
+    role: Role
+    text: str
+    place: str = ""  # a register, a virtual register or a slot
+    memory: Memory | None = None
+    number: int | None = None
+    offset: int | None = None  # of memory on the stack, from the stack pointer on entry
+    cell: Cell | None = None
+
+    @property
+    def bytes(self) -> int:
+        return self.role.bits // 8
+
+
+@define(eq=False)
+class Step:
+    row: Row
+    mentions: list[Mention]
+    text: str
+    line: int
+    kind: str = ""  # that of the row, until more is known; `frame` keeps the stack, and is left out in the end
+    target: str = ""  # a label or a function
+    expanded: bool = False  # it is part of a macro
+    passed: dict[str, int] = field(factory=dict)  # the registers that a call or a return reads, with their widths
+    twin: "Step | None" = None  # before allocation
+    # What `frame` finds.
+    depth: int | None = 0  # the stack pointer before it, from that on entry
+    depth_after: int | None = 0
+    pointers: dict[str, int] = field(factory=dict)  # the registers that it reads, if they point into the stack
+    address: int | None = None  # its result, if that points into the stack
+    saves: str = ""  # it moves the value that this register had on entry
+    # What `widths` finds.
+    needed: dict[str, int] = field(factory=dict)  # how many bits of each result are read later
+
+    @property
+    def source(self) -> Mention:
+        """Of a move."""
+        return next(mention for mention in self.mentions if mention.role.reads)
+
+    @property
+    def destination(self) -> Mention:
+        return next(mention for mention in self.mentions if mention.role.writes)
+
+    @property
+    def exits(self) -> bool:
+        return self.kind in ("return", "tail", "stop")
+
+    @property
+    def repeats_operand(self) -> bool:
+        """Whether it is like `xor x, x`."""
+        places = {mention.place for mention in self.mentions if mention.role.reads}
+        return "zeroes" in self.row.properties and len(places) == 1 and "" not in places
+
+    def reads(self) -> Iterator[tuple[str, int]]:
+        """Places, each with the bits that are read."""
+        for mention in self.mentions:
+            if mention.place and mention.role.reads:
+                yield mention.place, mention.role.bits
+            elif mention.memory:
+                yield from ((register, 64) for register in (mention.memory.base, mention.memory.index) if register)
+        yield from self.row.reads
+        yield from self.passed.items()
+
+    def writes(self) -> Iterator[tuple[str, int]]:
+        yield from ((m.place, m.role.bits) for m in self.mentions if m.place and m.role.writes)
+        yield from self.row.writes
+
+
+@define(eq=False)
+class Run:
+    """A basic block. After a branch, the first successor is the one that is jumped to."""
+
+    labels: list[str]
+    line: int
+    steps: list[Step] = field(factory=list)
+    successors: list["Run"] = field(factory=list)
+    statements: list[int] = field(factory=list)  # their positions in the listing
+
+
+@define(eq=False)
+class Routine:
+    """A function. Its first run is the entry, and the rest keep the order of the text."""
+
+    name: str
+    file: str
+    runs: list[Run]
+    classes: dict[str, str] = field(factory=dict)  # of the virtual registers
+    slots: dict[str, int] = field(factory=dict)  # their offsets
+    faults: list[MeetpointError] = field(factory=list)
+
+    def steps(self) -> Iterator[Step]:
+        return (step for run in self.runs for step in run.steps)
+
+    def wrong(self, step: Step, message: str) -> None:
+        self.faults.append(InputError(message, self.file, step.line))
+
+    def unclear(self, step: Step, message: str) -> None:
+        self.faults.append(UnsupportedError(message, self.file, step.line))
+
+
+def forward(
+    routine: Routine,
+    entry: dict[K, V],
+    apply: Callable[[Step, dict[K, V]], None],
+    join: Callable[[dict[K, V], dict[K, V]], dict[K, V]],
+) -> None:
+    """`apply` changes the state in place."""
+    _solve(routine.runs, {routine.runs[0]: entry}, lambda run: run.steps, lambda run: run.successors, apply, join)
+
+
+def backward(
+    routine: Routine,
+    apply: Callable[[Step, dict[K, V]], None],
+    join: Callable[[dict[K, V], dict[K, V]], dict[K, V]],
+) -> dict[K, V]:
+    """The state on entry. It is empty at the exits."""
+    predecessors: dict[Run, list[Run]] = {run: [] for run in routine.runs}
+    for run in routine.runs:
+        for successor in run.successors:
+            predecessors[successor].append(run)
+    states: dict[Run, dict[K, V]] = {run: {} for run in routine.runs}
+    ends = _solve(routine.runs[::-1], states, lambda run: run.steps[::-1], predecessors.__getitem__, apply, join)
+    return ends[routine.runs[0]]
+
+
+def _solve(
+    order: Sequence[Run],
+    starts: dict[Run, dict[K, V]],
+    steps: Callable[[Run], list[Step]],
+    neighbors: Callable[[Run], list[Run]],
+    apply: Callable[[Step, dict[K, V]], None],
+    join: Callable[[dict[K, V], dict[K, V]], dict[K, V]],
+) -> dict[Run, dict[K, V]]:
+    position = {run: number for number, run in enumerate(order)}
+    waiting = {position[run] for run in starts}
+    work, ends = sorted(waiting), {}
+    while work:
+        run = order[heapq.heappop(work)]
+        waiting.remove(position[run])
+        state = ends[run] = dict(starts[run])
+        for step in steps(run):
+            apply(step, state)
+        for neighbor in neighbors(run):
+            joined = join(starts[neighbor], state) if neighbor in starts else state
+            if starts.get(neighbor) != joined:
+                starts[neighbor] = joined
+                if position[neighbor] not in waiting:
+                    waiting.add(position[neighbor])
+                    heapq.heappush(work, position[neighbor])
+    return ends

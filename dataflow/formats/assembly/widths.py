@@ -1,0 +1,142 @@
+"""How many bits of each place are still needed, and so which narrow moves are copies.
+
+`movl a, b` is a copy if only the low 32 bits of b are ever read, or if a is a 32-bit result already. Otherwise it
+extends, and is an instruction like any other. The same rule holds before and after allocation, so a spill that
+cuts a pointer in half shows as an instruction that the original lacks.
+"""
+
+from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.rows import WORD
+from dataflow.formats.assembly.steps import FLAGS, Routine, Step, backward, forward
+
+EXTENDED = 32  # writing so many bits sets the rest of a register; writing fewer leaves the rest as it was
+Needed = dict[str, int]
+
+
+def is_copy(step: Step) -> bool:
+    return step.kind == "move" and bool(step.source.place and step.destination.place)
+
+
+def signed(number: int, bits: int) -> int:
+    return (number + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+def moved_number(step: Step, machine: InstructionSet) -> int | None:
+    """What a move of a number leaves in a whole register."""
+    number, bits = step.source.number, step.destination.role.bits
+    if number is None:
+        return None
+    return signed(number, bits) if bits == WORD or machine.sign_extends else number % (1 << bits)
+
+
+class Widths:
+    def __init__(self, routine: Routine, machine: InstructionSet, allocated: bool) -> None:
+        self.routine, self.machine, self.allocated = routine, machine, allocated
+        self.redundant: set[Step] = set()  # narrow moves of a value that is extended already
+        self.unextended: dict[Step, dict[str, str]] = {}  # what a call is passed by a narrow copy, and by which
+        self.faults: dict[Step, str] = {}
+        self.on_entry = self._solve()
+        if any(is_copy(step) and step.source.role.bits < WORD for step in routine.steps()):
+            forward(routine, {}, self._extend, _join_extended)
+            self.on_entry = self._solve()
+        for step in routine.steps():
+            if step in self.faults:
+                routine.wrong(step, self.faults[step])
+            if step.kind == "move" and self._does_more_than_move(step):
+                step.kind = ""
+
+    def _solve(self) -> Needed:
+        self.faults.clear()
+        return backward(self.routine, self._need, lambda a, b: a | {p: max(n, a.get(p, 0)) for p, n in b.items()})
+
+    def _does_more_than_move(self, step: Step) -> bool:
+        destination = step.destination
+        bits = destination.role.bits
+        if step.needed.get(destination.place, 0) <= bits or step in self.redundant:
+            return False
+        return bits < EXTENDED or (is_copy(step) and destination.place not in self.routine.slots)
+
+    def _need(self, step: Step, needed: Needed) -> None:
+        """From what is needed after the step to what is needed before it."""
+        machine, properties = self.machine, step.row.properties
+        written = dict(step.writes())
+        if step.kind == "call":
+            written |= dict.fromkeys(machine.results, WORD)
+        step.needed = {place: needed.pop(place, 0) for place in written}
+        if self.allocated:
+            self._check_slots(step, needed, written)
+        for register in machine.caller_saved if step.kind == "call" and self.allocated else ():
+            needed.pop(register, None)
+        if "sets flags" in properties or step.kind == "call":
+            step.needed[FLAGS] = needed.pop(FLAGS, 0)
+        reads = [(FLAGS, 1)] if "tests flags" in properties else []
+        reads += [
+            (place, step.needed[place]) for place, bits in written.items() if bits < min(EXTENDED, step.needed[place])
+        ]
+        if is_copy(step):
+            wanted = step.needed[step.destination.place]
+            passes_all = step in self.redundant and not self.allocated  # we may drop it, so it must be redundant
+            reads.append((step.source.place, wanted if passes_all else min(wanted, step.source.role.bits)))
+        elif step.kind == "swap":
+            first, second = (mention.place for mention in step.mentions)
+            reads += [(first, step.needed.get(second, 0)), (second, step.needed.get(first, 0))]
+        elif step.kind not in ("frame", "constant"):
+            reads += step.reads()
+        for place, bits in reads:
+            if bits > needed.get(place, 0):
+                needed[place] = bits
+
+    def _check_slots(self, step: Step, needed: Needed, written: Needed) -> None:
+        """`needed` lacks what the step itself writes."""
+        slots = self.routine.slots
+        for place, bits in written.items():
+            if place in slots and bits == EXTENDED < step.needed[place]:
+                self.faults[step] = f"`{step.text}` writes 4 bytes of {place}, but all 8 are read later"
+        stores = [m for m in step.mentions if m.role.writes and m.offset is not None and (m.cell or m.place in slots)]
+        lowest = None
+        if step.depth_after is not None and (step.kind == "call" or step.depth_after != step.depth or stores):
+            lowest = step.depth_after - (0 if step.kind == "call" else self.machine.red_zone)
+        if lowest is None and not stores:
+            return
+        for place, bits in (needed | step.needed).items():
+            if place not in slots or not bits:
+                continue
+            start, end = slots[place], slots[place] + bits // 8
+            if lowest is not None and start < lowest:
+                self.faults[step] = f"{place} is still needed after `{step.text}`, but lies below the stack pointer"
+            for store in stores:
+                assert store.offset is not None
+                if store.place != place and store.offset < end and start < store.offset + store.bytes:
+                    self.faults[step] = f"`{step.text}` overlaps the slot {place}, which is still needed"
+
+    def _extend(self, step: Step, state: dict[str, str]) -> None:
+        """A place maps to "" if it holds an extended 32-bit value, or to the narrow move that would have made it one."""
+        if step.passed:
+            self.unextended[step] = {register: state[register] for register in step.passed if state.get(register)}
+        old = {place: state.get(place) for place, _ in step.reads()}
+        for register in self.machine.caller_saved if step.kind == "call" else step.row.clobbers:
+            state.pop(register, None)
+        for place, bits in step.writes():
+            new = "" if bits == EXTENDED else None
+            if is_copy(step):
+                source = old[step.source.place]
+                self.redundant.discard(step)
+                if bits == EXTENDED and source == "":
+                    self.redundant.add(step)
+                elif bits == WORD:
+                    new = source
+                elif bits == EXTENDED and (step.needed[place] <= bits or place in self.routine.slots):
+                    new = step.row.name
+            elif step.kind == "swap":
+                new = next((old[other] for other in old if other != place), old[place])
+            elif step.kind == "move" and bits >= EXTENDED and (number := moved_number(step, self.machine)) is not None:
+                fits = number == signed(number, EXTENDED) if self.machine.sign_extends else 0 <= number < 1 << EXTENDED
+                new = "" if fits else None
+            if new is None:
+                state.pop(place, None)
+            else:
+                state[place] = new
+
+
+def _join_extended(first: dict[str, str], second: dict[str, str]) -> dict[str, str]:
+    return {place: max(first[place], second[place]) for place in first if place in second}

@@ -1,0 +1,1 @@
+"""ILOC, the code of Cooper and Torczon's Engineering a Compiler."""
