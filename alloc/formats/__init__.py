@@ -10,10 +10,14 @@ from attrs import frozen
 
 from alloc.formats import appel, dimacs, dot, json_graphs, lists, node_link
 from alloc.formats.cells import rows_of
+from alloc.formats.machine_code import reader_options
 from alloc.graph.graph import Graph
+from alloc.machine.load import load_machine
+from alloc.machine.machine import Machine
 from dataflow import formats as programs
 from dataflow.errors import InputError, LimitError
 from dataflow.formats.bril.reader import from_data
+from dataflow.formats.plain.reader import is_plain
 from dataflow.ir import Function, Program
 from dataflow.text import PathLike, file_name, parse_json, read_text, unknown
 
@@ -57,30 +61,34 @@ class Input:
         return chosen
 
 
-def read_input(path: PathLike, format: str | None = None) -> Input:
-    """Without a format, the extension decides; if it names none, the text does."""
+def read_input(path: PathLike, format: str | None = None, machine: Machine | None = None) -> Input:
+    """Without a format, the extension decides; if it names none, the text does. Machine code needs its machine."""
     file, extension = file_name(path), Path(path).suffix.lower()
     chosen = format or GRAPH_EXTENSIONS.get(extension) or ("dot" if extension in _DOT_EXTENSIONS else None)
     if chosen and chosen not in FORMATS:
         raise InputError(unknown("format", chosen, FORMATS))
     found: Program | Sequence[Graph]
     if "json" in (chosen, programs.EXTENSIONS.get(extension)) and chosen in (None, "json", *lists.LAYOUTS):
-        found = _from_json(read_text(path), file, chosen if chosen in lists.LAYOUTS else None)
+        found = _from_json(read_text(path), file, chosen if chosen in lists.LAYOUTS else None, machine)
     elif chosen in GRAPH_READERS:
         found = GRAPH_READERS[chosen](read_text(path), file)
     elif (chosen or programs.format_of(path)) != "tac":
-        found = programs.read(path, chosen)
+        found = programs.read(path, chosen, allow_empty=False, **reader_options(machine))
     else:
         found = _from_text(read_text(path), file, extension, certain=chosen is not None)
     return Input(file, found.functions, found) if isinstance(found, Program) else Input(file, tuple(found))
 
 
-def _from_json(text: str, file: str, layout: str | None = None) -> Program | list[Graph]:
+def _from_json(
+    text: str, file: str, layout: str | None = None, machine: Machine | None = None
+) -> Program | list[Graph]:
     if not text.strip():  # as is a report that the shell has just opened for us to write
         raise OtherJsonError("it is empty", file, 1)
     data = parse_json(text, file)
     if isinstance(data, dict) and "nodes" in data:
         return [node_link.from_data(data, file)]
+    if is_plain(data):
+        return programs.parse(text, "plain", file, allow_empty=False, **reader_options(machine))
     if graph := json_graphs.from_data(data, file, layout):
         return [graph]
     if not isinstance(data, dict) or "functions" not in data:
@@ -127,17 +135,18 @@ def _from_text(text: str, file: str, extension: str, certain: bool) -> Program |
     return program
 
 
-def read(path: PathLike, format: str | None = None) -> dict[str, Subject]:
+def read(path: PathLike, format: str | None = None, *, machine: Machine | PathLike | None = None) -> dict[str, Subject]:
     """The functions or graphs of a file, by name. A file of one graph names it after the file."""
-    return {subject.name: subject for subject in read_input(path, format).subjects}
+    machine = machine if isinstance(machine, Machine | None) else load_machine(machine)
+    return {subject.name: subject for subject in read_input(path, format, machine).subjects}
 
 
-def as_subject(given: Any) -> Subject:
+def as_subject(given: Any, machine: Machine | PathLike | None = None) -> Subject:
     """A function or a graph as it is; a networkx graph, converted; a path or a program, if it holds just one."""
     if isinstance(given, Function | Graph):
         return given
     if isinstance(given, str | Path | Program):
-        found = given.functions if isinstance(given, Program) else read_input(given).subjects
+        found = given.functions if isinstance(given, Program) else tuple(read(given, machine=machine).values())
         if len(found) > 1:
             raise InputError(f"choose one of its functions: {', '.join(subject.name for subject in found[:20])}")
         return found[0]

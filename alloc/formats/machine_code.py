@@ -26,7 +26,7 @@ def read_after(path: PathLike, before: Program | None, machine: Machine | None) 
     text, file = read_text(path), file_name(path)
     if before.language == "assembly":
         return _assembly(text, file, before)
-    after = formats.parse(text, before.language, file, **reader_options(machine))
+    after = formats.parse(text, before.language, file, allow_empty=False, **reader_options(machine))
     if before.language == "iloc":
         from dataflow.formats.iloc.spills import with_slots
 
@@ -42,7 +42,7 @@ def _assembly(text: str, file: str, before: Program) -> dict[str, Rewritten]:
     assert isinstance(before.origin, Origin)
     negated = before.origin.machine.opposites
     return {
-        name: Rewritten(each.function, each.slots, _flaws(each.faults), negated=negated)
+        name: Rewritten(each.function, each.slots, _flaws(each.faults), saved=each.saved, negated=negated)
         for name, each in read_allocated(text, file, before).items()
     }
 

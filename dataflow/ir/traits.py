@@ -13,6 +13,8 @@ class Traits:
     opaque: bool = False  # only the flow of values is modeled, not their types or memory
     runnable: bool = True  # the interpreter can run it
     ssa: bool = False  # it is always in SSA form
+    flat_memory: bool = False  # memory is words at integer addresses, each 0 until it is written
+    stores_need_register: bool = False  # a store to a slot needs one more register, for the address
 
 
 TYPED = Traits(implicit_inputs=False, typed=True, variable_operands=True)

@@ -169,9 +169,7 @@ def _refuse_hidden_inputs(routine: Routine, machine: InstructionSet, widths: Wid
     for register in (register for register in machine.kept if register in widths.on_entry):
         step = next(step for step in routine.steps() if any(place == register for place, _ in step.reads()))
         message = f"{machine.spelled(register)} is read before it is written, and passes no argument"
-        routine.unclear(
-            step, f'{message}; if your compiler sets it aside, give --machine a spec with reserved = ["{register}"]'
-        )
+        routine.unclear(step, f'{message}; to set it aside, give --machine a spec with reserved = ["{register}"]')
 
 
 def _check_steps(routine: Routine, machine: InstructionSet, leaves: set[str]) -> None:
@@ -183,8 +181,8 @@ def _check_steps(routine: Routine, machine: InstructionSet, leaves: set[str]) ->
         if step.depth is None:
             routine.unclear(step, f"the depth of the stack at `{step.text}` is not known")
         elif excess := (machine.pushed_by_call - step.depth) % machine.alignment:
-            message = f"the stack is not aligned at `{step.text}`: it is {excess} bytes past a multiple of {machine.alignment}"
-            routine.wrong(step, message)
+            how = f"it is {excess} bytes below a multiple of {machine.alignment}"
+            routine.wrong(step, f"the stack is not aligned at `{step.text}`: {how}")
 
 
 def _saved(routine: Routine, machine: InstructionSet) -> frozenset[str]:

@@ -35,16 +35,22 @@ class _Store(NamedTuple):
     is_fresh: bool  # no call has come since
 
 
+_Reaching = dict[int, frozenset[_Store]]  # by offset
+
+
 class Stores:
     """Which stores reach each call, and which are ever read back."""
 
     def __init__(self, routine: Routine) -> None:
-        self.at_call: dict[Step, dict[int, frozenset[_Store]]] = {}
+        self.at_call: dict[Step, _Reaching] = {}
         self.read_back: set[Step] = set()
-        none: frozenset[_Store] = frozenset()
-        forward(routine, {}, self._apply, lambda a, b: a | {at: s | a.get(at, none) for at, s in b.items()})
+        forward(routine, {}, self._apply, self._join)
 
-    def _apply(self, step: Step, state: dict[int, frozenset[_Store]]) -> None:
+    @staticmethod
+    def _join(first: _Reaching, second: _Reaching) -> _Reaching:
+        return first | {offset: stores.union(first.get(offset, ())) for offset, stores in second.items()}
+
+    def _apply(self, step: Step, state: _Reaching) -> None:
         for mention in (m for m in step.mentions if m.offset is not None and m.role.reads):
             assert mention.offset is not None
             for offset in range(mention.offset - 7, mention.offset + mention.bytes):

@@ -110,7 +110,7 @@ class Widths:
                     self.faults[step] = f"`{step.text}` overlaps the slot {place}, which is still needed"
 
     def _extend(self, step: Step, state: dict[str, str]) -> None:
-        """A place maps to "" if it holds an extended 32-bit value, or to the narrow move that would have made it one."""
+        """A place maps to "" if it holds an extended value, or to the narrow move that was taken for a copy."""
         if step.passed:
             self.unextended[step] = {register: state[register] for register in step.passed if state.get(register)}
         old = {place: state.get(place) for place, _ in step.reads()}

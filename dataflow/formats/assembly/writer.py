@@ -54,7 +54,7 @@ class _File:
     def _function(self, function: Function, original: Original) -> list[str]:
         runs = original.routine.runs
         own = {name: self._take(runs[n].statements, is_entry=n == 0) for name, n in original.blocks.items()}
-        names = {}
+        names: dict[str, str] = {}
         for block in function.blocks:
             kept = [each.text for each in own.get(block.name, ()) if each.kind == "label"]
             names[block.name] = kept[0] if kept else fresh(f".L{function.name.strip('.')}_{len(names)}", self.labels)

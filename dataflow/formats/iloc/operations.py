@@ -98,7 +98,7 @@ def text_of(instruction: Instruction) -> str | None:
     """None if ILOC has no such operation."""
     args, wrapped = instruction.args, ""
     if len(args) == 1 and isinstance(args[0], Expr):
-        args, wrapped = args[0].args, args[0].op
+        wrapped, args = args[0].op, args[0].args
     kinds = {f"#{n}" if isinstance(a, Const) else str(n) if isinstance(a, str) else "?" for n, a in enumerate(args)}
     for name, operation in OPERATIONS.items():
         if (operation.op, operation.wrapped) == (instruction.op, wrapped) and set(operation.holes) - {

@@ -89,3 +89,15 @@ def _matched(wanted: list[str], tokens: list[str]) -> Iterator[tuple[str, Operan
             yield hole, re.sub(r"^r0+(?=[0-9]+$)", "r", token)  # r017 is r17
         else:
             return
+
+
+def preset_memory(words: list[str]) -> tuple[list[str], dict[int, int]]:
+    """The other arguments, and the words that `-i ADDRESS VALUE...` sets, as it does for the labs' simulator."""
+    if "-i" not in words:
+        return words, {}
+    position = words.index("-i")
+    numbers = words[position + 1 :]
+    if not numbers or not all(re.fullmatch(r"-?[0-9]{1,10}", word) for word in numbers):
+        raise InputError("-i takes an address and then the words to put there, as in -i 1024 5 3")
+    start, *values = map(int, numbers)
+    return words[:position], {start + WORD_BYTES * n: WORD.number(value) for n, value in enumerate(values)}

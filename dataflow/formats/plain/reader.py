@@ -30,8 +30,14 @@ class Registers(Protocol):
 
 
 def is_plain(data: Any) -> bool:
+    """A saved table of facts has blocks too."""
     functions = data.get("functions") if isinstance(data, dict) else None
-    return isinstance(functions, list) and any(isinstance(each, dict) and "blocks" in each for each in functions)
+    blocks = [b for f in _listed(functions) if isinstance(f, dict) for b in _listed(f.get("blocks"))]
+    return any(isinstance(block, dict) and "instructions" in block and "in" not in block for block in blocks)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def read(text: str, file: str, registers: Registers | None = None) -> Program:
