@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from alloc.audit.addresses import with_address_register
 from alloc.check.assignment import check_graph
 from alloc.check.fault import Fault
 from alloc.check.solution import check_solution
@@ -76,13 +77,19 @@ def run_method(
             raise InputError(unknown(what, word, known))
     if coalesce and method != "exact":
         raise InputError("coalesce goes with the method exact; the heuristic that coalesces is irc")
-    if method in SPLITTING_METHODS:
-        return _split(problem, registers, method, deadline, trace)
-    problem.require(registers)
-    if method == "exact":
-        return cheapest_spills(problem, registers, deadline, coalesce)
-    run = Run(problem, registers, spill_choice, [] if trace else None)
-    return Allocation(problem, color_by(method, run), method, registers, trace=run.trace or ())
+
+    def run_with(registers: int) -> Allocation:
+        if method in SPLITTING_METHODS:
+            return _split(problem, registers, method, deadline, trace)
+        problem.require(registers)
+        if method == "exact":
+            return cheapest_spills(problem, registers, deadline, coalesce)
+        run = Run(problem, registers, spill_choice, [] if trace else None)
+        return Allocation(problem, color_by(method, run), method, registers, trace=run.trace or ())
+
+    if isinstance(problem, ProgramProblem) and problem.function.traits.stores_need_register:
+        return with_address_register(registers, run_with)
+    return run_with(registers)
 
 
 def splittable(problem: Problem) -> ProgramProblem:
@@ -124,7 +131,7 @@ def allocate(
     >>> best.cost, best.optimal
     (1, True)
     """
-    deadline, subject = Deadline(timeout), as_subject(subject)
+    deadline, subject = Deadline(timeout), as_subject(subject, machine)
     registers, machine = target_of(subject, registers, machine)
     problem = problem_of(subject, cost, machine)
     try:

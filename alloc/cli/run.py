@@ -74,7 +74,7 @@ def run(
         raise click.UsageError(f"--steps gives tables or html, so not --format {format}")
     if picture and format == "html":
         raise click.UsageError("the page draws what the method works on, so it takes no --picture")
-    given = read_input(file, input_format)
+    given = read_input(file, input_format, machine)
     subjects = given.select(function_name)
     options.warn_about(subjects, format)
     if output:
