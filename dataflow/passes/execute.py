@@ -7,7 +7,10 @@ from typing import Any
 from dataflow import limits
 from dataflow.errors import InputError, RunError, UnsupportedError
 from dataflow.formats import as_program
+from dataflow.formats.c.machine import CMachine
+from dataflow.formats.c.values import Values
 from dataflow.ir import Function, Program
+from dataflow.ir.integers import single, width
 from dataflow.ir.interpreter import Execution, Machine, Observer, parse_argument
 from dataflow.spec.compile.solve import inputs
 from dataflow.text import first_repeat, unknown
@@ -40,9 +43,13 @@ def execute(
     declared = {name for name, _ in entry.declared} | {v.name for v in program.globals if v.initial is not None}
     implicit = inputs(entry) if entry.traits.implicit_inputs else ()
     names = [*entry.params, *(name for name in implicit if name not in declared)]
-    values = _bind(entry, names, words)
+    machine = (CMachine if isinstance(program.origin, Values) else Machine)(program, input, max_steps, write, observe)
+    if isinstance(machine, CMachine) and entry.name == "main" and entry.param_types == ("i32", "ptr"):
+        values = dict(zip(names, machine.command_line([program.file, *words])))
+    else:
+        values = _bind(entry, names, words)
     try:
-        return Machine(program, input, max_steps, write, observe).run(entry, values)
+        return machine.run(entry, values)
     except RunError as error:
         if "no value" in error.message and (lacking := [name for name in names if name not in values]):
             error.message += f"; {entry.name}({', '.join(names)}) was given nothing for {', '.join(lacking)}"
@@ -66,8 +73,18 @@ def _bind(function: Function, names: list[str], words: list[str]) -> dict[str, A
     types, values = dict(zip(function.params, function.param_types)), {}
     for name, word in (named | dict(zip(open_names, positional))).items():
         try:
-            values[name] = parse_argument(word, types.get(name))
+            values[name] = _argument(word, types.get(name))
         except ValueError:
             message = f"the argument {word!r} for {name} is not a valid {types.get(name, 'int')}"
             raise InputError(message, function.file, function.line) from None
     return values
+
+
+def _argument(word: str, type: str | None) -> Any:
+    if within := width(type):
+        if not within.least <= int(word) <= within.greatest:
+            raise ValueError(word)
+        return within.convert(int(word))
+    if type in ("f32", "f64"):
+        return single(float(word)) if type == "f32" else float(word)
+    return parse_argument(word, type)

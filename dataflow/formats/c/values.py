@@ -21,17 +21,11 @@ from dataflow.formats.c.debug import Location
 from dataflow.formats.c.module import Module
 from dataflow.formats.c.syntax import CASTS, Operation, Typed, is_pointer, operation, plain_name, unescaped
 from dataflow.formats.c.variables import Variable
+from dataflow.formats.llvm.arithmetic import EITHER, INTEGER, UNSIGNED
 from dataflow.ir import NULL, UNDEF, Address, Const, Expr, FunctionName, Operand, Symbol
 from dataflow.ir.integers import Width, width
 
 BIT = Width(1, False)
-_SIGNED = {"sdiv": "div", "srem": "mod", "ashr": "shr", "slt": "lt", "sle": "le", "sgt": "gt", "sge": "ge"}
-_UNSIGNED = {"udiv": "div", "urem": "mod", "lshr": "shr", "ult": "lt", "ule": "le", "ugt": "gt", "uge": "ge"}
-_EITHER = {
-    "add": "add", "sub": "sub", "mul": "mul", "shl": "shl", "and": "bitand", "or": "bitor", "xor": "xor",
-    "eq": "eq", "ne": "ne",
-}  # fmt: skip
-_INTEGER = _SIGNED | _UNSIGNED | _EITHER
 # The low bits of their result depend only on the low bits of their operands.
 _MODULAR = {"convert", "add", "sub", "mul", "neg", "bitand", "bitor", "xor", "bitnot"}
 _FLOAT_TESTS = {"oeq": "feq", "olt": "flt", "ole": "fle", "ogt": "fgt", "oge": "fge"}
@@ -73,15 +67,15 @@ def natural_width(type: str, values: Sequence[Value]) -> Width | None:
 def arithmetic(operation: Operation, values: Sequence[Value]) -> Value | None:
     """The result of an operation on integers of up to 64 bits, or of a comparison of pointers."""
     name = operation.flags[0] if operation.op == "icmp" else operation.op
-    if name not in _INTEGER:
+    if name not in INTEGER:
         return None
-    op, (a, b) = _INTEGER[name], values
+    op, (a, b) = INTEGER[name], values
     if is_pointer(a.type):
         return Value(Expr(op, (a.operand, b.operand)), "i1", BIT)
     if not (within := natural_width(a.type, values)):
         return None
-    if name not in _EITHER or "nsw" in operation.flags:
-        within = Width(within.bits, name not in _UNSIGNED)
+    if name not in EITHER or "nsw" in operation.flags:
+        within = Width(within.bits, name not in UNSIGNED)
     elif op in ("add", "sub", "mul") and within.bits >= 32:  # clang marks all signed arithmetic `nsw`
         within = Width(within.bits, False)
     if op == "ne" and b.operand == Const(0) and a.held == BIT:

@@ -12,17 +12,25 @@ from dataflow.engine.bound import Bound
 from dataflow.engine.flow import SPARE, Flow
 from dataflow.engine.lattices import ANY, UNSET, Lattice, Shown, lift, mapping
 from dataflow.engine.memory import is_possible
-from dataflow.ir import Const, Expr, Instruction, Operand
+from dataflow.formats.llvm.arithmetic import meaning
+from dataflow.ir import UNDEF, Const, Expr, Instruction, Operand
+from dataflow.ir.integers import width
 from dataflow.ir.operands import walk
 from dataflow.ir.operations import may_trap
 from dataflow.spec.compile.branches import Branch, restated
 from dataflow.spec.compile.kinds import Kind, Kinds
 from dataflow.spec.compile.value_compiler import OPERATIONS
+from dataflow.spec.compile.widths import Widths
 from dataflow.spec.language.domains import Finite, Value
 from dataflow.spec.language.value_spec import ValueSpec
 from dataflow.text import natural
 
 Fact: TypeAlias = Mapping[str, Value]
+_STARTS = {
+    "inputs": "parameters and inputs start as any",
+    "any": "every variable starts as any",
+    "unset": "every variable starts so, even a parameter or an input",
+}
 
 
 class BoundValues(Bound[Fact | None]):
@@ -37,7 +45,12 @@ class BoundValues(Bound[Fact | None]):
         self.doubtful = any(Kind.OTHER in kinds[name] for name in self.tracked) or not traits.typed
         self.booleans = {n for n, kind in kinds.items() if kind == Kind.BOOLEAN and traits.typed and not traits.opaque}
         self.refines = bool(spec.assumptions) and not traits.opaque
-        start = {name: ANY for name in (*function.params, *inputs, *function.globals) if name in self.tracked}
+        types = function.types if traits.typed else {}
+        if traits.opaque:
+            types = {i.dest: meaning(i)[1] or "" for i in function.instructions() if i.dest and traits.ssa}
+        self.widths = Widths(spec, types)
+        given = {"inputs": (*function.params, *inputs, *function.globals), "any": function.variables, "unset": ()}
+        start = {name: ANY for name in given[spec.boundary] if name in self.tracked}
         maps = Lattice[Any]({}, mapping(Lattice[Value](UNSET, spec.domain.meet)).meet)
         lattice = lift(maps) if self.refines else maps
         shown = Lattice(lattice.top, lattice.meet, self._show)
@@ -52,30 +65,41 @@ class BoundValues(Bound[Fact | None]):
 
     def evaluate(self, operand: Operand, fact: Fact) -> Value:
         """The element that holds every value which the operand can have."""
-        rules, domain = self.spec.rule, self.spec.domain
+        rules, domain, widths = self.spec.rule, self.spec.domain, self.widths
         match operand:
             case str() if operand in self.tracked:
-                return fact.get(operand, UNSET)
+                value = fact.get(operand, UNSET)
+                return widths.limited(value, widths.variables[operand]) if operand in widths.variables else value
             case Const(int(literal)) if "const" in rules:
                 return rules["const"](int(literal))
             case Expr("const", (constant,)):
                 return self.evaluate(constant, fact)
-            case Expr(op, args) if op in rules:
+            case Expr("select", (_, yes, no)) if widths.variables:  # compilers make it of a plain choice
+                return domain.meet(self.evaluate(yes, fact), self.evaluate(no, fact))
+            case Expr(op, args) if rule := rules.get("id" if op == "convert" else op):
                 values = [self.evaluate(a, fact) for a in args]
                 if self.doubtful and any(v is ANY and Kind.OTHER in self.kinds.of(a) for v, a in zip(values, args)):
                     return ANY  # the rules speak of integers only
                 if operand.opcode.short_circuit and any(isinstance(e, Expr) and may_trap(e) for e in walk(args[1:])):
                     values[1] = domain.meet(values[1], domain.abstract(0))  # it need not have a value
-                return rules[op](*values)
+                within = width(operand.type)
+                return widths.apply(operand, rule, values, within) if within else rule(*values)
+            case Expr("load" | "call" | "convert"):
+                return widths.limited(ANY, width(operand.type))
         return ANY
+
+    def _computed(self, step: Instruction) -> Operand:
+        traits = self.flow.function.traits
+        if not traits.opaque:
+            return step.tree
+        return meaning(step)[0] if traits.ssa else UNDEF
 
     def execute(self, step: Instruction, fact: dict[str, Value]) -> None:
         """Change the fact as the step does."""
         if step.more_results:
             fact.update(dict.fromkeys(filter(self.tracked.__contains__, step.results), ANY))
         elif step.dest is not None and step.dest in self.tracked:
-            foreign = self.kinds.opaque and step.type != "i64"  # other widths wrap elsewhere
-            value = ANY if foreign else self.evaluate(step.tree, fact)
+            value = self.evaluate(self._computed(step), fact)
             if step.op == "when" and is_possible(step):
                 value = self.spec.domain.meet(fact.get(step.dest, UNSET), self.evaluate(step.args[1], fact))
             if value is UNSET:
@@ -107,12 +131,20 @@ class BoundValues(Bound[Fact | None]):
             if not found or any(Kind.OTHER in self.kinds.of(a) for a in test.args):
                 continue
             edge, *operands = found
-            old = [self.evaluate(operand, refined) for operand in operands]
+            values = {operand: self.evaluate(operand, refined) for operand in test.args}
+            within, compared = width(test.type), values
+            if within:
+                converted = self.widths.compared(test, outcome, [values[a] for a in test.args], within)
+                if converted is None:
+                    continue
+                compared = dict(zip(test.args, converted))
+            old = [compared[operand] for operand in operands]
             new = old if UNSET in old else [assume(*old) for assume in self.spec.assume[edge]]
             if UNSET in new:
                 return None
             for operand, value in zip(operands, new):
-                refined |= {name: value for name in branch.holders(operand) if name in self.tracked}
+                if not within or self.widths.is_unchanged(operand, values[operand], within):
+                    refined |= {name: value for name in branch.holders(operand) if name in self.tracked}
         return refined
 
     def _written_in_loop(self, header: int) -> set[str]:
@@ -148,7 +180,8 @@ class BoundValues(Bound[Fact | None]):
             return {}
         hidden = self.flow.hidden if self.spec.values == "constants" else self.flow.hidden | self.booleans
         names = sorted((name for name in fact if name not in hidden), key=self._sort_key)
-        return {n: bool(fact[n]) if n in self.booleans and fact[n] is not ANY else fact[n] for n in names}
+        shown = {name: self.widths.shown(name, fact[name]) for name in names} if self.widths.variables else fact
+        return {n: bool(shown[n]) if n in self.booleans and shown[n] is not ANY else shown[n] for n in names}
 
     def _show(self, fact: Fact | None) -> Shown:
         return {n: str(v).lower() if isinstance(v, bool) else str(v) for n, v in self.value(fact).items()}
@@ -156,14 +189,15 @@ class BoundValues(Bound[Fact | None]):
     def _missing_rules(self) -> list[str]:
         """The operations that give a listed variable its value, though the spec says nothing of them."""
         listed = self.tracked - self.booleans
-        trees = [step.tree for segment in self.flow.segments for step in segment if step.dest in listed]
+        trees = [self._computed(step) for segment in self.flow.segments for step in segment if step.dest in listed]
         used = {"const" if isinstance(e, Const) else e.op for e in walk(trees) if isinstance(e, (Const, Expr))}
         return [op for op in ("const", *OPERATIONS) if op in used and op not in self.spec.rules]
 
     def notes(self) -> list[str]:
-        notes = ["Forward: a variable that is not listed is unset; parameters and inputs start as any."]
+        notes = [f"Forward: a variable that is not listed is unset; {_STARTS[self.spec.boundary]}."]
         if self.spec.integers == "unbounded":
-            notes.append("The rules assume unbounded integers: after a 64-bit overflow these facts may be wrong.")
+            overflow = "a signed overflow" if self.widths.variables else "a 64-bit overflow"
+            notes.append(f"The rules assume unbounded integers: after {overflow} these facts may be wrong.")
         if missing := self._missing_rules():
             notes.append(f"With no rule, these give any: {', '.join(missing)}.")
         if self.refines:
@@ -173,7 +207,12 @@ class BoundValues(Bound[Fact | None]):
         if self.widen and self.flow.loops.loops:
             notes.append(f"Loop heads are widened{', then narrowed' if self.narrow else ''}.")
         if self.kinds.opaque:
-            notes.append("In LLVM IR only i64 arithmetic is followed, and branches refine nothing.")
+            followed = self.flow.function.traits.ssa
+            notes.append(
+                "In LLVM IR numbers are shown with a sign, and branches refine nothing."
+                if followed
+                else "The arithmetic of machine code is not followed."
+            )
         return notes
 
 

@@ -78,6 +78,24 @@ class Intervals(Domain):
         return self.span(min(a_lo, b_lo), max(a_hi, b_hi))
 
 
+class UnboundedIntervals(Intervals):
+    """For runs in which nothing overflows. `MIN` and `MAX` serve as the textbook's infinities.
+
+    An end that passes one stops there, and the other end is kept. An end that is still near one is
+    rounded back to it, so that [0, MAX] - 1 is [-1, MAX].
+    """
+
+    NEAR = 2**62
+
+    def span(self, lo: int, hi: int) -> Value:
+        if lo > hi:
+            return UNSET
+        lo, hi = (min(max(end, MIN), MAX) for end in (lo, hi))
+        if lo < hi:
+            lo, hi = MIN if lo <= -self.NEAR else lo, MAX if hi >= self.NEAR else hi
+        return super().span(lo, hi)
+
+
 class Constants(Intervals):
     """Intervals of one number each."""
 

@@ -12,13 +12,17 @@ from dataflow import limits
 from dataflow.engine.equations import Direction
 from dataflow.ir.operations import COMPARISONS, OPCODES
 from dataflow.spec.compile.value_compiler import OPERATIONS, arity, compile_rule, compile_term
-from dataflow.spec.language.domains import Constants, Domain, Finite, Intervals, Value
+from dataflow.spec.language.domains import Constants, Domain, Finite, Intervals, UnboundedIntervals, Value
 from dataflow.spec.language.hints import unknown
 from dataflow.spec.language.source import SHARED_KEYS, Source
 from dataflow.spec.language.terms import CONDITION, Term
 from dataflow.spec.language.value_terms import EXTREMES, INTEGER, RESERVED, VALUE, Checker
 
-KEYS = ("description", "direction", "values", "integers", "lattice", "order", "rules", "widen", "narrow", "assume")
+KEYS = (
+    "description", "direction", "values", "integers", "boundary", "lattice", "order", "rules", "widen", "narrow",
+    "assume",
+)  # fmt: skip
+BOUNDARIES = ("inputs", "any", "unset")
 INTEGERS = ("wrapping", "unbounded")
 _OPERANDS = {"a": VALUE, "b": VALUE}
 
@@ -39,6 +43,7 @@ class ValueSpec:
     direction: Direction = "forward"
     needs: Mapping[str, Any] = field(factory=dict)  # the specs that its warnings read
     warnings: tuple[Any, ...] = ()
+    boundary: str = "inputs"  # what starts as `any`: the parameters and inputs, every variable, or none
 
     @property
     def name(self) -> str:
@@ -74,7 +79,7 @@ def check_value_spec(source: Source) -> ValueSpec:
     values = source.choice("values", ("finite", "constants", "intervals"))
     for table in ("lattice", "rules", "assume"):
         for key in source.table(table, data.get(table, {})):
-            if key in KEYS:
+            if key in KEYS and (table, key) != ("lattice", "boundary"):  # an element may have that name
                 cause = f"`{key}` must stand above [{table}], or TOML puts it inside that table"
                 source.fail(f"{table}.{key}", cause)
     for key in ("lattice", "order"):
@@ -84,16 +89,19 @@ def check_value_spec(source: Source) -> ValueSpec:
 
     term = partial(_term, source, meanings or None)
     rules, assumptions = _rules(source, term), _assumptions(source, term)
+    integers = source.choice("integers", INTEGERS, "wrapping")
+    intervals = UnboundedIntervals() if integers == "unbounded" else Intervals()
     return ValueSpec(
         source,
         source.string("description", data.get("description", "")),
         values,
-        source.choice("integers", INTEGERS, "wrapping"),
-        _finite(source, meanings) if meanings else Constants() if values == "constants" else Intervals(),
+        integers,
+        _finite(source, meanings) if meanings else Constants() if values == "constants" else intervals,
         meanings,
         rules,
         assumptions,
         {key: term(key, data[key], {"old": VALUE, "new": VALUE}) for key in ("widen", "narrow") if key in data},
+        boundary=source.choice("boundary", BOUNDARIES, "inputs"),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from dataflow.engine.lattices import ANY, UNSET
 from dataflow.spec.compile.value_compiler import ARITHMETIC, arity
-from dataflow.spec.language.domains import Finite, Intervals, Value, bounds
+from dataflow.spec.language.domains import Finite, Intervals, UnboundedIntervals, Value, bounds
 from dataflow.spec.language.terms import CONDITION, Term
 from dataflow.spec.language.value_spec import ValueSpec
 from dataflow.spec.prove.z3_numbers import Integers
@@ -152,6 +152,8 @@ class Bounded(Encoding):
         lo, hi = value = self.numbers.variable(f"{name}.lo"), self.numbers.variable(f"{name}.hi")
         proper = self.z3.Or(lo == hi, self.same(value, self.any)) if self.constants else lo <= hi
         self.numbers.axioms.append(proper)
+        if isinstance(self.domain, UnboundedIntervals):
+            self.numbers.axioms.append(self.same(value, self._saturated(lo, hi)))
         return value
 
     def read(self, model: Any, value: Symbolic) -> Value:
@@ -171,7 +173,17 @@ class Bounded(Encoding):
         proper = [numbers.apply("<=", numbers.min, lo), numbers.apply("<=", hi, numbers.max)]
         proper += [numbers.apply("==", lo, hi)] if self.constants else []
         some = self.choose(self.z3.And(proper), (lo, hi), self.any)
+        if isinstance(self.domain, UnboundedIntervals):
+            some = self._saturated(lo, hi)
         found: Symbolic = self.choose(numbers.apply(">", lo, hi), self.unset, some)
+        return found
+
+    def _saturated(self, lo: Any, hi: Any) -> Symbolic:
+        numbers, near = self.numbers, UnboundedIntervals.NEAR
+        lo, hi = (self.extreme("min", self.extreme("max", end, numbers.min), numbers.max) for end in (lo, hi))
+        low = self.choose(numbers.apply("<=", lo, numbers.number(-near)), numbers.min, lo)
+        high = self.choose(numbers.apply(">=", hi, numbers.number(near)), numbers.max, hi)
+        found: Symbolic = self.choose(numbers.apply("<", lo, hi), (low, high), (lo, hi))
         return found
 
     def call(self, function: str, args: list[Any], op: str) -> Any:

@@ -142,7 +142,7 @@ def test_bril_shows_only_integers_and_truth_values():
     }
 
 
-def test_llvm_follows_i64_only():
+def test_llvm_wraps_at_each_width():
     source = """define void @f(ptr %p) {
       %a = add i64 2, 3
       %b = add i32 2147483647, 1
@@ -154,7 +154,13 @@ def test_llvm_follows_i64_only():
     F:
       ret void
     }"""
-    assert facts("intervals", source, "E", "llvm") == {"a": "[5, 5]", "b": "any", "c": "any", "d": "any"}
+    assert facts("intervals", source, "E", "llvm") == {
+        "a": "[5, 5]",
+        "b": "[-2147483648, -2147483648]",
+        "c": "any",
+        "d": "[0, 0]",
+        "p": "any",
+    }
 
 
 def test_declared_order_gives_the_join_and_the_diagram():
