@@ -157,4 +157,6 @@ def _document(rows: list[str], file: str, line: int) -> Document:
         current.append(row)
     if "name" in sections:
         raise InputError("this function has no `body`; is the file cut short?", file, line)
-    raise InputError(f"expected the `name` and `body` of a machine function; MIR comes from `{HOW_TO_MAKE}`", file, line)
+    raise InputError(
+        f"expected the `name` and `body` of a machine function; MIR comes from `{HOW_TO_MAKE}`", file, line
+    )

@@ -1,7 +1,7 @@
 """One line of a MIR body, taken apart no further than register allocation needs.
 
-    early-clobber %4:gpr = nsw ADD killed %2, $x10, debug-location !7 :: (load (s64))
-    \\_____ results ____/   flags, opcode, operands   \\____________ trailer ________/
+early-clobber %4:gpr = nsw ADD killed %2, $x10, debug-location !7 :: (load (s64))
+\\_____ results ____/   flags, opcode, operands   \\____________ trailer ________/
 """
 
 import re
