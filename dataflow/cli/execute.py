@@ -4,9 +4,8 @@ import sys
 
 import click
 
-from dataflow import formats, limits
-from dataflow.cli import common
-from dataflow.ir.interpreter import words_of
+from dataflow import formats
+from dataflow.cli import common, running
 from dataflow.passes.execute import execute as run_program
 from dataflow.render.profile import profile_data, profile_parts
 
@@ -19,18 +18,12 @@ def _print(line: str) -> None:
 @click.command(
     "exec",
     epilog=common.example("dataflow exec gcd.bril 12 18", "dataflow exec prog.tac n=5 --profile"),
-    context_settings={"ignore_unknown_options": True},  # so that -5 is an argument
+    context_settings=running.TAKES_NEGATIVES,
 )
 @click.argument("file")
 @click.argument("arguments", nargs=-1)
 @click.option("--profile", is_flag=True, help="Then show how often each block and edge ran, and the loads and stores.")
-@click.option(
-    "--max-steps",
-    type=click.IntRange(1),
-    default=limits.STEPS,
-    show_default=True,
-    help="Give up after this many.",
-)
+@running.max_steps_option
 @click.option("--function", "function_name", metavar="NAME", help="Start here, not at main.")
 @common.from_option()
 @common.format_option()
@@ -47,13 +40,12 @@ def execute(
 
     ARGUMENTS go to the parameters, then to the inputs in alphabetical order; NAME=VALUE names one.
     """
-    if stray := next((word for word in arguments if word.startswith("--")), None):
-        raise click.NoSuchOption(stray)
+    running.check_arguments(arguments)
     program = formats.read(file, input_format)
     execution = run_program(
         program,
         arguments,
-        input=words_of(line.decode("utf-8-sig", "replace") for line in sys.stdin.buffer) if sys.stdin else (),
+        input=running.input_words(),
         function=function_name,
         max_steps=max_steps,
         write=None if format == "json" else _print,

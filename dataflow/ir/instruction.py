@@ -96,6 +96,11 @@ class Instruction:
         return self.args[0] if self.op == "when" else None
 
     @property
+    def keeps_value(self) -> bool:
+        """Whether it is a predicated write that otherwise leaves its variable as it is."""
+        return self.op == "when" and self.args[2:] == (self.dest,)
+
+    @property
     def unguarded(self) -> "Instruction":
         """What it does when its guard holds."""
         if self.op != "when":

@@ -1,39 +1,71 @@
-"""Constant propagation and folding (Kildall 1973). A branch on a constant becomes a jump.
+"""Conditional constant propagation and folding (Kildall 1973; Wegman and Zadeck 1991).
 
+No fact passes along an edge that a branch on a constant never takes, and such a branch becomes a jump.
 `fold` gives `any` for a trap, a call or a load, so whatever has a constant value has no effect.
 """
 
 from attrs import evolve
 
 from dataflow.cfg import without_unreachable
+from dataflow.engine.flow import Flow
+from dataflow.engine.lattices import lift
+from dataflow.engine.result import Result
 from dataflow.ir import Const, Expr, Function, Instruction, Operand
 from dataflow.spec.compile.bound_values import BoundValues, Fact
 from dataflow.spec.compile.kinds import Kind
-from dataflow.spec.compile.solve import solve
+from dataflow.spec.compile.solve import inputs
+from dataflow.spec.language.load import load_spec
+from dataflow.spec.language.value_spec import ValueSpec
 
 
 def propagate_constants(function: Function) -> Function:
     while True:
         function, before = _round(function), function
-        if function.successors == before.successors:  # with fewer paths, more may be constant
+        if function.successors == before.successors:  # with less code, more variables may be of a certain kind
             return function
 
 
+class _Conditional(BoundValues):
+    """The `constants` spec, with the fact None where no run arrives."""
+
+    def __init__(self, function: Function) -> None:
+        spec = load_spec("constants")
+        assert isinstance(spec, ValueSpec)
+        super().__init__(spec, Flow(function), inputs(function))
+        self.lattice = evolve(lift(self.lattice), show=self.lattice.show)
+        self.edge = self.if_taken
+
+    def if_taken(self, source: int, target: int, fact: Fact | None) -> Fact | None:
+        jump = self.flow.segments[source][-1]
+        if fact is None or jump.op != "br" or not isinstance(test := self.evaluate(jump.args[0], fact), int):
+            return fact
+        return fact if jump.targets[not test] == self.flow.cfg.names[target] else None
+
+
 def _round(function: Function) -> Function:
-    result = solve("constants", function)
-    values, flow = result.analysis, result.flow
-    assert isinstance(values, BoundValues)
-    blocks = []
-    for block, fact in zip(flow.cfg.blocks, map(dict, result.ins)):
-        code = []
+    values = _Conditional(function)
+    flow, blocks = values.flow, []
+    for block, arriving in zip(flow.cfg.blocks, Result(values).ins):
+        if arriving is None:  # the jumps that lead to it are about to go
+            blocks.append(block)
+            continue
+        code, fact = [], dict(arriving)
         for instruction in block.instructions:
             *clobbers, step = flow.steps_of(instruction)
             for clobber in clobbers:
                 values.execute(clobber, fact)
-            code.append(_folded(instruction, values, fact))
+            code += [_folded(i, values, fact) for i in _with_guard_folded(instruction, values, fact)]
             values.execute(step, fact)
         blocks.append(block.holding(code))
     return without_unreachable(function.holding(blocks))
+
+
+def _with_guard_folded(instruction: Instruction, values: BoundValues, fact: Fact) -> list[Instruction]:
+    if instruction.guard is None or not isinstance(holds := values.evaluate(instruction.guard, fact), int):
+        return [instruction]
+    if holds:
+        return [instruction.unguarded]
+    return [instruction.computing(other) for other in instruction.args[2:] if other != instruction.dest]
 
 
 def _folded(instruction: Instruction, values: BoundValues, fact: Fact) -> Instruction:
@@ -57,4 +89,5 @@ def _folded(instruction: Instruction, values: BoundValues, fact: Fact) -> Instru
         return instruction.computing(whole)
     if values.flow.function.traits.variable_operands:
         return instruction
-    return instruction.with_operands(dest, tuple(map(simplified, args)))
+    kept = args[2:] if instruction.keeps_value else ()
+    return instruction.with_operands(dest, (*map(simplified, args[: len(args) - len(kept)]), *kept))

@@ -1,26 +1,57 @@
-"""Dead-code elimination: drop each assignment that feeds no effect, directly or through others."""
+"""Dead-code elimination, by marking and sweeping (Kennedy 1981).
 
-from attrs import evolve
+Every effect is needed, and so is each definition that reaches a read by something needed. The rest goes,
+even a cycle of assignments that only feed each other. What stays is what strong liveness would keep.
+"""
 
+from collections.abc import Iterable
+
+from dataflow.bits import members, without
+from dataflow.engine.flow import Flow
+from dataflow.engine.memory import Memory
 from dataflow.ir import Function, Instruction
-from dataflow.passes.temporaries import positions
-from dataflow.spec.compile.solve import solve_sets
+from dataflow.spec.compile.solve import Binder
+from dataflow.spec.language.load import load_spec
+
+
+class _ReadsOnly(Memory):
+    """A write through a pointer kills nothing and is needed anyway, so it can be left out."""
+
+    def may_write(self, instruction: Instruction) -> tuple[str, ...]:
+        return ()
 
 
 def eliminate_dead_code(function: Function) -> Function:
-    # A pointer to a variable may outlive the call, so what has its address taken is read at every exit.
-    escaping = function.holding(
-        block if function.successors[block.name] else evolve(block, live_out=block.live_out + function.addressed)
-        for block in function.blocks
+    flow = Flow(function, _ReadsOnly)  # with one step for each instruction
+    binder = Binder(flow)
+    reaching = binder.solve(load_spec("reaching_definitions"))
+    definitions, blocks = binder.compiler.universes.definitions, flow.cfg.blocks
+    facts = [reaching.facts(node) for node in range(len(blocks))]
+    sites = [(node, n) for node, block in enumerate(blocks) for n in range(len(block.instructions))]
+    site_of = {bit: (node, n) for node, n in sites for bit in definitions.bits[node][n]}
+    volatile = set(function.volatile)
+
+    def has_effect(instruction: Instruction) -> bool:
+        return instruction.effectful or not volatile.isdisjoint((*instruction.uses, *instruction.results))
+
+    worklist = [(node, n) for node, n in sites if has_effect(blocks[node].instructions[n])]
+    needed, marked = set(worklist), 0
+
+    def read(variables: Iterable[str], fact: int) -> None:
+        nonlocal marked
+        for variable in variables:
+            new = without(fact & definitions.of(variable), marked)
+            marked |= new
+            found = {site_of[bit] for bit in members(new) if bit in site_of} - needed  # a parameter has no site
+            needed.update(found)
+            worklist.extend(found)
+
+    for node in flow.cfg.exits:  # a pointer to a variable may outlive the call
+        read((*blocks[node].live_out, *function.addressed), reaching.outs[node])
+    while worklist:
+        node, n = worklist.pop()
+        read(flow.segments[node][n].uses, facts[node][n])
+    return function.holding(
+        block.holding(i for n, i in enumerate(block.instructions) if (node, n) in needed)
+        for node, block in enumerate(blocks)
     )
-    live, sets = solve_sets("strong_liveness", escaping)
-    index = sets.compiler.universes.variables.index
-
-    def needed(instruction: Instruction, after: int) -> bool:
-        return instruction.effectful or any(after >> index[result] & 1 for result in instruction.results)
-
-    blocks = []
-    for node, block in enumerate(function.blocks):
-        facts = live.facts(node)
-        blocks.append(block.holding(i for n, i in positions(sets.flow, node) if needed(i, facts[n + 1])))
-    return function.holding(blocks)

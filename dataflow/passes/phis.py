@@ -129,11 +129,13 @@ class Versions:
 
     def __init__(self, taken: Collection[str]) -> None:
         self._taken = set(taken)
+        self.stems: dict[str, str] = {}  # of each name that was handed out
         self._counts: dict[str, int] = defaultdict(int)
 
     def next(self, stem: str) -> str:
         while True:
             self._counts[stem] += 1
             if (name := f"{stem}.{self._counts[stem]}") not in self._taken:
+                self.stems[name] = stem
                 self._taken.add(name)
                 return name

@@ -1,22 +1,21 @@
-"""Construct SSA (Cytron et al. 1991): minimal, semi-pruned (Briggs et al. 1998) or pruned (Choi et al. 1991).
+"""Construct SSA (Cytron et al. 1991): place the phis of the chosen form, then rename down the dominator tree.
 
 The value that a variable has on entry keeps the variable's name, and so does a variable with only one
 value. A variable whose address is taken lives in memory, and is left alone.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from dataflow.cfg import Cfg, Dominators, without_unreachable
 from dataflow.errors import InputError
-from dataflow.ir import UNDEF, Block, Function, Instruction, Operand
-from dataflow.ir.operands import substitute
+from dataflow.ir import GLUE, UNDEF, Block, Function, Instruction, Operand, Span
 from dataflow.passes.edges import labels_in
 from dataflow.passes.phis import Event, Filled, Placement, Renamed, Stacks, Versions
+from dataflow.passes.ssa_forms import FORMS as FORMS
+from dataflow.passes.ssa_forms import Form, find_variables
 from dataflow.text import fresh, unknown
-
-FORMS = ("pruned", "semi-pruned", "minimal")
 
 
 @frozen
@@ -52,7 +51,7 @@ def construct_ssa(function: Function, form: str = "pruned", *, trace: bool = Fal
     if form not in FORMS:
         raise InputError(unknown("form of SSA", form, FORMS))
     builder = _Builder(_with_own_entry(without_unreachable(function)), trace)
-    placed = builder.place_phis(form)
+    placed = builder.place_phis(FORMS[form])
     renamed = builder.rename()
     return Construction(renamed, form, placed, builder.cfg, builder.dominators, tuple(builder.events))
 
@@ -64,29 +63,6 @@ def _with_own_entry(function: Function) -> Function:
         return function
     name = fresh("entry", labels_in(function))
     return function.holding([Block(name, line=first.line), *function.blocks])
-
-
-def _defining_and_using(cfg: Cfg) -> tuple[dict[str, set[int]], dict[str, set[int]]]:
-    """For each variable, the blocks that write it, and those that read it before they write it."""
-    defining: dict[str, set[int]] = defaultdict(set)
-    using: dict[str, set[int]] = defaultdict(set)
-
-    def read(variable: Operand, block: int) -> None:
-        if isinstance(variable, str) and block not in defining[variable]:
-            using[variable].add(block)
-
-    for number, block in enumerate(cfg.blocks):
-        for instruction in block.instructions:
-            for variable in instruction.uses if instruction.op != "phi" else ():
-                read(variable, number)
-            for variable in instruction.results:
-                defining[variable].add(number)
-        for variable in block.live_out:
-            read(variable, number)
-        for successor in cfg.successors[number]:
-            for _, operand in cfg.blocks[successor].copies_from(block.name):
-                read(operand, number)
-    return defining, using
 
 
 class _Builder:
@@ -102,38 +78,31 @@ class _Builder:
         self.stacks = Stacks()
         self.versions = Versions([*function.variables, *self.cfg.names])
 
-    def place_phis(self, form: str) -> int:
-        function, placement = self.function, self.placement
-        defining, using = _defining_and_using(self.cfg)
+    def place_phis(self, form: Form) -> int:
+        function = self.function
         writes = Counter([*function.params, *(result for i in function.instructions() for result in i.results)])
         present = {(phi.dest, n) for n, block in enumerate(self.cfg.blocks) for phi in block.phis}
         params = set(function.params)
-        for variable in function.variables:
-            blocks, uses = defining[variable], using[variable]
-            if not blocks or variable in self.unchanged:
-                continue
-            always_written = placement.always_written(blocks, uses)
-            live = set() if always_written else placement.live_in(blocks, uses)
-            if form == "pruned":
-                phis = self.dominators.iterated_frontier(blocks, within=live) if live else {}
-            else:
-                phis = self.dominators.iterated_frontier(blocks) if uses or form == "minimal" else {}
-            joins = [join for join in phis if (variable, join) not in present]
+        for variable in find_variables(function, self.placement):
+            name = variable.name
+            phis = form(variable, self.dominators)
+            joins = [join for join in phis if (name, join) not in present]
             for join in joins:
-                self.placed[join].append(variable)
-            if always_written and writes[variable] == 1 and not joins:
-                self.unchanged.add(variable)
-            if variable not in params and (0 not in live or not function.traits.implicit_inputs):
-                self.unset.add(variable)  # a dead phi must not turn it into an input
+                self.placed[join].append(name)
+            if variable.always_written and writes[name] == 1 and not joins:
+                self.unchanged.add(name)
+            is_input = function.traits.implicit_inputs and 0 in variable.live_in
+            if name not in params and not is_input:
+                self.unset.add(name)  # a dead phi must not turn it into an input
             if self.trace:
-                self.events.append(placement.event(variable, blocks, uses, phis))
+                self.events.append(self.placement.event(name, variable.defining, variable.using, phis))
         return sum(map(len, self.placed))
 
     def current(self, variable: str) -> Operand:
         return self.stacks.top(variable, variable)
 
-    def define(self, variable: str | None) -> str | None:
-        if variable is None or variable in self.unchanged:
+    def define(self, variable: str) -> str:
+        if variable in self.unchanged:
             return variable
         version = self.versions.next(variable)
         self.stacks.push(variable, version)
@@ -143,18 +112,16 @@ class _Builder:
         cfg = self.cfg
         phis = [[*self.new_phis(n), *block.phis] for n, block in enumerate(cfg.blocks)]
         operands: list[list[dict[str, Operand]]] = [[{} for _ in row] for row in phis]
-        dests: dict[int, list[str | None]] = {}
+        dests: dict[int, list[str]] = {}
         renamed: dict[int, Block] = {}
         for number in self.stacks.walk(self.dominators):
             block, body = cfg.blocks[number], []
             dests[number] = []
             for phi in phis[number]:
-                dests[number].append(self.define(phi.dest))
+                dests[number].append(self.define(str(phi.dest)))
                 self.record(block, phi, None)
             for instruction in block.body:
-                args = substitute(instruction.args, self.current)
-                dest, more = self.define(instruction.dest), tuple(str(self.define(r)) for r in instruction.more_results)
-                body.append(instruction.with_operands(dest, args, more))
+                body.append(instruction.reading(self.current).writing(self.define))
                 self.record(block, instruction, body[-1])
             live_out = tuple(str(self.current(variable)) for variable in block.live_out)
             renamed[number] = Block(block.name, tuple(body), live_out, block.line)
@@ -171,13 +138,26 @@ class _Builder:
             ]
             return renamed[number].holding([*complete, *renamed[number].instructions])
 
-        return self.function.holding(map(finished, range(len(cfg))))
+        return self.with_versions(self.function.holding(map(finished, range(len(cfg)))))
+
+    def with_versions(self, function: Function) -> Function:
+        """What the reader stated of a variable holds for each of its versions."""
+        types = dict(function.declared)
+        declared = [(version, types[stem]) for version, stem in self.versions.stems.items() if stem in types]
+        temporaries = {version for version, stem in self.versions.stems.items() if stem in function.temporaries}
+        return evolve(
+            function, declared=(*function.declared, *declared), temporaries=function.temporaries | temporaries
+        )
 
     def new_phis(self, number: int) -> list[Instruction]:
         sources = tuple([self.cfg.names[p] for p in self.cfg.predecessors[number]])
         line, types = self.cfg.blocks[number].line, self.function.types
+
+        def span(variable: str) -> Span | None:
+            return GLUE if variable in self.function.temporaries else None
+
         return [
-            Instruction("phi", v, (v,) * len(sources), sources, type=types.get(v), line=line)
+            Instruction("phi", v, (v,) * len(sources), sources, type=types.get(v) or None, line=line, span=span(v))
             for v in self.placed[number]
         ]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from dataflow.errors import UnsupportedError
 from dataflow.formats.bril.from_tac import translate
+from dataflow.formats.bril.guards import lower_guards
 from dataflow.formats.bril.shadows import lower_phis
 from dataflow.formats.bril.text import ESCAPES, PORTABLE_NAME
 from dataflow.ir import UNDEF, Const, Function, Instruction, Operand, Program
@@ -15,6 +16,7 @@ from dataflow.ir.spelling import operand_text
 
 
 def _functions(program: Program) -> list[Function]:
+    program = program.replacing(map(lower_guards, program))
     functions = [lower_phis(f) for f in (program if program.language == "bril" else translate(program))]
     for instruction in (i for function in functions for i in function.instructions()):
         if not all(_fits(instruction.op, operand) for operand in instruction.args):

@@ -1,0 +1,1 @@
+"""Regions from a profile: traces, superblocks and hyperblocks."""
