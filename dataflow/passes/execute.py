@@ -9,6 +9,7 @@ from dataflow.errors import InputError, RunError, UnsupportedError
 from dataflow.formats import as_program
 from dataflow.formats.c.machine import CMachine
 from dataflow.formats.c.values import Values
+from dataflow.formats.iloc.reader import preset_memory
 from dataflow.ir import Function, Program
 from dataflow.ir.integers import single, width
 from dataflow.ir.interpreter import Execution, Machine, Observer, parse_argument
@@ -44,6 +45,10 @@ def execute(
     implicit = inputs(entry) if entry.traits.implicit_inputs else ()
     names = [*entry.params, *(name for name in implicit if name not in declared)]
     machine = (CMachine if isinstance(program.origin, Values) else Machine)(program, input, max_steps, write, observe)
+    if entry.traits.flat_memory:
+        memory = machine.world.memory.region
+        words, memory.cells = preset_memory(words)
+        memory.zeroed = True
     if isinstance(machine, CMachine) and entry.name == "main" and entry.param_types == ("i32", "ptr"):
         values = dict(zip(names, machine.command_line([program.file, *words])))
     else:

@@ -119,6 +119,7 @@ class Generated:
             self.grow(-16 * self.array)
             for n in (0, 1, self.array - 1):
                 self.emit(f"movq v{n % 3}, {8 * n}(%rsp)", f"sd v{n % 3}, {8 * n}(sp)", f"array[{n}] = v{n % 3}")
+            self.emit("movq %rsp, p; movq $0, 8(p)", "mv p, sp; sd zero, 8(p)", "array[1] = 0")
 
     def grow(self, amount):
         step = self.fresh()
@@ -127,9 +128,15 @@ class Generated:
 
     def leave(self):
         for name in self.floats:
-            self.emit(f"cvttsd2si {name}, t; xorq t, v0", f"fcvt.l.d t, {name}, rtz; xor v0, v0, t", f"v0 ^= int({name})")
+            self.emit(
+                f"cvttsd2si {name}, t; xorq t, v0", f"fcvt.l.d t, {name}, rtz; xor v0, v0, t", f"v0 ^= int({name})"
+            )
         for name in self.ints[1:]:
-            self.emit(f"imulq $3, v0; addq {name}, v0", f"li t, 3; mul v0, v0, t; add v0, v0, {name}", f"v0 = w(v0 * 3 + {name})")
+            self.emit(
+                f"imulq $3, v0; addq {name}, v0",
+                f"li t, 3; mul v0, v0, t; add v0, v0, {name}",
+                f"v0 = w(v0 * 3 + {name})",
+            )
         self.grow(16 * self.array) if self.array else None
         if self.rng.random() < 0.3:
             self.emit("movq v0, %rdi; jmp one", "mv a0, v0; tail one", "result = w(v0 * 3 + 1)")
@@ -137,14 +144,24 @@ class Generated:
             self.emit("movq v0, %rax; retq", "mv a0, v0; ret", "result = v0")
 
     def statement(self):
-        kinds = [self.arithmetic] * 3 + [self.move, self.rotate, self.divide, self.shift, self.compare, self.narrow, self.call]
+        kinds = [self.arithmetic] * 3 + [
+            self.move,
+            self.rotate,
+            self.divide,
+            self.shift,
+            self.compare,
+            self.narrow,
+            self.call,
+        ]
         kinds += [self.loop, self.branch] if self.depth < 2 else []
         kinds += [self.float] if self.floats else []
         kinds += [self.memory] if self.array else []
         self.rng.choice(kinds)(*self.rng.sample(self.ints, 3))
 
     def arithmetic(self, a, b, c):
-        x86, rv64, sign = self.rng.choice([("addq", "add", "+"), ("subq", "sub", "-"), ("imulq", "mul", "*"), ("xorq", "xor", "^")])
+        x86, rv64, sign = self.rng.choice(
+            [("addq", "add", "+"), ("subq", "sub", "-"), ("imulq", "mul", "*"), ("xorq", "xor", "^")]
+        )
         self.emit(f"movq {b}, {a}; {x86} {c}, {a}", f"{rv64} {a}, {b}, {c}", f"{a} = w({b} {sign} {c})")
 
     def move(self, a, b, c):
@@ -161,21 +178,33 @@ class Generated:
 
     def divide(self, a, b, c):
         d, (register, rv64) = self.fresh(), self.rng.choice([("%rax", "div"), ("%rdx", "rem")])
-        self.emit(f"movq {c}, {d}; andq $255, {d}; incq {d}", f"andi {d}, {c}, 255; addi {d}, {d}, 1", f"{d} = ({c} & 255) + 1")
+        self.emit(
+            f"movq {c}, {d}; andq $255, {d}; incq {d}",
+            f"andi {d}, {c}, 255; addi {d}, {d}, 1",
+            f"{d} = ({c} & 255) + 1",
+        )
         value = f"quotient({b}, {d})" if rv64 == "div" else f"{b} - quotient({b}, {d}) * {d}"
         self.emit(f"movq {b}, %rax; cqto; idivq {d}; movq {register}, {a}", f"{rv64} {a}, {b}, {d}", f"{a} = {value}")
 
     def shift(self, a, b, c):
-        self.emit(f"movq {b}, %rcx; sarq %cl, {a}; addq {c}, {a}", f"sra {a}, {a}, {b}; add {a}, {a}, {c}", f"{a} = w(({a} >> ({b} & 63)) + {c})")
+        self.emit(
+            f"movq {b}, %rcx; sarq %cl, {a}; addq {c}, {a}",
+            f"sra {a}, {a}, {b}; add {a}, {a}, {c}",
+            f"{a} = w(({a} >> ({b} & 63)) + {c})",
+        )
 
     def compare(self, a, b, c):
-        x86 = self.rng.choice([f"setl %al; movzbq %al, {a}", f"movq $0, {a}; setl {a}", f"movq $0, {a}; movq $1, t; cmovl t, {a}"])
+        x86 = self.rng.choice(
+            [f"setl %al; movzbq %al, {a}", f"movq $0, {a}; setl {a}", f"movq $0, {a}; movq $1, t; cmovl t, {a}"]
+        )
         self.emit(f"cmpq {c}, {b}; {x86}", f"slt {a}, {b}, {c}", f"{a} = int({b} < {c})")
 
     def narrow(self, a, b, c):
         t = self.fresh()
         if self.rng.random() < 0.5:
-            self.emit(f"movl {b}, {t}; addl {c}, {t}; movslq {t}, {a}", f"addw {a}, {b}, {c}", f"{a} = w({b} + {c}, 32)")
+            self.emit(
+                f"movl {b}, {t}; addl {c}, {t}; movslq {t}, {a}", f"addw {a}, {b}, {c}", f"{a} = w({b} + {c}, 32)"
+            )
         else:
             self.emit(f"movl {b}, {t}; movl {t}, {a}", f"slli {t}, {b}, 32; srli {a}, {t}, 32", f"{a} = {b} % 2**32")
 
@@ -186,9 +215,17 @@ class Generated:
             self.emit(f"addsd {y}, {x}", f"fadd.d {x}, {x}, {y}", f"{x} += {y}")
         elif choice == 1:
             t = self.fresh()
-            self.emit(f"movsd {x}, {t}; movsd {y}, {x}; movsd {t}, {y}", f"fmv.d {t}, {x}; fmv.d {x}, {y}; fmv.d {y}, {t}", f"{x}, {y} = {y}, {x}")
+            self.emit(
+                f"movsd {x}, {t}; movsd {y}, {x}; movsd {t}, {y}",
+                f"fmv.d {t}, {x}; fmv.d {x}, {y}; fmv.d {y}, {t}",
+                f"{x}, {y} = {y}, {x}",
+            )
         elif choice == 2:
-            self.emit(f"movsd {y}, %xmm0; callq half; movsd %xmm0, {x}", f"fmv.d fa0, {y}; call half; fmv.d {x}, fa0", f"{x} = {y} / 2")
+            self.emit(
+                f"movsd {y}, %xmm0; callq half; movsd %xmm0, {x}",
+                f"fmv.d fa0, {y}; call half; fmv.d {x}, fa0",
+                f"{x} = {y} / 2",
+            )
         else:
             x86 = f"movb $1, %al; movq {b}, %rdi; movsd {x}, %xmm0; callq vary; movq %rax, {a}"
             self.emit(x86, f"mv a0, {b}; fmv.x.d a1, {x}; call vary; mv {a}, a0", f"{a} = w({b} + int({x}))")
@@ -196,10 +233,22 @@ class Generated:
     def memory(self, a, b, c):
         p, last = self.fresh(), self.array - 1
         if self.rng.random() < 0.5:
-            self.emit(f"movq %rsp, {p}; addq {b}, ({p})", f"mv {p}, sp; ld t, 0({p}); add t, t, {b}; sd t, 0({p})", f"array[0] = w(array[0] + {b})")
-            self.emit(f"movq {p}, %rdi; callq peek; movq %rax, {a}", f"mv a0, {p}; call peek; mv {a}, a0", f"{a} = w(array[0] + array[1]); array[1] = w(array[1] + 1)")
+            self.emit(
+                f"movq %rsp, {p}; addq {b}, ({p})",
+                f"mv {p}, sp; ld t, 0({p}); add t, t, {b}; sd t, 0({p})",
+                f"array[0] = w(array[0] + {b})",
+            )
+            self.emit(
+                f"movq {p}, %rdi; callq peek; movq %rax, {a}",
+                f"mv a0, {p}; call peek; mv {a}, a0",
+                f"{a} = w(array[0] + array[1]); array[1] = w(array[1] + 1)",
+            )
         else:
-            self.emit(f"movq {8 * last}(%rsp), {a}; movq {c}, 8(%rsp)", f"ld {a}, {8 * last}(sp); sd {c}, 8(sp)", f"{a} = array[{last}]; array[1] = {c}")
+            self.emit(
+                f"movq {8 * last}(%rsp), {a}; movq {c}, 8(%rsp)",
+                f"ld {a}, {8 * last}(sp); sd {c}, 8(sp)",
+                f"{a} = array[{last}]; array[1] = {c}",
+            )
 
     def call(self, a, b, c):
         name, count = self.rng.choice([("one", 1), ("three", 3), ("ten", 10)])
@@ -234,7 +283,11 @@ class Generated:
     def branch(self, a, b, c):
         other, end = self.fresh("label"), self.fresh("label")
         # What stands between the comparison and its jump may need spill code, which must leave the flags alone.
-        self.emit(f"cmpq {b}, {a}; leaq 1({c}), {c}; jge {other}", f"addi {c}, {c}, 1; bge {a}, {b}, {other}", f"{c} = w({c} + 1)")
+        self.emit(
+            f"cmpq {b}, {a}; leaq 1({c}), {c}; jge {other}",
+            f"addi {c}, {c}, 1; bge {a}, {b}, {other}",
+            f"{c} = w({c} + 1)",
+        )
         self.emit("", "", f"if {a} < {b}:")
         self.body()
         if self.rng.random() < 0.5:
