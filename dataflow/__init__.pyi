@@ -31,6 +31,7 @@ from .passes.chains import chains as chains
 from .passes.execute import execute as execute
 from .passes.mem2reg import mem2reg as mem2reg
 from .passes.optimize import optimize as optimize
+from .passes.regions.traces import hot_traces as hot_traces
 from .passes.ssa import to_ssa as to_ssa
 from .passes.ssa_verify import verify_ssa as verify_ssa
 from .passes.unssa import from_ssa as from_ssa

@@ -18,6 +18,7 @@ main = Commands(
         "unssa": "dataflow.cli.ssa:unssa",
         "mem2reg": "dataflow.cli.ssa:mem2reg",
         "opt": "dataflow.cli.opt:opt",
+        "regions": "dataflow.cli.regions:regions",
         "exercise": "dataflow.cli.exercise:exercise",
         "grade": "dataflow.cli.exercise:grade",
     },
