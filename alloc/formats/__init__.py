@@ -10,7 +10,7 @@ from attrs import frozen
 
 from alloc.formats import appel, dimacs, dot, json_graphs, lists, node_link
 from alloc.formats.cells import rows_of
-from alloc.formats.machine_code import reader_options
+from alloc.formats.machine_code import reader_options, refusals
 from alloc.graph.graph import Graph
 from alloc.machine.load import load_machine
 from alloc.machine.machine import Machine
@@ -54,7 +54,13 @@ class Input:
     subjects: tuple[Subject, ...]
     program: Program | None = None
 
+    def leaves_out(self, name: str | None) -> bool:
+        """Whether the reader refused some of what `select` is asked for. A command then ends with status 2."""
+        return any(name in (None, refused) for refused in refusals(self.program))
+
     def select(self, name: str | None) -> tuple[Subject, ...]:
+        if refusal := refusals(self.program).get(name or ""):
+            raise refusal
         chosen = tuple(subject for subject in self.subjects if name in (None, subject.name))
         if not chosen:
             raise InputError(unknown("function", name or "", (s.name for s in self.subjects)), self.file)

@@ -1,6 +1,6 @@
-"""Assembly, ILOC and the plain JSON form: the formats whose allocated code needs the original to be read."""
+"""Assembly, MIR, ILOC and the plain JSON form: the formats whose allocated code needs the original to be read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from alloc.formats.rewritten import Flaw, Rewritten
 from alloc.machine.machine import Machine
@@ -9,7 +9,7 @@ from dataflow.errors import MeetpointError, UnsupportedError
 from dataflow.ir import Program
 from dataflow.text import PathLike, file_name, read_text
 
-LANGUAGES = ("assembly", "iloc", "plain")
+LANGUAGES = ("assembly", "mir", "iloc", "plain")
 
 
 def reader_options(machine: Machine | None) -> dict[str, object]:
@@ -26,6 +26,8 @@ def read_after(path: PathLike, before: Program | None, machine: Machine | None) 
     text, file = read_text(path), file_name(path)
     if before.language == "assembly":
         return _assembly(text, file, before)
+    if before.language == "mir":
+        return read_mir(text, file, before)
     after = formats.parse(text, before.language, file, allow_empty=False, **reader_options(machine))
     if before.language == "iloc":
         from dataflow.formats.iloc.spills import with_slots
@@ -45,6 +47,22 @@ def _assembly(text: str, file: str, before: Program) -> dict[str, Rewritten]:
         name: Rewritten(each.function, each.slots, _flaws(each.faults), saved=each.saved, negated=negated)
         for name, each in read_allocated(text, file, before).items()
     }
+
+
+def read_mir(text: str, file: str, before: Program) -> dict[str, Rewritten]:
+    from dataflow.formats.mir.allocated import read_allocated
+
+    found = read_allocated(text, file, before)
+    return {name: Rewritten(each.function, each.slots, _flaws(each.faults)) for name, each in found.items()}
+
+
+def refusals(program: Program | None) -> Mapping[str, UnsupportedError]:
+    """By name: the functions that the reader left out, with a warning, so as not to lose the others."""
+    if program is None or program.language != "mir":
+        return {}
+    from dataflow.formats.mir.reader import Origin
+
+    return program.origin.refused if isinstance(program.origin, Origin) else {}
 
 
 def _flaws(faults: Iterable[MeetpointError]) -> tuple[Flaw, ...]:

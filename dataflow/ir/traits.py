@@ -4,6 +4,16 @@ from attrs import frozen
 
 
 @frozen
+class Target:
+    """The machine that a function names for itself, and how the function's own frame changes it."""
+
+    machine: str
+    spellings: tuple[str, ...]  # the name by which the code knows each register
+    reserved: frozenset[str]  # such as the frame pointer, where it has one
+    saved: frozenset[str]  # lost in a call, but it must save them to use them
+
+
+@frozen
 class Traits:
     """The defaults are those of a textbook's three-address code."""
 
@@ -15,6 +25,7 @@ class Traits:
     ssa: bool = False  # it is always in SSA form
     flat_memory: bool = False  # memory is words at integer addresses, each 0 until it is written
     stores_need_register: bool = False  # a store to a slot needs one more register, for the address
+    target: Target | None = None
 
 
 TYPED = Traits(implicit_inputs=False, typed=True, variable_operands=True)

@@ -14,6 +14,7 @@ from dataflow.formats.mir.statements import Statement, parse_statement
 from dataflow.text import lines
 
 HOW_TO_MAKE = "llc -O2 -stop-before=greedy,1"
+TABLE_ENTRIES = re.compile(r"blocks: *\[([^\]]*)\]")
 _KEY = re.compile(r"([A-Za-z_]\w*):(.*)")
 _BLOCK = re.compile(r"(bb\.[0-9]+)(.*):\s*(;.*)?")
 _FIELD = re.compile(r"([\w-]+): +('(?:[^']|'')*'|[^,}\n]*)")
@@ -58,7 +59,7 @@ class Document:
 
     @cached_property
     def jump_tables(self) -> list[list[str]]:
-        tables = re.findall(r"blocks: *\[([^\]]*)\]", self.sections.get("jumpTable", ""))
+        tables = TABLE_ENTRIES.findall(self.sections.get("jumpTable", ""))
         return [re.findall(r"%(bb\.[0-9]+)", table) for table in tables]
 
     @cached_property

@@ -1,10 +1,11 @@
 """Read MIR from just before register allocation."""
 
+import warnings
 from collections.abc import Callable, Mapping
 
 from attrs import frozen
 
-from dataflow.errors import InputError, UnsupportedError
+from dataflow.errors import InputError, InputWarning, UnsupportedError
 from dataflow.formats.mir import riscv
 from dataflow.formats.mir.control import JUMPS, with_ending, with_shared_dispatch
 from dataflow.formats.mir.documents import Document, Module, read_module
@@ -12,12 +13,13 @@ from dataflow.formats.mir.instructions import Lowering
 from dataflow.formats.mir.refusals import check_function, check_target
 from dataflow.formats.mir.statements import Statement
 from dataflow.ir import Block, Function, Instruction, Program
-from dataflow.ir.traits import Traits
+from dataflow.ir.traits import Target, Traits
 
 
 @frozen(eq=False)
 class Origin:
     module: Module
+    functions: Mapping[str, Function]  # as they were read
     refused: Mapping[str, UnsupportedError]  # the functions that are left out of the program
 
 
@@ -30,9 +32,14 @@ def read(text: str, file: str = "") -> Program:
             lowering = lowering_of(document, module)
             blocks = with_shared_dispatch(blocks_of(document, lambda s, to=lowering: [to.instruction(s)]))
             functions.append(function_of(document, blocks, lowering))
-        except UnsupportedError as error:
-            refused[name] = error
-    return Program(tuple(functions), "mir", file=file, origin=Origin(module, refused))
+        except UnsupportedError as refusal:
+            refused[name] = refusal
+    if refused and not functions:
+        raise next(iter(refused.values()))
+    for error in refused.values():
+        warnings.warn(f"{error}; it is left out", InputWarning, stacklevel=2)
+    origin = Origin(module, {function.name: function for function in functions}, refused)
+    return Program(tuple(functions), "mir", file=file, origin=origin)
 
 
 def lowering_of(document: Document, module: Module) -> Lowering:
@@ -65,7 +72,10 @@ def function_of(document: Document, blocks: list[Block], lowering: Lowering) -> 
     arriving = (riscv.register_of(name) for name in document.blocks[0].live_in)
     params = tuple(dict.fromkeys(each[0] for each in arriving if each and each[0] not in lowering.reserved))
     floats = tuple((name, "double") for name, its_class in lowering.classes.items() if its_class in riscv.SUFFIXES)
-    traits = Traits(implicit_inputs=False, opaque=True, runnable=False)
+    # A function that calls must save its return address anyway. Any other pays to use that register.
+    saved = frozenset(() if makes_calls(document) else (riscv.RETURN_ADDRESS,))
+    target = Target("rv64", (*riscv.INTEGERS, *riscv.FLOATS), lowering.reserved, saved)
+    traits = Traits(implicit_inputs=False, opaque=True, runnable=False, target=target)
     return Function(
         document.name,
         tuple(blocks),

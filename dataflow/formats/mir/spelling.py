@@ -33,17 +33,17 @@ class Spelling:
         """For people: the user's own text, while that is still true."""
         if (instruction.results, instruction.args) == self.as_read:
             return self.source.text.partition(" :: ")[0].partition(", implicit")[0].partition(", debug-location")[0]
-        return self.text(instruction, brief=True)
+        return self.text(instruction, "".join(instruction.targets[:1]), brief=True)
 
     def operation(self, instruction: Instruction) -> str:
         return ""  # the opcode and the operands say all
 
-    def text(self, instruction: Instruction, brief: bool = False) -> str:
+    def text(self, instruction: Instruction, target: str, brief: bool = False) -> str:
         source = self.source
         results = ", ".join(self._filled(self.results, instruction))
         operands = list(self._filled(self.operands, instruction))
-        if instruction.targets and operands[-1].startswith("%bb."):
-            operands[-1] = f"%{instruction.targets[0]}"
+        if target and operands[-1].startswith("%bb."):
+            operands[-1] = f"%{target}"
         operands = [text for text in operands if not text.startswith("implicit")] if brief else operands
         text = f"{source.flags}{source.opcode} {', '.join([*operands, *(() if brief else source.trailer)])}".rstrip()
         text = f"{results} = {text}" if results else text

@@ -1,0 +1,74 @@
+"""Find values that lose bits on their way: a double that is spilled with FSW, say.
+
+The checker takes a move to carry a whole value. This forward analysis follows how many bytes of each place are good.
+"""
+
+from collections.abc import Iterator
+
+from dataflow.cfg import Cfg
+from dataflow.errors import InputError
+from dataflow.formats.mir import riscv
+from dataflow.formats.mir.spelling import Spelling
+from dataflow.ir import Function, Instruction
+
+_Narrowed = dict[str, tuple[int, int]]  # by place: the bytes that came through the narrowest move, and its line
+_WHOLE = 8
+
+
+def truncations(function: Function) -> list[InputError]:
+    if all(_moved(i) == _WHOLE for i in function.instructions() if i.copied):
+        return []
+    cfg = Cfg.of(function)
+    on_entry: dict[int, _Narrowed] = {0: {}}
+    waiting, faults = [0], {}
+    while waiting:
+        node = waiting.pop()
+        narrowed = dict(on_entry[node])
+        for instruction in cfg.blocks[node].instructions:
+            for place, wanted in _reads(instruction):
+                if place in narrowed and narrowed[place][0] < wanted:
+                    size, line = narrowed[place]
+                    message = f"`{instruction}` reads {wanted} bytes of {place}, but line {line} moved only {size}"
+                    faults[instruction.line] = InputError(message, function.file, instruction.line)
+            _step(instruction, narrowed)
+        for successor in cfg.successors[node]:
+            known = on_entry.get(successor, {})
+            joined = known | {place: min(found, known.get(place, found)) for place, found in narrowed.items()}
+            if joined != on_entry.get(successor):
+                on_entry[successor] = joined
+                waiting.append(successor)
+    return [faults[line] for line in sorted(faults)]
+
+
+def _moved(copy: Instruction) -> int:
+    assert isinstance(copy.syntax, Spelling)
+    opcode = copy.syntax.source.opcode
+    suffixes = (hole.suffix for hole in copy.syntax.holes())
+    return (riscv.LOADS | riscv.STORES).get(opcode) or min(map(riscv.SUFFIX_BYTES.__getitem__, suffixes))
+
+
+def _reads(instruction: Instruction) -> Iterator[tuple[str, int]]:
+    """A move between registers may be wider than its value. A load may not: it would take in rubbish."""
+    if not isinstance(syntax := instruction.syntax, Spelling):
+        return
+    if instruction.copied is None:
+        holes = (hole for hole in syntax.holes() if not hole.is_result)
+        yield from ((str(instruction.args[hole.position]), riscv.SUFFIX_BYTES[hole.suffix]) for hole in holes)
+    elif syntax.source.opcode in riscv.LOADS:
+        yield f"{instruction.copied} itself", _moved(instruction)
+        if syntax.source.opcode in riscv.FOLDED:  # it is a use, too
+            yield instruction.copied, _moved(instruction)
+
+
+def _step(instruction: Instruction, narrowed: _Narrowed) -> None:
+    source, target = instruction.copied, instruction.dest
+    before = narrowed.get(source or "", (_WHOLE, 0))
+    for result in instruction.results:
+        narrowed.pop(result, None)
+        narrowed.pop(f"{result} itself", None)
+    if source and target:
+        moved = (_moved(instruction), instruction.line)
+        if min(before, moved)[0] < _WHOLE:
+            narrowed[target] = min(before, moved)
+        if moved[0] < _WHOLE and target.startswith("%stack"):
+            narrowed[f"{target} itself"] = moved
