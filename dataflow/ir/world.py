@@ -1,5 +1,6 @@
 """What a running program acts on: memory, input and output, and the parameters pushed for a call."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -7,6 +8,7 @@ from dataflow.ir.operations import EVALUATE, MAX, MIN, Trap, wrap
 from dataflow.ir.runtime import NULL_POINTER, Missing, Pointer, Record, Region, shown
 
 PASS_THROUGH = ("id", "const", "addr", "br", "ret")  # their value is that of their operand
+_MOST_ROWS = 1_000_000
 
 
 class Halt(Exception):
@@ -49,6 +51,7 @@ class World:
         self.library: dict[str, Callable[..., Any]] = {
             "malloc": _alloc,
             "calloc": lambda count, size=1: Pointer(Region(_length(count * size), zeroed=True)),
+            "calloc.rows": _rows,
             "free": _free,
             "assert": lambda holds: None if holds else _fail("the assertion does not hold"),
             **dict.fromkeys(("abs", "Math.abs"), lambda n: abs(n) if isinstance(n, float) else wrap(abs(n))),
@@ -98,6 +101,14 @@ def _alloc(size: int) -> Pointer:
     if size <= 0:
         raise Trap(f"cannot allocate {size} cells")
     return Pointer(Region(size))
+
+
+def _rows(count: int, *lengths: int) -> Pointer:
+    """An array of arrays of zeros."""
+    if math.prod((count, *lengths[:-1])) > _MOST_ROWS:
+        raise Trap(f"cannot allocate more than {_MOST_ROWS:,} rows")
+    rows = {row: _rows(*lengths) for row in range(count)} if lengths else {}
+    return Pointer(Region(_length(count), rows, zeroed=True))
 
 
 def _length(size: int) -> int:

@@ -28,8 +28,8 @@ class AnswerKey:
         self.values = Values(system.function.variables, domain)
         cells = [(node, side) for node in range(len(system.nodes)) for side in ("IN", "OUT")]
         # An empty last block is the books' EXIT, and the reader may have made it up, so it need not be answered.
-        has_exit = len(system.nodes) > 1 and not system.flow.cfg.blocks[-1].instructions
-        has_exit = has_exit and not system.flow.cfg.successors[-1]
+        cfg, last = system.flow.cfg, system.nodes[-1].block
+        has_exit = len(system.nodes) > 1 and not cfg.blocks[last].instructions and not cfg.successors[last]
         self.asked, self.optional = (cells[:-2], cells[-2:]) if has_exit else (cells, [])
         self.table = self._after(self.run.trace)
         for node, (gen, kill) in enumerate(system.gen_kill):

@@ -13,7 +13,7 @@ from dataflow.spec.compile.solve import AnyAnalysis, bind
 from dataflow.teach.answer_key import AnswerKey, Cell, Items, Table
 from dataflow.teach.explanation import Explanation
 from dataflow.teach.homework import Marked, mark_sheets, remarks_note
-from dataflow.teach.sheet import Sheet, is_lowered, read_sheet
+from dataflow.teach.sheet import Sheet, read_sheet
 from dataflow.teach.system import System
 from dataflow.teach.typed_definitions import unset_variables
 from dataflow.teach.why import Explainer
@@ -167,7 +167,8 @@ class _Graders:
 
     def __init__(self, analysis: AnyAnalysis, function: Function, per: str | None) -> None:
         bound = bind(analysis, function)
-        units = [per] if per else ["instruction", "block"] if is_lowered(function) else ["block"]
+        is_lowered = any(instruction.span for instruction in function.instructions())
+        units = [per] if per else ["instruction", "block"] if is_lowered else ["block"]
         self.graders = [Grader(System(bound, unit)) for unit in units]
 
     def grade(self, text: str, file: str = "") -> Grade:

@@ -12,7 +12,6 @@ from typing import NoReturn
 from attrs import frozen
 
 from dataflow.errors import InputError
-from dataflow.ir import Function
 from dataflow.teach.homework import sheet_lines
 from dataflow.teach.sheet_tables import Header, read_header
 from dataflow.teach.system import System
@@ -43,16 +42,6 @@ class Sheet:
     skipped: list[int]  # the lines among the answers that hold none
 
 
-def is_made_up(system: System, node: int) -> bool:
-    """Whether lowering made this node, so that the user wrote no statement for it."""
-    statement = system.nodes[node].statement
-    return system.per != "block" and statement is None and is_lowered(system.function)
-
-
-def is_lowered(function: Function) -> bool:
-    return any(instruction.span for instruction in function.instructions())
-
-
 def write_sheet(system: System, fact: Callable[[int, str], str] = lambda node, side: "") -> str:
     how = (
         "Write a set as {a, b}, and the empty set as {}."
@@ -63,7 +52,6 @@ def write_sheet(system: System, fact: Callable[[int, str], str] = lambda node, s
     body = [
         line.rstrip()
         for node, name in enumerate(system.names)
-        if not is_made_up(system, node)
         for line in ("", *(f"{side}[{name}] = {fact(node, side)}" for side in ("IN", "OUT")))
     ]
     return printable("\n".join(head + body) + "\n")

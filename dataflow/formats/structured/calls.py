@@ -97,6 +97,8 @@ class Calls(Values):
                 return self._call(function, args, self.scopes.routine.owner, None)
             case Expr("dot", (str() as owner, Const(str() as name))) if self._is_class(owner):
                 return self._call(name, args, owner, None)
+            case Expr("dot", (str(), Const("nextInt" | "nextLong" as name))) if name not in self.program.routines:
+                return Expr("read", ())
             case Expr("dot", (receiver, Const(str() as name))) if not self.dialect.records:
                 return self._call(name, args, "", receiver)
             case Expr("load", (pointer,)) if self.dialect.typed:  # to C, `(*f)(x)` is `f(x)`
@@ -138,7 +140,7 @@ class Calls(Values):
         name, args = node.callee, list(node.args)
         fields = self.program.fields(name)
         constructors = [routine for routine in self.program.candidates(name, len(args), name) if routine.owner == name]
-        if not (fields or constructors or args):
+        if not (fields or constructors or (args and name != "Scanner")):
             return Expr("new", ())
         created = self.saved(Expr("new", ()))
         for field in fields:

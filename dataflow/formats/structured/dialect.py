@@ -66,7 +66,9 @@ def dialect_of(source: Source) -> Dialect:
     java = extension == ".java" or (any(word in items for word in ("class", "System")) and (typed or bool(type_names)))
     typed = typed or java or bool(type_names)
     tip = not typed and (
-        extension == ".tip" or has_literal or ("var" in items and "func" not in items and bool(functions))
+        extension == ".tip"
+        or has_literal
+        or ("var" in items and "new" not in items and "func" not in items and bool(functions))
     )
     records = tip or has_literal or ("struct" in items and not java)
     return Dialect(typed, tip, java, ":=" in items, records, *map(frozenset, (type_names, functions, assigned)))

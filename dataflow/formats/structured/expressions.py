@@ -1,9 +1,10 @@
 """The expressions of three-address code, and what structured languages add: assignment, fields, casts and `new`."""
 
 import re
+from itertools import takewhile
 
 from dataflow.formats.structured.dialect import FLOATS, PRIMITIVES, Dialect
-from dataflow.formats.structured.source import Source
+from dataflow.formats.structured.source import ELIDED, Source
 from dataflow.formats.tac.expressions import INFIX, Expressions, starts_operand
 from dataflow.formats.tac.tokens import is_name, is_number
 from dataflow.ir import Const, Expr, Operand
@@ -91,6 +92,9 @@ class RichExpressions(Expressions):
             place = self.unary()
             self._note_written(place)
             return self._node("assign", place, Const(1), callee=STEPS[sign])
+        if sign in ("?", ELIDED) or (sign == "*" and tokens.peek(1) in (")", "]", ";", "then", "do")):
+            tokens.next()
+            return Expr("unknown", ())
         if sign in ("*", "**") and self.dialect.tip:
             return self._postfixed(self._followed_pointer())
         if sign == "(" and (kind := self._cast()) is not None:
@@ -230,13 +234,14 @@ class RichExpressions(Expressions):
         if tokens.peek() == "<":
             while tokens.next() not in (">", ">>") and tokens.peek():
                 pass
-        if not tokens.take("["):
+        if tokens.peek() != "[":
             return self._node("object", *(self.arguments() if tokens.peek() == "(" else ()), callee=name)
-        size = None if tokens.peek() == "]" else self.expression()
-        tokens.need("]")
-        if tokens.peek() == "[":
-            tokens.fail("an array has one dimension here")
-        return self._braced() if size is None else self._node("apply", "calloc", size)
+        sizes = []
+        while tokens.take("["):
+            sizes.append(None if tokens.peek() == "]" else self.expression())
+            tokens.need("]")
+        created = new_array(sizes)
+        return self._braced() if created is None else self._node(created.op, *created.args)
 
     def _number(self, sign: int) -> Const:
         tokens = self.tokens
@@ -246,3 +251,9 @@ class RichExpressions(Expressions):
             if found.end() == len(tokens.peek()):
                 tokens.items[tokens.at] = str(int(digits, 8)) if is_octal else digits
         return super()._number(sign)
+
+
+def new_array(sizes: list[Operand | None]) -> Expr | None:
+    """An array of zeros, with as many of its dimensions as are given."""
+    given = [size for size in takewhile(lambda size: size is not None, sizes) if size is not None]
+    return Expr("apply", ("calloc" if len(given) == 1 else "calloc.rows", *given)) if given else None

@@ -21,6 +21,7 @@ from dataflow.formats.structured.syntax import (
     Test,
     Variable,
 )  # fmt: skip
+from dataflow.formats.structured.values import UNKNOWN
 from dataflow.ir import Expr, Operand
 from dataflow.ir.source import Span
 from dataflow.text import hint
@@ -111,7 +112,10 @@ class Lowering:
 
     def _branch(self, test: Test, yes: str, no: str) -> None:
         self.code.span = test.span
-        self.code.emit("br", self.values.value(test.value), targets=(yes, no))
+        if test.value == UNKNOWN:
+            self.code.emit("jmp", targets=(yes, no))
+        else:
+            self.code.emit("br", self.values.value(test.value), targets=(yes, no))
 
     def _if(self, statement: If) -> None:
         code, end = self.code, self.code.mark()

@@ -6,8 +6,8 @@ import unicodedata
 from attrs import evolve
 
 from dataflow.formats.structured.dialect import PRIMITIVES, dialect_of
-from dataflow.formats.structured.expressions import ASSIGNS, STEPS, UPDATES, RichExpressions
-from dataflow.formats.structured.source import Source
+from dataflow.formats.structured.expressions import ASSIGNS, STEPS, UPDATES, RichExpressions, new_array
+from dataflow.formats.structured.source import ELIDED, Source
 from dataflow.formats.structured.syntax import Declaration, Simple, Variable
 from dataflow.formats.tac.expressions import starts_operand
 from dataflow.formats.tac.meanings import warn
@@ -25,6 +25,7 @@ _OPCODES = {
 }  # fmt: skip
 _CALLED = {"assert": "assert", "assume": "assume", "free": "free", "delete": "free"}  # with no need of brackets
 _UNSUPPORTED = ("try", "enum", "union", "volatile", "proc", "procedure")
+_OPENERS = (*_OPCODES, *_CALLED, "if", "while", "for", "do", "repeat", "begin", "goto", "call", "break", "continue")
 _KEYWORDS = (*_OPCODES, "if", "while", "for", "switch", "var", "int", "break", "continue")
 
 
@@ -88,6 +89,8 @@ class SimpleStatements:
             if word == "static" and self.depth:
                 source.fail("a static variable inside a function is not supported; declare it outside")
             return self.declaration(start, self.base_type())
+        if source.take(ELIDED):
+            return Simple(self.span(start), "nop")
         following = source.peek(1)
         if word in ("break", "continue", "goto"):
             source.next()
@@ -172,13 +175,13 @@ class SimpleStatements:
         word, following = self.keyword(), source.peek(1)
         if word in ("var", "let", "struct", *MODIFIERS) or word in PRIMITIVES:
             return is_name(following) or (word in PRIMITIVES and following in ("*", "**", "[", "("))
-        if not is_name(word) or word in _OPCODES or word in _CALLED or not self.dialect.is_type(source.peek()):
+        if not is_name(word) or word in _OPENERS or not self.dialect.is_type(source.peek()):
             return False
         if following in ("*", "**", "<"):
             return is_name(source.peek(2))
         if following == "[":
             return source.peek(2) == "]"
-        return is_name(following) and not source.starts_line(source.at + 1) and word not in ("goto", "call", "break")
+        return is_name(following) and not source.starts_line(source.at + 1)
 
     def base_type(self) -> Variable:
         """The type that opens a declaration, as a variable with no name."""
@@ -234,17 +237,15 @@ class SimpleStatements:
         return Declaration(self.span(start), tuple(variables))
 
     def _initialized(self, variable: Variable) -> Variable:
-        source, size = self.source, None
-        if source.peek() == "[" and not source.starts_line(source.at):
+        source, sizes = self.source, []
+        while source.peek() == "[" and not source.starts_line(source.at):
             source.next()
-            size = None if source.peek() == "]" else self.expressions.whole(self.depth)
+            sizes.append(None if source.peek() == "]" else self.expressions.whole(self.depth))
             source.need("]")
-            if source.peek() == "[":
-                source.fail("an array has one dimension here")
             variable = evolve(variable, indirect=True)
         if not source.take(*ASSIGNS):
-            return variable if size is None else evolve(variable, initial=Expr("apply", ("calloc", size)))
+            return evolve(variable, initial=new_array(sizes))
         initial = self.expressions.whole(self.depth)
-        if size is not None and isinstance(initial, Expr) and initial.op == "array":
-            initial = Expr("array", (size, *initial.args), "sized")
+        if sizes and sizes[0] is not None and isinstance(initial, Expr) and initial.op == "array":
+            initial = Expr("array", (sizes[0], *initial.args), "sized")
         return evolve(variable, initial=initial)

@@ -12,11 +12,12 @@ from dataflow.text import lines
 _TOKEN = re.compile(
     rf"""(?:[A-Za-z_$]|{FOREIGN})(?:[A-Za-z0-9_$']+|{FOREIGN})*+
     | (?:{NUMBER.pattern})\w* | [{SUPERSCRIPTS}]+
-    | \#.* | //.* | /\* | `(?:[^`\\]|\\.)*+`? | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)' | -> | >>>=? | {SIGNS}""",
+    | \#.* | //.* | /\* | `(?:[^`\\]|\\.)*+`? | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)' | -> | \.\.\. | >>>=? | {SIGNS}""",
     re.VERBOSE,
 )
 _DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(-?\w+)\s*(?://.*|/\*.*\*/\s*)?")
 _PREPROCESSOR = re.compile(r"#(define|undef|if|ifdef|ifndef)\b")
+ELIDED = "..."  # where a slide leaves something out
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _LOOK_AHEAD = 6
 
@@ -91,7 +92,7 @@ class Source(Tokens):
     def _typeset(self, token: str) -> str:
         if token[0] in SUPERSCRIPTS:
             return "^" + unicodedata.normalize("NFKC", token)
-        return "->" if token == "→" else self.ordinary(token)
+        return {"→": "->", "…": ELIDED}.get(token) or self.ordinary(token)
 
     def _pair_brackets(self) -> dict[int, int]:
         partners: dict[int, int] = {}

@@ -16,6 +16,7 @@ from dataflow.formats.structured.names import Scopes
 from dataflow.ir import Address, Const, Expr, Instruction, Operand
 from dataflow.ir.operands import NULL, FunctionName, variables, walk
 
+UNKNOWN = Expr("unknown", ())
 NULLS = ("null", "NULL", "nullptr", "nil")
 
 
@@ -51,6 +52,8 @@ class Values:
                 return self._field(node)
             case "cast":
                 return self.floats.converted(self.value(node.args[0]), node.callee)
+            case "unknown":
+                return self.saved(node)
             case "apply" | "object" | "array":
                 return self.made(node)
             case "and" | "or" | "select":
@@ -151,6 +154,8 @@ class Values:
         if static := self._static(node):
             return static
         root = node.args[0]
+        if self.dialect.java and isinstance(root, str) and root[0].isupper() and not self.scopes.is_variable(root):
+            return self.saved(UNKNOWN)  # of a class in a library
         while isinstance(root, Expr) and root.op == "dot":
             root = root.args[0]
         if self.dialect.records and not (isinstance(root, Expr) and root.op == "load"):
@@ -188,7 +193,10 @@ class Values:
             assert isinstance(place, Expr)
             return self._store(place, node, right, used)
         old = self.saved(variable) if used and node.op == "postfix" else variable
-        value = self._updated(operator, variable, right) if operator else self.value(right)
+        if operator:
+            value = self._updated(operator, variable, right)
+        else:
+            value = right if right == UNKNOWN else self.value(right)
         self.code.assign(variable, self.floats.fitted(value, self.scopes.declared(variable)))
         return old
 

@@ -58,7 +58,7 @@ def _label_positions(statements: list[Statement], file: str) -> dict[str, int]:
 
 def _label_the_end(statements: list[Statement], positions: dict[str, int]) -> None:
     """If there is a jump to the number after the last statement's, add that number as the end."""
-    numbers = [label for label in positions if label.isdigit() and len(label) < 20]
+    numbers = [label for label in positions if label.isascii() and label.isdigit() and len(label) < 20]
     end = str(max(map(int, numbers), default=0) + 1)
     targets = (target for statement in statements for i in statement.code if i.op != "phi" for target in i.targets)
     last = max((position for position, statement in enumerate(statements) if statement.code), default=0)

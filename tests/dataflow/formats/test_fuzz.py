@@ -16,6 +16,7 @@ from dataflow.passes.mem2reg import mem2reg
 from dataflow.passes.ssa import to_ssa
 from dataflow.passes.ssa_verify import verify_ssa
 from tests.support.commands import CASES, EXAMPLES, ROOT
+from tests.support.structured_programs import PRELUDE, Generator
 
 TRIES = int(os.environ.get("MEETPOINT_FUZZ_CASES", "700"))
 TAC = r"""
@@ -27,6 +28,37 @@ func g(x, y) {
   label L 4: v[x] := &v[1]; return x
 }
 print f(1, 2) || undef
+"""
+COURSE_TAC = """
+global g = 3
+FUNCTION f :
+PARAM a
+PARAM b
+DEC v 8
+t := &v
+*t := a ** #2 if b
+if-false a > #-1 goto(OUT):
+(j<, a, b, OUT)
+(+, a, g, b)
+OUT: RETURN b
+FUNCTION main :
+h = @f
+ARG #1
+ARG #2
+r := CALL h
+p = @new(@record("x", null))
+WRITE r, @member(*p, "x") == null
+"""
+WHILE = """
+[x := 5]1; [y := 1]²; p := &y;
+while [x > 1]^3 do
+  if not x = 2 then (y := x * y; skip) elif x < 0 then *p := 0 else begin var z := 2; write z ** 2 end fi;
+  [x := x - 1]_5
+od;
+repeat read z; if ... then x := ? until z = 5
+while y > 100 do
+  y := y / 2
+  write y
 """
 BRIL = r"""
 @main {
@@ -56,7 +88,10 @@ ODD = [
 
 def samples(format):
     if format == "tac":
-        return [TAC] * 6 + [path.read_text(encoding="utf-8-sig") for path in sorted(CASES.glob("*.tac"))]
+        return [TAC, COURSE_TAC] * 6 + [path.read_text(encoding="utf-8-sig") for path in sorted(CASES.glob("*.tac"))]
+    if format == "structured":
+        files = [(EXAMPLES / name).read_text() for name in ("cells.tip", "Primes.java")]
+        return [WHILE, WHILE, *files, *(PRELUDE + Generator(seed).program(1, 2) for seed in range(2))]
     if format == "llvm":
         return [path.read_text() for path in sorted((ROOT / "tests" / "llvm").glob("*.ll"))]
     texts = [BRIL, (EXAMPLES / "gcd.bril").read_text()]
@@ -97,18 +132,18 @@ def damaged_json(rng, text):
     return json.dumps(data)
 
 
-def output(program):
+def output(program, steps=3000):
     """What it prints, if it runs to its end."""
     with contextlib.suppress(dataflow.MeetpointError):
         arguments = [6] * len(program["main"].params)
-        return dataflow.execute(program, arguments, input=[3, 5, 2], max_steps=300).output
+        return dataflow.execute(program, arguments, input=[3, 5, 2], max_steps=steps).output
 
 
 def exercise(program, format):
     for function in program:
         dataflow.solve("liveness", function)
         assert verify_ssa(to_ssa(function)) == []
-    wanted = output(program)
+    wanted = output(program, 300)  # a rewrite may add steps
     rewrites = [lambda f: f, to_ssa, mem2reg, lambda f: dataflow.from_ssa(to_ssa(f))]
     for rewrite in rewrites:
         rewritten = program.replacing(map(rewrite, program))
@@ -128,7 +163,8 @@ def exercise(program, format):
             assert wanted is None or output(again) == wanted
 
 
-@pytest.mark.parametrize("format", ["tac", "bril", "json", "llvm"])
+@pytest.mark.parametrize("format", ["tac", "structured", "bril", "json", "llvm"])
+@pytest.mark.filterwarnings("ignore::dataflow.errors.InputWarning")
 def test_damaged_programs(format):
     rng, texts, accepted = random.Random(TRIES), samples(format), 0
     for _ in range(TRIES):
@@ -139,6 +175,7 @@ def test_damaged_programs(format):
                 program = dataflow.parse(text, format, "input")
             except dataflow.InputError as error:
                 assert str(error).startswith("input:")
+                assert error.column or format != "structured"
                 continue
             accepted += 1
             exercise(program, format)

@@ -1,0 +1,130 @@
+"""Sheets in the books' notations, and exercises on structured programs."""
+
+import re
+
+import pytest
+
+import dataflow
+from tests.support.commands import command
+
+# Examples 2.7 and 2.5 of Nielson, Nielson and Hankin's Principles of Program Analysis.
+FACTORIAL = "[x := 5]1; [y := 1]2; while [x > 1]3 do ([y := x * y]4; [x := x - 1]5)"
+REACHING = [
+    ("{(x,?), (y,?)}", "{(y,?), (x,1)}"),
+    ("{(y,?), (x,1)}", "{(x,1), (y,2)}"),
+    ("{(x,1), (y,2), (y,4), (x,5)}", "{(x,1), (y,2), (y,4), (x,5)}"),
+    ("{(x,1), (y,2), (y,4), (x,5)}", "{(x,1), (y,4), (x,5)}"),
+    ("{(x,1), (y,4), (x,5)}", "{(y,4), (x,5)}"),
+]
+LOOP = "[x := a+b]1; [y := a*b]2; while [y > a+b]3 do ([a := a+1]4; [x := a+b]5)"
+AVAILABLE = [("∅", "{a+b}"), ("{a+b}", "{a+b, a*b}"), ("{a+b}", "{a+b}"), ("{a+b}", "∅"), ("∅", "{a+b}")]
+
+
+def table(header, rows, between=" | "):
+    return "\n".join(between.join(row) for row in [header, *((str(n), *row) for n, row in enumerate(rows, 1))])
+
+
+def marked(sheet, spec="reaching_definitions", source=FACTORIAL):
+    return dataflow.grade(spec, dataflow.parse(source)["main"], sheet)
+
+
+RIGHT = table(("l", "RD_entry(l)", "RD_exit(l)"), REACHING)
+GEN_AND_KILL = "\nl | kill_RD(l) | gen_RD(l)\n1 | {(x,?), (x,1), (x,5)} | {(x,1)}\n3 | ∅ | ∅\n"
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        RIGHT,
+        RIGHT + GEN_AND_KILL,
+        RIGHT.replace("{", "").replace("}", ""),
+        re.sub(r"\((\w),(.)\)", r"⟨\1, \2⟩", RIGHT),
+        re.sub(r"\((\w),(.)\)", r"(\2,\1)", RIGHT),
+        re.sub(r"\((\w),(.)\)", r"\1_\2", RIGHT),
+        re.sub(r"\(\w,\?\),? ?", "", RIGHT),
+        table(("ℓ", "RDentry(ℓ)", "RDexit(ℓ)"), REACHING, "\t"),
+        table(("l", "RD_{entry}(l)", "RD_{exit}(l)"), REACHING),
+        table(("label", "entry", "exit"), REACHING, "  "),
+        table(("l", "RD_entry", "RD_exit"), REACHING, ","),
+        "\n".join(f"RD_entry({n}) = {a}\nRD_{{exit}}({n}) = {b}" for n, (a, b) in enumerate(REACHING, 1)),
+        "\n".join(f"entry({n}) = {a}, exit({n}) = {b}" for n, (a, b) in enumerate(REACHING, 1)),
+    ],
+)
+def test_the_books_table_is_correct(sheet):
+    grade = marked(sheet)
+    assert (grade.verdict, grade.right, grade.asked) == ("correct", 10, 10), grade.feedback
+
+
+@pytest.mark.parametrize(
+    "header", [("l", "AE_entry(l)", "AE_exit(l)"), ("", "AE_entry", "AE_exit"), ("l", "AEin", "AEout")]
+)
+def test_available_expressions(header):
+    assert marked("|" + table(header, AVAILABLE).replace("\n", "\n|"), "available_expressions", LOOP).correct
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "missing", "extra"),
+    [
+        ("{(y,4), (x,5)}", "{(y,4), (x,5), (x,?)}", [], ["x@entry"]),
+        ("{(x,?), (y,?)}", "{(x,?)}", ["y@entry"], []),
+        ("{(y,4), (x,5)}", "{(y,4), (x,1)}", ["5"], ["1"]),
+        ("{(y,4), (x,5)}", "{(y,4), (y,5)}", ["5"], ["(y, 5)"]),
+    ],
+)
+def test_a_wrong_pair_costs_its_mark(right, wrong, missing, extra):
+    grade = marked(RIGHT.replace(right, wrong))
+    assert (grade.right, [(m.missing, m.extra) for m in grade.mistakes]) == (9, [(missing, extra)])
+
+
+@pytest.mark.parametrize(
+    ("spec", "sheet"),
+    [
+        ("reaching_definitions", re.sub(r"\((\w),(.)\)", r"[\1 @ l\2]", RIGHT)),
+        ("reaching_definitions", re.sub(r"\(\w,(.)\)", r"d\1", RIGHT)),
+        ("reaching_definitions", RIGHT.replace("?", "⊥")),
+        ("reaching_definitions", RIGHT.replace("(x,5)", "(x,five)")),
+        ("reaching_definitions", RIGHT.replace("_entry", "∘").replace("_exit", "•")),
+        ("liveness", "IN[3] = {x↑, y}"),
+        ("liveness", "IN[3] = {v1, v2}"),
+        ("available_expressions", "IN[3] = AExp"),
+        ("available_expressions", "IN[3] = {x times y}"),
+        ("constants", "IN[2] = {x is 5}"),
+    ],
+)
+def test_a_notation_that_is_not_understood_gets_no_mark(spec, sheet):
+    with pytest.raises(dataflow.InputError, match="cannot tell|no answers here"):
+        marked(sheet, spec)
+
+
+def test_a_pair_with_no_label_names_a_line():
+    source = "func main(n) {\n  x = 1;\n  while (n) x = 2;\n  y = 1; y = 2;\n}"
+    assert marked("IN[3] = {(n, ?), (x, 2), (x, 3)}", source=source).right == 1
+    with pytest.raises(dataflow.InputError, match="could be several"):
+        marked("OUT[4] = {(y, 4)}", source=source)
+
+
+def test_values_in_pairs():
+    assert marked("IN[3] = {(x, NAC), (y, NAC)}\nOUT[1] = (x, 5)\nOUT[2] = [x ↦ 5, y ↦ 1]", "constants").right == 3
+
+
+def test_a_structured_programs_sheet_may_be_per_block():
+    assert marked("IN[B2] = x y\nOUT[B3] = x y", "liveness").right == 2
+
+
+@pytest.mark.parametrize("language", ["while", "imp"])
+@pytest.mark.parametrize("spec", ["liveness", "reaching_definitions", "very_busy_expressions", "taint", "constants"])
+def test_an_exercise_in_a_structured_language(language, spec, tmp_path):
+    command("dataflow", "exercise", spec, "--language", language, "-o", tmp_path)
+    program = tmp_path / f"program.{language}"
+    assert "goto" not in program.read_text()
+    command("dataflow", "grade", spec, program, tmp_path / "answers.txt")
+    asked = re.findall(r"(?m)^IN\[(.*)\]", (tmp_path / "sheet.txt").read_text())
+    labels = r"\](\d+)" if language == "while" else r"(?m)^(\d+) +(?!func)\w"
+    assert asked == re.findall(labels, program.read_text())
+
+
+def test_an_exercise_is_not_tripped_by_its_own_line_ends(tmp_path):
+    command("dataflow", "exercise", "liveness", "-o", tmp_path)
+    for file in tmp_path.iterdir():
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    command("dataflow", "exercise", "liveness", "-o", tmp_path)
