@@ -80,6 +80,14 @@ FORMATS = {
         converts=False,
         claims=r"(?m)^[ \t]*loadI\s.*=>",
     ),
+    "mir": Format(
+        "LLVM MIR",
+        (".mir",),
+        "dataflow.formats.mir.reader:read",
+        "dataflow.formats.mir.writer:write",
+        converts=False,
+        opening=r"(?m)^body: +\|",
+    ),
     "plain": Format(
         "the plain JSON form",
         (".json",),

@@ -6,6 +6,7 @@ from dataflow.formats.structured.syntax import Routine, Variable
 from dataflow.formats.structured.values import NULLS, Values
 from dataflow.ir import Const, Expr, Operand
 from dataflow.ir.operands import INDIRECT, NULL, walk
+from dataflow.ir.operations import INTEGER
 
 _PRINTS = ("print", "println", "puts", "System.out.println", "System.out.print")
 _FORMATTED = ("printf", "System.out.printf")
@@ -103,6 +104,8 @@ class Calls(Values):
                 return self._call(name, args, "", receiver)
             case Expr("load", (pointer,)) if self.dialect.typed:  # to C, `(*f)(x)` is `f(x)`
                 function = pointer
+        if isinstance(function, Const) or (isinstance(function, Expr) and function.op in INTEGER):
+            self.fail("a number cannot be called; a product needs its `*`")
         return Expr("call", tuple(self.in_order([function, *args])), INDIRECT)
 
     def _is_class(self, name: str) -> bool:

@@ -70,21 +70,25 @@ class Closers:
         return before in _BEFORE_OPERANDS or not (ends_statement or raised or opens_group)
 
     def _close(self, opened: list[tuple[str, int, int]], word: str, position: int) -> None:
-        source, candidates = self.source, []
-        for depth in reversed(range(max(len(opened) - limits.NESTING, 0), len(opened))):
-            kind, _, part = opened[depth]
-            has_else = source.items[part].lower() == "else"
-            if kind in self.fits[word] and not (word in ELSES and has_else):
-                candidates.append(depth)
-            if kind == "begin":
-                break
-        if not candidates:
+        depth = self._opener(opened, word, position)
+        if depth is None:
             return
-        if not self.all_closed and source.starts_line(position):
-            aligned = [d for d in candidates if source.indent(opened[d][1]) == source.indent(position)]
-            candidates = aligned or candidates
-        kind, start, part = opened[candidates[0]]
+        kind, start, part = opened[depth]
         self.stops[part] = position
-        del opened[candidates[0] :]
+        del opened[depth:]
         if word in ELSES:
             opened.append((kind, start, position))
+
+    def _opener(self, opened: list[tuple[str, int, int]], word: str, position: int) -> int | None:
+        source, nearest = self.source, None
+        by_indent = not self.all_closed and source.starts_line(position)
+        for depth in reversed(range(max(len(opened) - limits.NESTING, 0), len(opened))):
+            kind, start, part = opened[depth]
+            has_else = source.items[part].lower() == "else"
+            if kind in self.fits[word] and not (word in ELSES and has_else):
+                if not by_indent or source.indent(start) == source.indent(position):
+                    return depth
+                nearest = depth if nearest is None else nearest
+            if kind == "begin" or (nearest is not None and source.indent(start) < source.indent(position)):
+                break
+        return nearest

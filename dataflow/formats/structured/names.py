@@ -1,7 +1,8 @@
 """What each name means: a local, a global, a field of `this` or a function. Two of one name are kept apart."""
 
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from dataflow.formats.structured.syntax import Class, Declaration, Routine, Unit, Variable
 from dataflow.formats.tac.meanings import warn
@@ -12,14 +13,14 @@ class Fresh:
     """Hands out `x`, `x.1`, `x.2`... without trying the earlier ones again."""
 
     def __init__(self) -> None:
-        self.taken: set[str] = set()
+        self.taken: ChainMap[str, Any] = ChainMap()
         self.given: Counter[str] = Counter()
 
     def name(self, stem: str) -> str:
         number = self.given[stem]
         self.given[stem] += 1
         name = fresh(f"{stem}.{number}" if number else stem, self.taken)
-        self.taken.add(name)
+        self.taken[name] = None
         return name
 
 
@@ -56,6 +57,7 @@ class ProgramNames:
                         (owner, variable.name), f"{owner}.{variable.name}" if taken else variable.name
                     )
                     self.variables[name], self.declarations[id(variable)] = variable, name
+        self.global_names = tuple(self.variables)
         self.float_fields = {
             field.name for members in unit.classes.values() for field in members.fields if field.is_float
         }
@@ -100,8 +102,10 @@ class Scopes:
         self.names = Fresh()
         params = [Variable("this", routine.owner, True)] if routine.has_this else []
         self.params = tuple(self.declare(param, routine.span.line) for param in (*params, *routine.params))
-        self.globals = tuple(name for name in program.variables if name not in self.params)
-        self.names.taken.update(self.globals)
+        self.globals = program.global_names
+        if any(param in program.variables for param in self.params):
+            self.globals = tuple(name for name in self.globals if name not in self.params)
+        self.names.taken.maps.append(program.variables)  # a local of the same name gets a number
 
     def open(self) -> None:
         self.levels.append(set())
@@ -148,7 +152,7 @@ class Scopes:
             return found
         if name not in self.variables:
             self.undeclared.add(name)
-        self.names.taken.add(name)
+        self.names.taken[name] = None
         self.levels[0].add(name)
         self.visible[name].append(name)
         return name

@@ -12,7 +12,8 @@ from dataflow.text import lines
 _TOKEN = re.compile(
     rf"""(?:[A-Za-z_$]|{FOREIGN})(?:[A-Za-z0-9_$']+|{FOREIGN})*+
     | (?:{NUMBER.pattern})\w* | [{SUPERSCRIPTS}]+
-    | \#.* | //.* | /\* | `(?:[^`\\]|\\.)*+`? | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)' | -> | \.\.\. | >>>=? | {SIGNS}""",
+    | \#.* | //.* | /\* | `(?:[^`\\]|\\.)*+`? | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)'
+    | -> | \.\.\. | >>>=? | {SIGNS}""",
     re.VERBOSE,
 )
 _DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(-?\w+)\s*(?://.*|/\*.*\*/\s*)?")

@@ -47,7 +47,7 @@ def test_spellings(plain, other):
     [
         ("k = 2\nif k < 1 goto(6)\nprint k\nk = k - 1\ngoto(2)", ["2", "1"]),
         ("(100)(:=, 1, -, k)\n(101)(jnz, k, -, (103))\n(102)(write, k, -, -)", []),
-        ("FUNCTION less :\nPARAM a\nPARAM b\nRETURN a - b\nFUNCTION main :\nARG #1\nARG #5\nx := CALL less\nWRITE x", ["4"]),
+        ("FUNCTION f :\nPARAM a\nPARAM b\nRETURN a - b\nFUNCTION main :\nARG #1\nARG #5\nx := CALL f\nWRITE x", ["4"]),
         ("FUNCTION main :\nDEC v 8\nt := &v + #4\n*t := #7\nu := &v\nWRITE *(u + #4)", ["7"]),
         ("Function f(a, b):\nRETURN a - b\nFunction main():\nWRITE f(5, 1)", ["4"]),
         ("func f(a) { return a + 1 }\ng = @f; print g(1), (g)(2); param 3; x = call g, 1; print x", ["2 3", "4"]),

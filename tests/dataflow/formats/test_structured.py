@@ -83,7 +83,7 @@ def test_one_loop_in_many_spellings(loop):
         ("int a[] = {4, 5}; void main() { int *p = a, n = 2**p; print(n, p[1], p + 1 - a, p < a + 1); }", "8 5 1 1"),
         ("#define N 3\nint main() { int *p = malloc(N * sizeof(int)); p[2] = 'a'; print(p[N - 1]); free(p); }", "97"),
         ("double x = 1; int n = x / 2 * 3; print(n, (int) (x / 4 * 10), x / 2 > 0, (double) 1 / 2 == 0.5);", "1 2 1 1"),
-        ("int twice(int); int twice(int n) { return 2 * n; } int main() { int (*f)(int) = &twice; print((*f)(f(1))); }", "4"),
+        ("int g(int); int g(int n) { return 2 * n; } int main() { int (*f)(int) = &g; print((*f)(f(1))); }", "4"),
         ("typedef struct node { int v; struct node *next; } Node;\n"
          "int main() { Node *n = (Node *) malloc(sizeof(Node)), c; n->v = 1; n->next = NULL; c = *n; c.v = 2;\n"
          "  if (n->next == 0 && !n->next) printf(\"v = %d, %d%%\\n\", n->v, c.v); exit(0); print(9); }", "v = 1 , 2 %"),
@@ -168,7 +168,8 @@ def test_a_method_that_is_overridden_is_an_unknown_call():
 
 
 def test_one_row_for_each_statement_or_test():
-    text = "int main(int n) {\n  int s;\n  for (int i = 0; i < n; i++)\n    if (i && (s = i++)) break; /* no */\n  return s;\n}"
+    text = "int main(int n) {\n  int s;\n  for (int i = 0; i < n; i++)\n"
+    text += "    if (i && (s = i++)) break; /* no */\n  return s;\n}"
     assert rows(text) == [
         ("line 2", 2, "int s"),
         ("line 3", 3, "int i = 0"),
@@ -254,6 +255,7 @@ def test_three_address_code_in_a_structured_file_is_still_read(save):
         ("while x do", "1:11", "found the end of the text"),
         ("x = a < b < c;", "1:11", "comparisons do not chain"),
         ("x = 1 € 2;", "1:7", "U+20AC"),
+        ("x = 2(a + b);", "1:1", "a product needs its `*`"),
         ("f(a, a) { }", "1:6", "declared twice"),
         ("f() { } f() { } main() { f(); }", "1:26", "f is defined at lines 1 and 1"),
         ("x = 1;\nmain() { }", "2:1", "are `main` already"),

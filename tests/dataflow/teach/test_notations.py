@@ -92,7 +92,7 @@ def test_a_wrong_pair_costs_its_mark(right, wrong, missing, extra):
     ],
 )
 def test_a_notation_that_is_not_understood_gets_no_mark(spec, sheet):
-    with pytest.raises(dataflow.InputError, match="cannot tell|no answers here"):
+    with pytest.raises(dataflow.InputError, match=r"cannot tell|no answers here"):
         marked(sheet, spec)
 
 
