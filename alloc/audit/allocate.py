@@ -3,6 +3,7 @@
 from typing import Any
 
 from alloc.audit.addresses import with_address_register
+from alloc.audit.splitting import split
 from alloc.check.assignment import check_graph
 from alloc.check.fault import Fault
 from alloc.check.solution import check_solution
@@ -13,15 +14,15 @@ from alloc.heuristics.rounds import SPILL_CHOICES, Run
 from alloc.heuristics.splitting import SPLITTING
 from alloc.machine.load import load_machine
 from alloc.machine.machine import AllocatorError, Machine, check_register_count
-from alloc.model.allocation import Allocation, Event, from_solution, solution_of
-from alloc.model.cost import CostModel, prices_accesses
-from alloc.model.problem import Problem, ProgramProblem, as_program, problem_of
-from alloc.model.realize.realize import realize
-from alloc.model.values.values import Values
+from alloc.machine.target import machine_for
+from alloc.model.allocation import Allocation, solution_of
+from alloc.model.cost import CostModel
+from alloc.model.problem import Problem, ProgramProblem, problem_of
 from alloc.oracle.clock import Deadline, Interrupted
 from alloc.oracle.whole.minimum import Minimum, fewest_registers
 from alloc.oracle.whole.spills import cheapest_spills
-from dataflow.errors import InputError, UnsupportedError
+from dataflow.errors import InputError
+from dataflow.ir import Function
 from dataflow.text import PathLike, unknown
 
 METHODS = (*HEURISTICS, "exact")  # these give each variable one place, and so take bare graphs too
@@ -42,6 +43,9 @@ def register_count(subject: object, registers: int | None) -> int:
 
 def target_of(subject: object, registers: int | None, machine: Machine | PathLike | None) -> tuple[int, Machine | None]:
     """The number of registers, and the machine if there is one."""
+    if isinstance(subject, Function) and subject.traits.target:  # MIR names its own
+        given = machine if isinstance(machine, Machine | None) else load_machine(machine)
+        machine = machine_for(subject.traits.target, given)
     if machine is None:
         return register_count(subject, registers), None
     machine = machine if isinstance(machine, Machine) else load_machine(machine)
@@ -80,7 +84,7 @@ def run_method(
 
     def run_with(registers: int) -> Allocation:
         if method in SPLITTING_METHODS:
-            return _split(problem, registers, method, deadline, trace)
+            return split(problem, registers, method, deadline, trace)
         problem.require(registers)
         if method == "exact":
             return cheapest_spills(problem, registers, deadline, coalesce)
@@ -90,22 +94,6 @@ def run_method(
     if isinstance(problem, ProgramProblem) and problem.function.traits.stores_need_register:
         return with_address_register(registers, run_with)
     return run_with(registers)
-
-
-def splittable(problem: Problem) -> ProgramProblem:
-    problem = as_program(problem, "live ranges to split")
-    if not prices_accesses(problem.model):
-        message = f"the cost {problem.cost_model} prices whole variables; to split them, use loops, accesses or profile"
-        raise UnsupportedError(message, problem.file)
-    return problem
-
-
-def _split(problem: Problem, registers: int, method: str, deadline: Deadline, trace: bool) -> Allocation:
-    problem = splittable(problem)
-    code = problem.code_for(registers)
-    events: list[Event] = []
-    policy = SPLITTING[method](Values(code, problem.spill_code.live), problem.frequencies, events if trace else None)
-    return from_solution(problem, realize(policy, problem.frequencies), method, trace=events)
 
 
 def allocate(

@@ -131,6 +131,8 @@ def run(
         common.write(drawn([Drawing(picture or "graph", a.problem, a) for a, _ in results], format))
     if interrupted:
         raise SystemExit(common.INTERRUPTED)
+    if given.leaves_out(function_name):
+        raise SystemExit(common.BAD_INPUT)
 
 
 def _check_writable(given: Input) -> None:

@@ -66,6 +66,14 @@ class Values:
         """What a value that is live at the edge's target was at its source."""
         return self.feeds[edge].get(value, value)
 
+    def line_near(self, step: int) -> int:
+        """The step's own line, or for one with no site, that of the last instruction before it."""
+        block = self.steps[step].block
+        if self.steps[step].site or block == ENTRY:
+            return self.steps[step].line or self.code.function.line
+        sites = self.code.blocks[block]
+        return sites[-1].instruction.line if sites else self.code.cfg.blocks[block].line
+
     def _new(self, variable: int) -> int:
         self.variable.append(variable)
         self.classes.append(self.code.classes[variable])

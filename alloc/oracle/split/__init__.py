@@ -1,0 +1,1 @@
+"""The fewest loads and stores over all allocations, with a proof. See docs/splitting-oracle.md."""

@@ -1,0 +1,74 @@
+"""HiGHS, as a source of suggestions: a point, and prices. Nothing that it says is believed unless `proof` says so."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from alloc.oracle.clock import Deadline
+from alloc.oracle.split.program import Program
+from dataflow.waiting import interruptible
+
+_TOLERANCE = 1e-6
+_LARGEST_COST = 1e9  # larger costs are scaled down, and what branching says of them is not believed
+
+
+class Relaxed(NamedTuple):
+    point: Sequence[float]  # empty if it did not finish
+    duals: Sequence[float]
+    value: float
+
+    @property
+    def whole(self) -> list[int] | None:
+        rounded = [round(x) for x in self.point]
+        return rounded if all(abs(x - n) <= _TOLERANCE for x, n in zip(self.point, rounded)) and rounded else None
+
+
+class Branched(NamedTuple):
+    point: list[int] | None
+    bound: int
+
+
+def relax(program: Program, deadline: Deadline, costs: Sequence[int] | None = None) -> Relaxed:
+    """Solve it in fractions."""
+    solver, scale = _solved(program, costs or program.costs, deadline, whole=False)
+    solution, is_done = solver.getSolution(), solver.getModelStatus().name == "kOptimal"
+    duals = [dual * scale for dual in solution.row_dual] if solution.dual_valid else []
+    value = solver.getInfo().objective_function_value * scale + program.offset
+    return Relaxed(solution.col_value if is_done else [], duals, value - _TOLERANCE if is_done else math.inf)
+
+
+def branch(program: Program, deadline: Deadline, nodes: int | None = None) -> Branched:
+    """Solve it in whole numbers, or stop after so many nodes."""
+    solver, scale = _solved(program, program.costs, deadline, whole=True, nodes=nodes)
+    solution, bound = solver.getSolution(), solver.getInfo().mip_dual_bound
+    is_believed = scale == 1 and math.isfinite(bound) and abs(bound) <= _LARGEST_COST
+    point = [round(x) for x in solution.col_value] if solution.value_valid else None
+    return Branched(point, math.ceil(bound - 0.01) + program.offset if is_believed else 0)
+
+
+def _solved(
+    program: Program, costs: Sequence[int], deadline: Deadline, whole: bool, nodes: int | None = None
+) -> tuple[Any, float]:
+    deadline.check()
+    import highspy  # it takes a while to load, and most functions spill nothing
+
+    scale = max(1.0, max(map(abs, costs), default=0) / _LARGEST_COST)
+    lp = highspy.HighsLp()
+    lp.num_col_, lp.num_row_ = len(costs), len(program.least)
+    lp.col_cost_ = [cost / scale for cost in costs]
+    lp.col_lower_ = [0.0] * len(costs)
+    lp.col_upper_ = [math.inf if upper is None else upper for upper in program.uppers]
+    lp.row_lower_, lp.row_upper_ = program.least, [math.inf] * len(program.least)
+    matrix = lp.a_matrix_
+    matrix.format_ = highspy.MatrixFormat.kRowwise
+    matrix.start_, matrix.index_, matrix.value_ = program.starts, program.columns, program.coefficients
+    if whole:
+        lp.integrality_ = [highspy.HighsVarType.kInteger] * len(costs)
+    solver = highspy.Highs()
+    options = {"output_flag": False, "time_limit": deadline.remaining, "parallel": "off", "mip_rel_gap": 0.0}
+    for name, value in (options | ({"mip_max_nodes": nodes} if nodes else {})).items():
+        solver.setOptionValue(name, value)
+    solver.passModel(lp)
+    solver.HandleUserInterrupt = len(costs) > 2000 or whole
+    interruptible(solver.run, solver.cancelSolve)
+    return solver, scale

@@ -1,0 +1,64 @@
+"""A point of the model, as a policy for `realize`."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from alloc.model.realize.policy import Policy
+from alloc.model.solution import Edge
+from alloc.model.values.steps import Step
+from alloc.oracle.split.model import Model
+from alloc.oracle.split.network import Node
+
+
+class Plan(Policy):
+    def __init__(self, model: Model, point: Sequence[int]) -> None:
+        super().__init__(model.pressure.values)
+        self.network = model.network
+        self.in_register = {node: model.evaluate(terms, point) for node, terms in model.in_register.items()}
+        self.slots = self._needed_slots({node: model.evaluate(terms, point) for node, terms in model.slots.items()})
+        self.registers = set(model.pressure.forced)
+        for each, saved in model.saved.items():
+            in_turn = sorted(each.callee_saved, key=lambda register: register not in model.pressure.forced)
+            self.registers.update(each.caller_saved, each.preserved, in_turn[: model.evaluate(saved, point)])
+
+    def _needed_slots(self, planned: Mapping[Node, int]) -> dict[Node, int]:
+        """A slot that comes for free may be in the point though nothing reads it. It would only get in the way."""
+        needed = {node: min(planned[node], max(node.homes, 1 - self.in_register[node])) for node in planned}
+        todo = [node for node, count in needed.items() if count]
+        while todo:
+            for arc in todo.pop().arcs_in:
+                count = min(planned[arc.source], arc.overwritten + sum(needed[target] for target in arc.targets))
+                if count > needed[arc.source]:
+                    needed[arc.source] = count
+                    todo.append(arc.source)
+        return needed
+
+    def entering(self, block: int, held: Mapping[int, Collection[int]]) -> Sequence[int]:
+        nodes = self.network.start[block]
+        return [v for v in self.values.entering(block) if v not in nodes or self.in_register[nodes[v].root]]
+
+    def keeping(self, step: Step, held: Collection[int]) -> Sequence[int]:
+        keeping = dict.fromkeys([*held, *step.reads])
+        # A load waits for the read that needs it, or for the end of the block.
+        loads_now = self.network.moments or step is self.values.blocks[step.block][-1]
+        for value, node in self.network.kept.get(step.number, {}).items():
+            if not self.in_register[node.root]:
+                keeping.pop(value, None)
+            elif loads_now:
+                keeping[value] = None
+        return list(keeping)
+
+    def in_slots(self, step: Step, held: Collection[int]) -> Collection[int]:
+        return [v for v, node in self.network.operands.get(step.number, {}).items() if not self.in_register[node.root]]
+
+    def slots_at_start(self, block: int) -> Mapping[int, int]:
+        return self._counts(self.network.start[block])
+
+    def slots_at_end(self, block: int) -> Mapping[int, int]:
+        return self._counts(self.network.end[block])
+
+    def _counts(self, nodes: Mapping[int, Node]) -> dict[int, int]:
+        return {value: count for value, node in nodes.items() if (count := self.slots[node.root])}
+
+    def stores_on(self, edge: Edge, value: int) -> bool:
+        source = self.network.end[edge[0]].get(self.values.source(edge, value))
+        return source is None or not self.slots[source.root]

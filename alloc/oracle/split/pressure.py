@@ -1,0 +1,133 @@
+"""Where the registers can run short. Every limit here holds for every allocation.
+
+Moves and swaps are free, so it does not matter which register a value is in, only how many are taken. At a step,
+three things must fit in a class: what is there before it, what is there after it, and what stays there across it.
+A register that the step fixes or clobbers is taken out of the room. With r0 and r1 lost in a call and r2 kept:
+
+    x = call f, a       a is passed in r0, and x comes back in r0; a and b are read later
+
+    before      a kept + b kept <= 2        r0 is spoiled, so keeping a takes a second register
+    after       a kept + b kept <= 2
+    across      a kept + b kept <= 1
+"""
+
+from collections.abc import Collection, Iterator
+from enum import Enum
+from typing import NamedTuple
+
+from alloc.machine.machine import Register, RegisterClass
+from alloc.model.code import Operand
+from alloc.model.values.steps import Step
+from alloc.model.values.values import Values
+
+
+class Role(Enum):
+    READ = "is in a register as the step reads"
+    KEPT = "stays in a register across the step"
+    MADE = "is written to a register"
+
+
+Term = tuple[int, Role]
+
+
+class Limit(NamedTuple):
+    """At most `room` of the terms hold, and one more for each callee-saved register that is paid for."""
+
+    its_class: RegisterClass
+    terms: list[Term]
+    room: int
+
+
+def fixed_register(operand: Operand) -> Register | None:
+    return operand.fixed or (operand.registers[0] if len(operand.registers) == 1 and not operand.may_be_slot else None)
+
+
+def may_be_slot(operand: Operand) -> bool:
+    return operand.may_be_slot and not operand.fixed
+
+
+def result_may_be_slot(step: Step, result: Operand) -> bool:
+    return may_be_slot(result) and (result.tied is None or may_be_slot(step.uses[result.tied]))
+
+
+class Pressure:
+    """The limits that can bind. `ignored` values count for nothing, which can only lower the bound."""
+
+    def __init__(self, values: Values, ignored: Collection[int] = ()) -> None:
+        self.values, machine = values, values.code.machine
+        self.ignored = values.undefined.union(ignored)
+        self.free = {each: len(each.registers) - len(each.callee_saved) for each in machine.classes}
+        self.at_start: dict[int, list[Limit]] = {}  # by block
+        self.at_step: dict[int, list[Limit]] = {}
+        self.forced: set[Register] = set()  # the callee-saved registers that some operand is fixed to
+        for block in values.order:
+            self._walk(block)
+
+    def _walk(self, block: int) -> None:
+        values, classes = self.values, self.values.classes
+        live: dict[RegisterClass, set[int]] = {each: set() for each in self.free}
+        for value in values.live_in[block].difference(values.constants, self.ignored):
+            live[classes[value]].add(value)
+        for each, entering in live.items():
+            if len(entering) > self.free[each]:
+                terms = [(value, Role.KEPT) for value in sorted(entering)]
+                self.at_start.setdefault(block, []).append(Limit(each, terms, self.free[each]))
+        for step in values.blocks[block]:
+            operands = len(step.reads) + len(step.writes)
+            for each, present in live.items():
+                is_roomy = step.is_plain and len(present) + operands <= self.free[each]
+                if not is_roomy and (limits := list(self._limits(step, each, present))):
+                    self.at_step.setdefault(step.number, []).extend(limits)
+            for value in (*step.writes, *(home.value for home in step.writes_homes)):
+                if value not in self.ignored:
+                    live[classes[value]].add(value)
+            for value in step.dying:
+                live[classes[value]].discard(value)
+
+    def _limits(self, step: Step, its_class: RegisterClass, live: set[int]) -> Iterator[Limit]:
+        classes, ignored = self.values.classes, self.ignored
+        fixed_results: set[Register] = set()
+        fixed_early: set[Register] = set()
+        before: list[Term] = []
+        after: list[Term] = []
+        for result, value in zip(step.results, step.writes):
+            if classes[value] is its_class:
+                tied_to = None if result.tied is None else fixed_register(step.uses[result.tied])
+                if register := fixed_register(result) or tied_to:
+                    fixed_results.add(register)
+                    fixed_early.update([register] if result.early or result.tied is not None else ())
+                else:
+                    after.append((value, Role.MADE))
+                    before += after[-1:] if result.early or result.tied is not None else ()
+        spoiled = fixed_results | step.clobbers
+        overwritten = {result.tied for result in step.results}
+        mentions: dict[int, list[tuple[int, Operand]]] = {}
+        for position, (use, value) in enumerate(zip(step.uses, step.reads)):
+            if classes[value] is its_class and value not in ignored:
+                mentions.setdefault(value, []).append((position, use))
+        fixed_uses: set[Register] = set()
+        across: list[Term] = []
+        for value, uses in mentions.items():
+            fixed = {register for _, use in uses if (register := fixed_register(use))}
+            floating = [use for position, use in uses if not fixed_register(use) and position not in overwritten]
+            is_late = any(use.late and (not use.may_be_slot or all(u.late for u in floating)) for use in floating)
+            lasts = value in live and value not in step.dying
+            staying = [(value, Role.READ)] if is_late else [(value, Role.KEPT)] if lasts else []
+            fixed_uses |= fixed
+            after += staying
+            if fixed <= spoiled:  # else a register that it must be in keeps it too
+                across += staying
+                before += staying if len(floating) < len(uses) else [(value, Role.READ)]
+        passing = live.difference(mentions, step.dying)
+        named = fixed_uses | fixed_results
+        self.forced |= named.intersection(its_class.callee_saved)
+        rows = [(before, fixed_uses | fixed_early), (after, fixed_results)]
+        if named or step.clobbers:
+            rows.append((across, named | step.clobbers))
+        for terms, taken in rows:
+            room = self.free[its_class]
+            for register in taken:
+                is_paid = register in its_class.callee_saved
+                room -= register in its_class.registers and (register in named or not is_paid)
+            if len(terms) + len(passing) > room:
+                yield Limit(its_class, terms + [(value, Role.KEPT) for value in sorted(passing)], room)

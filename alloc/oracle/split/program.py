@@ -1,0 +1,127 @@
+"""An integer program in whole numbers, and the exact bound that any prices give for it.
+
+Minimize c.x subject to A x >= b and 0 <= x <= upper. For any prices y >= 0 and any such x,
+
+    c.x  >=  c.x + y.(b - A x)  >=  y.b + sum of min(0, c - A'y) * upper
+
+(Neumaier and Shcherbina 2004). A solver suggests y in floating point. The right side is then worked out in integers,
+so a wrong y gives a weak bound, and never a false one.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from attrs import define, field
+
+Sum = list[tuple[int, int | None]]  # coefficients with their columns; None is the number 1
+# The first are enough at almost every vertex; the last is for a solver that was stopped early.
+_DENOMINATORS = (1, 720720, 2**40)
+_TERMS_ON_A_LINE = 8
+
+
+class Prices(NamedTuple):
+    """By row: a numerator. Rows that are left out have the price 0."""
+
+    numerators: Mapping[int, int]
+    denominator: int = 1
+
+
+@define(eq=False)
+class Program:
+    offset: int = 0
+    costs: list[int] = field(factory=list)
+    uppers: list[int | None] = field(factory=list)
+    kinds: list[str] = field(factory=list)  # a column's name, without its number
+    starts: list[int] = field(factory=lambda: [0])  # where each row begins in `columns` and `coefficients`
+    columns: list[int] = field(factory=list)
+    coefficients: list[int] = field(factory=list)
+    least: list[int] = field(factory=list)  # by row
+
+    def column(self, kind: str, upper: int | None, cost: int = 0) -> int:
+        self.costs.append(cost)
+        self.uppers.append(upper)
+        self.kinds.append(kind)
+        return len(self.costs) - 1
+
+    def charge(self, terms: Sum, weight: int) -> None:
+        for coefficient, column in terms:
+            if column is None:
+                self.offset += coefficient * weight
+            else:
+                self.costs[column] += coefficient * weight
+
+    def require(self, terms: Sum, least: int = 0) -> int | None:
+        """Add a row, and give its number. One that has no column and holds is left out."""
+        combined: dict[int, int] = {}
+        for coefficient, column in terms:
+            if column is None:
+                least -= coefficient
+            else:
+                combined[column] = combined.get(column, 0) + coefficient
+        if least <= 0 and all(coefficient >= 0 for coefficient in combined.values()):
+            return None
+        if 0 in combined.values():
+            combined = {column: coefficient for column, coefficient in combined.items() if coefficient}
+        self.columns += combined
+        self.coefficients += combined.values()
+        self.starts.append(len(self.columns))
+        self.least.append(least)
+        return len(self.least) - 1
+
+    def row(self, number: int) -> Iterator[tuple[int, int]]:
+        first, last = self.starts[number], self.starts[number + 1]
+        return zip(self.coefficients[first:last], self.columns[first:last])
+
+    def bound(self, prices: Prices) -> int:
+        """No solution costs less. Nothing here is rounded until the end, when costs being whole allows it."""
+        scale = prices.denominator
+        total, reduced = self.offset * scale, [cost * scale for cost in self.costs]
+        for row, price in prices.numerators.items():
+            total += price * self.least[row]
+            for coefficient, column in self.row(row):
+                reduced[column] -= price * coefficient
+        for cost, upper in zip(reduced, self.uppers):
+            if cost < 0:
+                if upper is None:
+                    return 0
+                total += cost * upper
+        return max(0, -(-total // scale))
+
+    def best_prices(self, duals: Sequence[float], hoped: float) -> tuple[Prices, int]:
+        """Round a solver's duals to the simplest fractions that give the bound that it hoped for, or the best."""
+        best = Prices({}), self.bound(Prices({}))
+        positive = [(row, dual) for row, dual in enumerate(duals) if 0 < dual < float("inf")]
+        for denominator in _DENOMINATORS:
+            prices = Prices({row: n for row, dual in positive if (n := round(dual * denominator))}, denominator)
+            best = max(best, (prices, self.bound(prices)), key=lambda pair: pair[1])
+            if best[1] >= hoped:
+                break
+        return best
+
+    def lp_lines(self) -> Iterator[str]:
+        """In the LP format of CPLEX, which most solvers read. The column `one` carries the fixed part of the cost."""
+        names = [f"{kind}{number}" for number, kind in enumerate(self.kinds)]
+        yield "Minimize"
+        yield from _sum("cost", [(self.offset, "one"), *((c, name) for c, name in zip(self.costs, names) if c)], "")
+        yield "Subject To"
+        yield " constant: one = 1"
+        for number, least in enumerate(self.least):
+            terms = [(coefficient, names[column]) for coefficient, column in self.row(number)]
+            yield from _sum(f"row{number}", terms or [(0, "one")], f" >= {least}")
+        yield "Bounds"
+        yield from (f" 0 <= {name} <= {upper}" for name, upper in zip(names, self.uppers) if upper is not None)
+        yield "General"
+        yield from (f" {name}" for name in ("one", *names))
+        yield "End"
+
+
+def _sum(name: str, terms: Iterable[tuple[int, str]], end: str) -> Iterator[str]:
+    words = [f"{'-' if coefficient < 0 else '+'} {abs(coefficient)} {column}" for coefficient, column in terms]
+    lines = [" ".join(words[n : n + _TERMS_ON_A_LINE]) for n in range(0, len(words), _TERMS_ON_A_LINE)]
+    lines[0] = f"{name}: {lines[0]}"
+    lines[-1] += end
+    return (f" {line}" for line in lines)
+
+
+def negated(terms: Sum) -> Sum:
+    return [(-coefficient, column) for coefficient, column in terms]
