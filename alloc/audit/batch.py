@@ -1,15 +1,20 @@
-"""Compare whole code bases: find the functions, and hand out those that no earlier run has finished."""
+"""Judge whole code bases: find the functions, and hand out those that no earlier run has finished."""
 
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
+
+from attrs import frozen
 
 from alloc.audit.journal import Journal, key_of
 from alloc.audit.records import Record, failure_record
-from alloc.audit.workers import Settings, compare_one
-from alloc.formats import GRAPH_EXTENSIONS, OtherJsonError, Subject, read_input
-from alloc.machine.machine import AllocatorError
+from alloc.audit.workers import Settings, Task, VerifySettings, compare_one, verify_one
+from alloc.formats import GRAPH_EXTENSIONS, Input, OtherJsonError, read_input
+from alloc.formats.answers import read_answers
+from alloc.machine.machine import AllocatorError, Machine
+from alloc.model.cost import CostModel
 from dataflow.batch.child import CrashError
 from dataflow.batch.files import files_under
 from dataflow.batch.workers import run_all
@@ -19,32 +24,69 @@ from dataflow.formats import FORMATS
 _EXTENSIONS = sorted({*GRAPH_EXTENSIONS, *(known.extension for known in FORMATS.values())})
 
 
+@frozen
+class Reader:
+    """The options that say how files become tasks."""
+
+    format: str | None = None
+    function: str | None = None
+    machine: Machine | None = None
+    profile: Callable[[Input], CostModel] | None = None
+    answer_format: str | None = None
+
+    def tasks(self, file: str, answer_file: str | None = None, required: bool = False) -> list[Task]:
+        """With `required`, a file that lacks the function is an error."""
+        given = read_input(file, self.format)
+        subjects = [s for s in given.subjects if self.function in (None, s.name)]
+        subjects = list(given.select(self.function)) if required else subjects
+        if not subjects:
+            return []
+        answers = read_answers(answer_file, given, subjects, self.answer_format, self.machine) if answer_file else {}
+        profile = self.profile(given) if self.profile else None
+        return [Task(subject, answers.get(subject.name), profile, self.machine) for subject in subjects]
+
+
 def gather(
-    paths: Iterable[str], format: str | None, function: str | None, warn: Callable[[str], None]
-) -> list[Subject | Record]:
+    paths: Iterable[str], reader: Reader, warn: Callable[[str], None], answers: str | None = None
+) -> list[Task | Record]:
     """The functions of the files, and of the files under the folders; a record for each file that cannot be read.
 
     A code base holds other JSON too, such as compile_commands.json or a saved report. Under a folder, that only
-    gets a warning.
+    gets a warning. `answers` is a folder with a file for each of those under the one path.
     """
-    found: list[Subject | Record] = []
+    found: list[Task | Record] = []
     for path in paths:
         for file in files_under(path, _EXTENSIONS) if os.path.isdir(path) else [path]:
             try:
-                found += [s for s in read_input(file, format).subjects if function in (None, s.name)]
+                found += reader.tasks(file, answers and _counterpart(file, path, answers, reader))
             except MeetpointError as error:
                 if isinstance(error, OtherJsonError) and file != path:
                     warn(f"{file}: skipped, as {error.message}")
                 else:
                     found.append(failure_record(file, None, error, bad_input=True))
     if not found:
-        raise InputError(f"there is no function {repr(function) if function else 'or graph'} in these files")
+        raise InputError(
+            f"there is no function {repr(reader.function) if reader.function else 'or graph'} in these files"
+        )
     return found
 
 
-def compare_all(
-    items: Sequence[Subject | Record],
-    settings: Settings,
+def _counterpart(file: str, folder: str, answers: str, reader: Reader) -> str:
+    """The file at the same place under the other folder, whatever its extension."""
+    same = Path(answers, Path(file).relative_to(folder))
+    beside = sorted(same.parent.iterdir()) if same.parent.is_dir() and not same.is_file() else [same]
+    found = [path for path in beside if path.stem == same.stem and path.is_file()]
+    if len(found) == 1:
+        return str(found[0])
+    reader.tasks(file)  # it may be no input at all
+    if found:
+        raise InputError(f"its allocation could be {' or '.join(map(str, found))}; keep one", file)
+    raise InputError(f"it has no allocation: there is no {same.with_suffix('.*')}", file)
+
+
+def judge_all(
+    items: Sequence[Task | Record],
+    settings: Settings | VerifySettings,
     jobs: int = 1,
     scheduler: str | None = None,
     resume: str | None = None,
@@ -61,11 +103,16 @@ def compare_all(
         else:
             keys[number], todo[number] = key, item
     if todo:
-        results = run_all(partial(compare_one, settings=settings), todo, jobs, scheduler, warn)
+        work = (
+            partial(compare_one, settings=settings)
+            if isinstance(settings, Settings)
+            else partial(verify_one, settings=settings)
+        )
+        results = run_all(work, todo, jobs, scheduler, warn)
         with journal.appending() as append:
             for number, result in results:
                 if isinstance(result, MeetpointError):
-                    bad_input = not isinstance(result, AllocatorError | CrashError)
-                    result = failure_record(todo[number].file, todo[number].name, result, bad_input)
+                    bad_input, subject = not isinstance(result, AllocatorError | CrashError), todo[number].subject
+                    result = failure_record(subject.file, subject.name, result, bad_input)
                 append(record := {"key": keys[number], "timeout": settings.timeout} | result)
                 yield number, record

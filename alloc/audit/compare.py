@@ -6,23 +6,24 @@ from typing import Any
 
 from attrs import field, frozen
 
-from alloc.audit.allocate import METHODS, faults_of, register_count, run_method
+from alloc.audit.allocate import ALL_METHODS, METHODS, faults_of, run_method, target_of
+from alloc.audit.gaps import SPLIT, WHOLE, Gaps, bound_notes, gap_range, split_gap_range, split_optimum
 from alloc.audit.plugins import Plugin, as_plugin
-from alloc.audit.verify import gap_range
-from alloc.check.assignment import check_function, check_graph, in_registers
-from alloc.check.fault import Fault
+from alloc.audit.theirs import Judged, judge
+from alloc.check.assignment import in_registers
+from alloc.check.fault import INVALID, VALID, Fault, status_of
 from alloc.formats import as_subject
 from alloc.formats.assignments import Places
 from alloc.formats.node_link import to_data
-from alloc.graph.graph import lowest_free
-from alloc.machine.machine import AllocatorError, Cost
-from alloc.model.allocation import Allocation, Coloring
-from alloc.model.problem import GraphProblem, Problem, ProgramProblem, problem_of
+from alloc.machine.machine import AllocatorError, Machine
+from alloc.model.allocation import Allocation
+from alloc.model.cost import CostModel
+from alloc.model.problem import GraphProblem, Problem, as_program, problem_of
 from alloc.oracle.clock import Deadline
-from alloc.oracle.whole.greedy import first_fit
 from dataflow.display import Displayed
 from dataflow.errors import InputError, MeetpointError
-from dataflow.text import fresh, unknown
+from dataflow.ir import Function
+from dataflow.text import PathLike, fresh, unknown
 
 COMPARE_TIMEOUT = 10.0
 
@@ -36,10 +37,17 @@ class Outcome:
     rejected: Mapping[str, str | None] = field(factory=dict)  # the invalid assignment
     failure: MeetpointError | None = None
     seconds: float = 0.0
+    rewritten: Function | None = None  # what an allocator that rewrites gave, valid or not
+    liberties: Sequence[str] = ()  # what that does beyond what the bound of exact-split covers
 
     @property
     def valid(self) -> bool:
         return self.allocation is not None
+
+    @property
+    def status(self) -> str:
+        """As for a `Verdict`."""
+        return VALID if self.valid else status_of(self.faults) if self.faults else INVALID
 
     @property
     def errors(self) -> list[str]:
@@ -51,14 +59,20 @@ class Comparison(Displayed):
     problem: Problem
     registers: int
     outcomes: dict[str, Outcome]  # by method; `exact` is last
+    split_optimum: Allocation | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def optimum(self) -> Allocation | None:
-        return self.outcomes["exact"].allocation
+        return self.outcomes[WHOLE].allocation
 
-    def gap_range(self, method: str) -> tuple[Cost, Cost] | None:
+    def gap_range(self, method: str) -> Gaps | None:
         allocation = self.outcomes[method].allocation
         return gap_range(allocation.exact_cost, self.optimum) if allocation and self.optimum else None
+
+    def split_gap_range(self, method: str) -> Gaps | None:
+        allocation, best = self.outcomes[method].allocation, self.split_optimum
+        return split_gap_range(allocation.exact_cost, best) if allocation and best else None
 
 
 def compare(
@@ -67,12 +81,16 @@ def compare(
     *,
     methods: Iterable[str] = METHODS,
     allocators: Iterable[Plugin | str | Callable[[Any, int], Any]] = (),
-    cost: str = "loops",
+    cost: CostModel = "loops",
     spill_choice: str = "cost-over-degree",
-    timeout: float = COMPARE_TIMEOUT,
+    timeout: float | None = COMPARE_TIMEOUT,
     trace: bool = False,
+    machine: Machine | PathLike | None = None,
+    rewrites: bool = False,
 ) -> Comparison:
     """`allocators` are a user's: each a `function(networkx_graph, k)` or its name as "module:function".
+
+    With `rewrites`, each is a `function(function, k)` that returns the rewritten function.
 
     >>> import networkx
     >>> outcomes = compare(networkx.cycle_graph(4), registers=2).outcomes
@@ -80,57 +98,79 @@ def compare(
     (1, 0)
     """
     subject = as_subject(subject)
-    registers, problem = register_count(subject, registers), problem_of(subject, cost)
+    registers, machine = target_of(subject, registers, machine)
+    problem = problem_of(subject, cost, machine)
     problem.require(registers)
     problem.graph()  # built once, and charged to no method
-    entrants: dict[str, Plugin | str] = {method: method for method in methods if method != "exact"}
-    if stranger := next((method for method in entrants if method not in METHODS), None):
-        raise InputError(unknown("method", stranger, METHODS))
+    entrants: dict[str, Plugin | str] = {method: method for method in methods if method != WHOLE}
+    if stranger := next((method for method in entrants if method not in ALL_METHODS), None):
+        raise InputError(unknown("method", stranger, ALL_METHODS))
     for plugin in map(as_plugin, allocators):
-        entrants[fresh(plugin.name, {*entrants, *METHODS})] = plugin
-    entrants["exact"] = "exact"
+        entrants[fresh(plugin.name, {*entrants, *ALL_METHODS})] = plugin
+    entrants[WHOLE] = WHOLE
     outcomes = {
-        name: attempt(problem, registers, entrant, timeout, spill_choice, trace) for name, entrant in entrants.items()
+        name: attempt(problem, registers, entrant, timeout, spill_choice, trace, rewrites)
+        for name, entrant in entrants.items()
     }
-    return Comparison(problem, registers, outcomes)
+    return beside_the_best(problem, registers, outcomes, timeout)
+
+
+def beside_the_best(
+    problem: Problem, registers: int, outcomes: dict[str, Outcome], timeout: float | None
+) -> Comparison:
+    best, notes = outcomes[SPLIT].allocation if SPLIT in outcomes else None, []
+    if SPLIT not in outcomes:
+        best, notes = split_optimum(problem, registers, Deadline(timeout))
+    for name, outcome in outcomes.items():
+        if outcome.allocation:
+            notes += [f"{name}: {note}" for note in bound_notes(outcome.allocation.exact_cost, best, outcome.liberties)]
+    return Comparison(problem, registers, outcomes, best, tuple(notes))
 
 
 def attempt(
     problem: Problem,
     registers: int,
     method: Plugin | str,
-    timeout: float,
+    timeout: float | None,
     spill_choice: str = "cost-over-degree",
     trace: bool = False,
+    rewrites: bool = False,
 ) -> Outcome:
     if isinstance(method, Plugin):
-        method.prepare()
+        return _attempt_theirs(problem, registers, method, timeout, rewrites)
     start = time.perf_counter()
     try:
-        if isinstance(method, str):
-            allocation = run_method(problem, registers, method, Deadline(timeout), spill_choice, trace=trace)
-        else:
-            assignment, faults = _ask(method, problem, registers, timeout)
-            if faults:
-                return Outcome(None, faults, assignment, seconds=time.perf_counter() - start)
-            allocation = Allocation(problem, _coloring(problem, registers, assignment), method.name, registers)
-    except MeetpointError as error:
-        if isinstance(method, str) and not isinstance(error, AllocatorError):
-            raise
+        allocation = run_method(problem, registers, method, Deadline(timeout), spill_choice, trace=trace)
+    except AllocatorError as error:
         return Outcome(failure=error, seconds=time.perf_counter() - start)
     seconds = time.perf_counter() - start
-    faults = faults_of(allocation)
-    return (
-        Outcome(None, faults, allocation.assignment, None, seconds) if faults else Outcome(allocation, seconds=seconds)
-    )
+    if faults := faults_of(allocation):
+        return Outcome(None, faults, allocation.assignment, None, seconds)
+    return Outcome(allocation, seconds=seconds)
 
 
-def _ask(plugin: Plugin, problem: Problem, registers: int, timeout: float) -> tuple[Places, list[Fault]]:
+def _attempt_theirs(problem: Problem, registers: int, plugin: Plugin, timeout: float | None, rewrites: bool) -> Outcome:
+    function = as_program(problem, "function to rewrite").source if rewrites else None
+    plugin.prepare()
+    start = time.perf_counter()
+    try:
+        if function is None:
+            assignment, judged = _ask(plugin, problem, registers, timeout)
+            rejected = assignment if judged.faults else {}
+            return Outcome(judged.allocation, judged.faults, rejected, None, time.perf_counter() - start)
+        answer = plugin.rewrite(function, problem.machine or registers, timeout)
+    except MeetpointError as error:
+        return Outcome(failure=error, seconds=time.perf_counter() - start)
+    seconds = time.perf_counter() - start
+    judged = judge(problem, registers, answer, Deadline(timeout), plugin.name)
+    return Outcome(judged.allocation, judged.faults, {}, None, seconds, answer.function, judged.liberties)
+
+
+def _ask(plugin: Plugin, problem: Problem, registers: int, timeout: float | None) -> tuple[Places, Judged]:
     """A plug-in colors graphs. While its reloads find no register, it is asked again, with the spill code."""
     if isinstance(problem, GraphProblem):
         answer = plugin.assign(to_data(problem.graph_with_costs(), registers), timeout)
-        return answer, check_graph(problem.source, answer, registers)
-    assert isinstance(problem, ProgramProblem)
+        return answer, judge(problem, registers, answer, Deadline(timeout), plugin.name)
     spilled = set(problem.in_memory)
     while True:
         graph = problem.graph(spilled)
@@ -138,25 +178,9 @@ def _ask(plugin: Plugin, problem: Problem, registers: int, timeout: float) -> tu
         temporaries = {name for node, name in graph.distinct_names.items() if node not in graph.weights}
         assignment: Places = {problem.names[v]: None for v in sorted(spilled)}
         assignment |= {name: place for name, place in answer.items() if name not in temporaries}
-        faults = check_function(problem.function, assignment, registers)
-        kept = in_registers(assignment)
+        judged = judge(problem, registers, assignment, Deadline(timeout), plugin.name, phis_together=False)
+        kept = in_registers(assignment, problem.machine)
         now = {v for v in problem.variables if problem.names[v] not in kept}
-        if now <= spilled or {fault.kind for fault in faults} != {"reload"}:
-            return assignment, faults
+        if now <= spilled or {fault.kind for fault in judged.faults} != {"reload"}:
+            return assignment, judged
         spilled |= now
-
-
-def _coloring(problem: Problem, registers: int, assignment: Places) -> Coloring:
-    """A valid assignment in our own terms. A register that is not one of ours takes a free color."""
-    kept = in_registers(assignment)
-    color_of = {name: color for color, name in enumerate(problem.register_names(registers))}
-    variables = [v for v in problem.variables if v in problem.weights]
-    used = {kept[problem.names[v]] for v in variables if problem.names[v] in kept}
-    taken = {*problem.fixed.values(), *(color_of[name] for name in used if name in color_of)}
-    for name in sorted(used - color_of.keys()):
-        color_of[name] = lowest_free(taken)
-        taken.add(color_of[name])
-    colors = {v: color_of[kept[problem.names[v]]] for v in variables if problem.names[v] in kept}
-    spilled = frozenset(variables) - colors.keys()
-    neighbors = problem.graph(spilled).neighbors
-    return Coloring(spilled, first_fit(neighbors, neighbors, colors | dict(problem.fixed)))

@@ -1,28 +1,25 @@
 """Search for a small input on which an allocator is invalid or worse than the optimum."""
 
 import random
-from collections.abc import Callable, Iterator
-from itertools import combinations
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 from attrs import frozen
 
-from alloc.audit.allocate import METHODS
-from alloc.audit.compare import COMPARE_TIMEOUT, Comparison, Outcome, attempt
+from alloc.audit.allocate import ALL_METHODS, SPLITTING_METHODS, target_of
+from alloc.audit.cases import KINDS
+from alloc.audit.compare import COMPARE_TIMEOUT, Comparison, Outcome, attempt, beside_the_best
+from alloc.audit.gaps import SPLIT, WHOLE
 from alloc.audit.plugins import Plugin, as_plugin
+from alloc.audit.verify import oracle_for
 from alloc.formats import Subject
-from alloc.formats.node_link import from_data
-from alloc.machine.machine import TooFewRegistersError, check_register_count
-from alloc.model.problem import problem_of
+from alloc.machine.machine import Machine, TooFewRegistersError
+from alloc.model.allocation import Allocation
+from alloc.model.problem import Problem, ProgramProblem, problem_of
 from alloc.oracle.clock import Deadline
 from dataflow.errors import InputError
-from dataflow.formats import parse, unparse
-from dataflow.teach.generate import random_source
-from dataflow.text import unknown
-
-Case = TypeVar("Case")
-_Edges = tuple[int, frozenset[tuple[int, int]]]  # the number of nodes, and the edges
-_TRIES_A_SIZE = 150
+from dataflow.text import PathLike, unknown
+from dataflow.waiting import seconds_of
 
 
 @frozen
@@ -32,51 +29,19 @@ class Counterexample:
     comparison: Comparison
     tries: int
     minimal: bool  # nothing more can be removed; false if time ran out first
+    against: str = WHOLE
+
+    @property
+    def best(self) -> Allocation | None:
+        """The allocation that the method loses to."""
+        return self.comparison.outcomes[self.against].allocation
 
 
 @frozen
-class _Kind(Generic[Case]):
-    generate: Callable[[random.Random, int], Case]
-    smaller: Callable[[Case], Iterator[Case]]
-    subject: Callable[[Case], Subject]
-
-
-def _random_graph(rng: random.Random, size: int) -> _Edges:
-    density = rng.uniform(0.3, 0.8)
-    return size, frozenset(pair for pair in combinations(range(size), 2) if rng.random() < density)
-
-
-def _smaller_graphs(graph: _Edges) -> Iterator[_Edges]:
-    """Without a node, without an edge, or with two nodes made one, which shortens a cycle."""
-    size, edges = graph
-
-    def dropping(gone: int, heir: int | None) -> _Edges:
-        pairs = ([heir if v == gone else v for v in edge] for edge in edges)
-        kept = (sorted(v - (v > gone) for v in pair if v is not None) for pair in pairs)
-        return size - 1, frozenset((pair[0], pair[-1]) for pair in kept if pair[0] != pair[-1])
-
-    yield from (dropping(node, None) for node in range(size))
-    yield from ((size, edges - {edge}) for edge in sorted(edges))
-    yield from (dropping(b, a) for a, b in combinations(range(size), 2))
-
-
-def _graph_subject(graph: _Edges) -> Subject:
-    names = [chr(ord("a") + n) if n < 26 else f"n{n}" for n in range(graph[0])]
-    return from_data({"name": "case", "nodes": names, "edges": [(names[a], names[b]) for a, b in sorted(graph[1])]}, "")
-
-
-def _smaller_programs(lines: list[str]) -> Iterator[list[str]]:
-    return (lines[:n] + lines[n + 1 :] for n in range(len(lines)))
-
-
-KINDS: dict[str, _Kind[Any]] = {
-    "graphs": _Kind(_random_graph, _smaller_graphs, _graph_subject),
-    "programs": _Kind(  # written and read again, so that messages give the lines of the saved file
-        lambda rng, size: random_source(rng, rng.randint(1, 4), size).splitlines(),
-        _smaller_programs,
-        lambda lines: parse(unparse(parse("\n".join(lines))))["main"],
-    ),
-}
+class _Loss:
+    problem: Problem
+    theirs: Outcome
+    best: Outcome
 
 
 def _symptom(outcome: Outcome) -> str:
@@ -88,62 +53,80 @@ def _symptom(outcome: Outcome) -> str:
 
 def hunt(
     method: Plugin | str | Callable[[Any, int], Any],
-    registers: int,
+    registers: int | None = None,
     *,
-    kind: str = "graphs",
+    kind: str | None = None,
     seed: int = 0,
     cost: str = "loops",
-    timeout: float = COMPARE_TIMEOUT,
+    timeout: float | None = COMPARE_TIMEOUT,
+    machine: Machine | PathLike | None = None,
+    rewrites: bool = False,
+    against: str | None = None,
+    valid_only: bool = False,
 ) -> Counterexample | None:
     """`method` is one of ours by name, or a user's allocator. Finding nothing proves nothing.
+
+    The `kind` of case is graphs, and it is held `against` exact. For a method that splits or `rewrites`, they are
+    programs and exact-split. With `valid_only`, a valid allocation never loses.
 
     >>> len(hunt("chaitin", registers=2).subject.names)
     4
     """
-    check_register_count(registers)
+    count, target = target_of(None, registers, machine)
+    if isinstance(method, str) and ":" not in method and method not in ALL_METHODS:
+        raise InputError(unknown("method", method, ALL_METHODS))
+    entrant = method if isinstance(method, str) and method in ALL_METHODS else as_plugin(method)
+    name = entrant if isinstance(entrant, str) else entrant.name
+    splits = rewrites or entrant in SPLITTING_METHODS
+    oracle = against or (SPLIT if splits else WHOLE)
+    kind = kind or ("programs" if splits or oracle == SPLIT else "graphs")
     if kind not in KINDS:
         raise InputError(unknown("kind of case", kind, KINDS))
-    if isinstance(method, str) and ":" not in method and method not in METHODS:
-        raise InputError(unknown("method", method, METHODS))
-    entrant = method if isinstance(method, str) and method in METHODS else as_plugin(method)
-    name = entrant if isinstance(entrant, str) else entrant.name
-    cases, rng, deadline = KINDS[kind], random.Random(seed), Deadline(timeout)
-    each = max(1.0, timeout / 5)
+    cases, deadline, each = KINDS[kind], Deadline(timeout), max(1.0, seconds_of(timeout) / 5)
 
-    def loss(case: Any, like: Comparison | None = None) -> Comparison | None:
-        """The comparison, if the method loses; while shrinking, in the same way as before."""
+    def loss(case: Any, like: _Loss | None = None) -> _Loss | None:
+        """Whether the method loses; while shrinking, in the same way as before."""
         try:
-            problem = problem_of(cases.subject(case), cost)
+            subject = cases.subject(case)
         except InputError:  # a line that others need is gone
             return None
+        problem = problem_of(subject, cost, target)
+        oracle_for(problem, oracle)
+        if rewrites and isinstance(problem, ProgramProblem) and len(problem.arriving) > len(problem.source.params):
+            return None  # a compiler may fairly assume that no variable is read before it is written
         try:
-            problem.require(registers)
-            theirs = attempt(problem, registers, entrant, each)
-            if theirs.allocation and not theirs.allocation.cost:
+            problem.require(count)
+            theirs = attempt(problem, count, entrant, each, rewrites=rewrites)
+            if theirs.allocation and (valid_only or not theirs.allocation.cost):
                 return None
-            if like and _symptom(like.outcomes[name]) != _symptom(theirs):
+            if like and _symptom(like.theirs) != _symptom(theirs):
                 return None
-            best = attempt(problem, registers, "exact", each)
+            best = attempt(problem, count, oracle, each)
         except TooFewRegistersError:
             return None
         if not best.allocation or (theirs.allocation and theirs.allocation.exact_cost <= best.allocation.exact_cost):
             return None
-        return Comparison(problem, registers, {name: theirs, "exact": best})
+        return _Loss(problem, theirs, best)
 
-    tries, found = 0, None
+    largest_class = max(len(its_class.registers) for its_class in target.classes) if target else count
+    generated, tries, found = cases.generate(random.Random(seed), largest_class), 0, None
     while found is None:
         tries += 1
         if not deadline.remaining:
             return None
-        case = cases.generate(rng, registers + 2 + min(tries // _TRIES_A_SIZE, rng.randint(2, 8)))
-        found = loss(case)
-    shrinking = Deadline(timeout)
-    while True:
+        found = loss(case := next(generated))
+    shrinking, minimal = Deadline(timeout), False
+    while shrinking.remaining and not minimal:
         for smaller in cases.smaller(case):
             if not shrinking.remaining:
-                return Counterexample(cases.subject(case), name, found, tries, minimal=False)
+                break
             if again := loss(smaller, found):
                 case, found = smaller, again
                 break
         else:
-            return Counterexample(cases.subject(case), name, found, tries, minimal=True)
+            minimal = True
+    outcomes = {name: found.theirs, oracle: found.best}
+    if WHOLE not in outcomes:
+        outcomes[WHOLE] = attempt(found.problem, count, WHOLE, each)
+    comparison = beside_the_best(found.problem, count, outcomes, each)
+    return Counterexample(cases.subject(case), name, comparison, tries, minimal, oracle)

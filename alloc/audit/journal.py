@@ -10,23 +10,57 @@ from contextlib import contextmanager, suppress
 from attrs import evolve
 
 from alloc.audit.records import Record
-from alloc.audit.workers import Settings
+from alloc.audit.workers import Settings, Task, VerifySettings
 from alloc.formats import Subject
 from alloc.formats.node_link import to_data
+from alloc.formats.rewritten import Rewritten
 from alloc.graph.graph import Graph
+from alloc.model.cost import Profile
 from dataflow.errors import InputError
 
 _LINE_START = b'{"key":'
 
 
-def key_of(subject: Subject, settings: Settings) -> str:
+def key_of(task: Task, settings: Settings | VerifySettings) -> str:
     """Changes with the function and with every option but the timeout, so that a stale result is never reused."""
-    if isinstance(subject, Graph):
-        content: object = to_data(subject)
-    else:
-        content = str(subject), subject.params, [block.live_out for block in subject.blocks]
-    question = subject.file, subject.name, content, evolve(settings, timeout=0)
+    subject, answer = task.subject, task.answer
+    question: tuple[object, ...] = subject.file, subject.name, _content(subject), evolve(settings, timeout=0)
+    # What only some runs have is added only by those, so that the keys of the others stay as they always were.
+    if isinstance(answer, Rewritten):
+        lines = [instruction.line for instruction in answer.function.instructions()]
+        question += (_content(answer.function), lines, answer.flaws, sorted(answer.saved))
+    elif answer is not None:
+        question += (answer,)
+    if machine := task.machine:
+        types = {} if isinstance(subject, Graph) else subject.types
+        question += (machine.name, machine.classes, dict(machine.subclasses), types)
+    if isinstance(task.profile, Profile):
+        question += (sorted(task.profile.blocks.items()), sorted(task.profile.edges.items()))
+    if isinstance(settings, Settings) and settings.rewrites:
+        question += ("rewrites",)
     return hashlib.sha256(repr(question).encode()).hexdigest()[:32]
+
+
+def _content(subject: Subject) -> object:
+    if isinstance(subject, Graph):
+        return to_data(subject)
+    return str(subject), subject.params, [block.live_out for block in subject.blocks]
+
+
+def _is_settled(record: Record) -> bool | None:
+    """Whether more time could not improve it. None if it is no result at all."""
+    if "error" in record:
+        return None
+    optima = [record.get("split_optimum")]
+    if "methods" not in record:
+        optima.append(record["optimum"])
+        finished = all(fault["kind"] != "timeout" for fault in record["faults"])
+    elif record["methods"]["exact"]["valid"]:
+        optima.append(record["methods"]["exact"])
+        finished = all(result["valid"] for result in record["methods"].values())
+    else:
+        return None
+    return finished and all(best["optimal"] for best in optima if best)
 
 
 class Journal:
@@ -42,13 +76,13 @@ class Journal:
 
     def _read(self, line: bytes, number: int) -> None:
         if not _LINE_START.startswith(line.removeprefix(codecs.BOM_UTF8).strip()[: len(_LINE_START)]):
-            raise InputError("this is not a results file of `alloc compare`", self.path, number)
+            raise InputError("this is not a results file of `alloc compare` or `alloc verify`", self.path, number)
         self.cut_short = not line.endswith(b"\n")
         with suppress(ValueError, RecursionError, KeyError, TypeError):
             record = json.loads(line)
-            methods = record["methods"]
-            if methods["exact"]["valid"]:
-                settled = methods["exact"]["optimal"] and all(result["valid"] for result in methods.values())
+            if (settled := _is_settled(record)) is not None:
+                for result in record.get("methods", {}).values():  # older results know only one optimum
+                    result.setdefault("split_gap", None)
                 self.finished[record["key"]] = record, float("inf" if settled else record["timeout"])
 
     def find(self, key: str, timeout: float) -> Record | None:

@@ -1,4 +1,4 @@
-"""A user's own allocator: a Python function, or a program that reads a JSON graph and prints an assignment."""
+"""A user's own allocator, as a Python function or a program. It colors a graph, or rewrites a function."""
 
 import importlib
 import json
@@ -12,19 +12,24 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from attrs import frozen
 
+from alloc.formats.answers import as_answer, parse_rewritten, text_to_rewrite
 from alloc.formats.assignments import Places, from_mapping, parse_assignment
-from alloc.formats.node_link import to_networkx
-from alloc.machine.machine import AllocatorError
+from alloc.formats.node_link import for_export, to_networkx
+from alloc.formats.rewritten import Rewritten
+from alloc.machine.machine import AllocatorError, Machine
+from alloc.model.allocation import Allocation
 from dataflow import limits
 from dataflow.batch.child import Child, CrashError, ending, raised, start, stop
 from dataflow.errors import InputError, MeetpointError
-from dataflow.text import hint
+from dataflow.ir import Function, Program
+from dataflow.text import hint, write_text
 from dataflow.waiting import seconds_of
 
+T = TypeVar("T")
 _IMPORT_SECONDS = 60.0
 _PRINTED_BYTES = 2**20  # shown of what a Python plug-in prints in one call
 _WINDOWS = os.name == "nt"
@@ -40,6 +45,10 @@ class Plugin:
         """Its answer for a graph in node-link form."""
         raise NotImplementedError
 
+    def rewrite(self, function: Function, target: Machine | int, timeout: float | None) -> Rewritten:
+        """Its answer for a function."""
+        raise NotImplementedError
+
 
 @frozen
 class InProcess(Plugin):
@@ -52,13 +61,24 @@ class InProcess(Plugin):
         return str(getattr(self.function, "__name__", "allocator"))
 
     def assign(self, graph: dict[str, Any], timeout: float | None) -> Places:
+        return from_mapping(self._call(to_networkx(graph), graph["graph"]["registers"]))
+
+    def rewrite(self, function: Function, target: Machine | int, timeout: float | None) -> Rewritten:
+        answer = self._call(function, target)
+        answer = answer.function if isinstance(answer, Allocation) else answer
+        if isinstance(answer, str):
+            return parse_rewritten(answer, "its answer", function, target)
+        if isinstance(answer, Function | Program) and isinstance(found := as_answer(answer, function.name), Rewritten):
+            return found
+        raise AllocatorError(f"it must return a function or the text of one; this is a {type(answer).__name__}")
+
+    def _call(self, *arguments: Any) -> Any:
         try:
-            answer = self.function(to_networkx(graph), graph["graph"]["registers"])
+            return self.function(*arguments)
         except MemoryError:
             raise
         except Exception as error:
             raise AllocatorError(raised(error, __file__)) from error
-        return from_mapping(answer)
 
 
 def _find(name: str, folder: str) -> Callable[[Any, int], Any]:
@@ -88,6 +108,10 @@ def _assign(name: str, folder: str, graph: dict[str, Any]) -> Places:
     return InProcess(_find(name, folder)).assign(graph, 0)
 
 
+def _rewrite(name: str, folder: str, function: Function, target: Machine | int) -> Rewritten:
+    return InProcess(_find(name, folder)).rewrite(function, target, 0)
+
+
 @frozen
 class Module(Plugin):
     """`module:function` or `path/file.py:function`, imported from `folder` in a process of its own."""
@@ -109,9 +133,15 @@ class Module(Plugin):
                 raise InputError(f"cannot import {self.name}: {error}") from None
 
     def assign(self, graph: dict[str, Any], timeout: float | None) -> Places:
+        return self._call(_assign, timeout, graph)
+
+    def rewrite(self, function: Function, target: Machine | int, timeout: float | None) -> Rewritten:
+        return self._call(_rewrite, timeout, function, target)
+
+    def _call(self, work: Callable[..., T], timeout: float | None, *arguments: object) -> T:
         self.prepare()
         try:
-            return self._child.call(_assign, self.name, self.folder, graph, timeout=seconds_of(timeout))
+            return self._child.call(work, self.name, self.folder, *arguments, timeout=seconds_of(timeout))
         except CrashError as error:
             raise AllocatorError(error.message) from None
 
@@ -150,12 +180,25 @@ class Command(Plugin):
         self._words()
 
     def assign(self, graph: dict[str, Any], timeout: float | None) -> Places:
+        printed = self._run(self._words(), json.dumps(for_export(graph)), timeout)
+        return parse_assignment(printed, "its output", "print anything else to standard error")
+
+    def rewrite(self, function: Function, target: Machine | int, timeout: float | None) -> Rewritten:
+        """The function is on standard input, and in a `{file}` if the command asks for one. `{k}` is K."""
+        text, extension = text_to_rewrite(function)
+        registers = target if isinstance(target, int) else len(target.registers)
+        with tempfile.TemporaryDirectory() as folder:
+            write_text(path := os.path.join(folder, "before" + extension), text)
+            words = [word.replace("{k}", str(registers)).replace("{file}", path) for word in self._words()]
+            return parse_rewritten(self._run(words, text, timeout), "its output", function, target)
+
+    def _run(self, words: list[str], text: str, timeout: float | None) -> str:
         # Files, not pipes: a program that never reads, or never stops printing, cannot block us.
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-            given.write(json.dumps(graph).encode())
+            given.write(text.encode())
             given.seek(0)
             try:
-                process = start(self._words(), stdin=given, stdout=out, stderr=err)
+                process = start(words, stdin=given, stdout=out, stderr=err)
             except OSError as error:
                 raise AllocatorError(f"it cannot be started: {error.strerror}") from None
             end = time.monotonic() + seconds_of(timeout)
@@ -176,7 +219,7 @@ class Command(Plugin):
         if process.returncode:
             last_line = complaint.strip().rpartition("\n")[2]
             raise AllocatorError(f"it {ending(process.returncode)}" + (f": {last_line}" if last_line else ""))
-        return parse_assignment(printed, "its output", "print anything else to standard error")
+        return printed
 
 
 def as_plugin(allocator: Plugin | str | Callable[[Any, int], Any]) -> Plugin:

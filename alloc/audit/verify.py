@@ -1,41 +1,51 @@
 """Judge somebody's allocation: is it valid, and how far from the optimum?"""
 
+import os
 from fractions import Fraction
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
-from alloc.audit.allocate import TIMEOUT, checked, register_count, run_method
-from alloc.check.assignment import Assignment, check_function, check_graph, in_registers, sharing
-from alloc.check.fault import Fault
-from alloc.check.needed import Needed
-from alloc.check.pricing import bill
-from alloc.check.rewritten import check_rewritten
-from alloc.formats import Subject, as_subject
-from alloc.formats.assignments import from_mapping
-from alloc.graph.graph import Graph
-from alloc.machine.machine import Cost, TooFewRegistersError, is_slot, plain
+from alloc.audit.allocate import TIMEOUT, checked, run_method, target_of
+from alloc.audit.gaps import (
+    ORACLES,
+    SPLIT,
+    WHOLE,
+    Gaps,
+    LoopCost,
+    bound_notes,
+    can_split,
+    gap_range,
+    gap_within,
+    loop_costs,
+    proved_gap,
+    split_gap_range,
+    split_optimum,
+)
+from alloc.audit.theirs import Answer, Judged, judge
+from alloc.check.fault import Fault, status_of
+from alloc.formats import Input, Subject, as_subject
+from alloc.formats.answers import as_answer, read_answers
+from alloc.formats.rewritten import Rewritten
+from alloc.machine.machine import Cost, Machine, TooFewRegistersError, plain
 from alloc.model.allocation import Allocation
-from alloc.model.cost import Tally
-from alloc.model.problem import Problem, ProgramProblem, problem_of
+from alloc.model.cost import CostModel
+from alloc.model.problem import Problem, problem_of
 from alloc.oracle.clock import Deadline, Interrupted
 from dataflow.display import Displayed
 from dataflow.errors import InputError, UnsupportedError
-from dataflow.ir import Function
+from dataflow.text import PathLike, unknown
 
-
-def gap_range(cost: Cost, best: Allocation) -> tuple[Cost, Cost]:
-    """The least and the most by which a cost can exceed the optimum. They agree once it is proved."""
-    return cost - best.exact_cost, cost - (best.bound or 0)
-
-
-def proved_gap(gaps: tuple[Cost, Cost] | None) -> int | float | None:
-    return plain(gaps[0]) if gaps and gaps[0] == gaps[1] else None
+# Where the gap is held to exact-split, the other oracle only gets a glance.
+_GLANCE_SECONDS, _GLANCE_INSTRUCTIONS = 2.0, 150
 
 
 @frozen
 class Verdict(Displayed):
-    """`optimum` is the oracle's answer, which says whether it is proved. An invalid allocation has none."""
+    """`optimum` is the answer of exact, and `split_optimum` that of exact-split; each says whether it is proved.
+
+    An allocation that is not valid has neither.
+    """
 
     name: str
     registers: int
@@ -43,10 +53,19 @@ class Verdict(Displayed):
     exact_cost: Cost | None = None
     optimum: Allocation | None = None
     notes: tuple[str, ...] = ()
+    split_optimum: Allocation | None = None
+    allocation: Allocation | None = field(default=None, eq=False)  # the one that was judged, if it is valid
+    machine: Machine | None = None
+    against: str = WHOLE  # the oracle that `within` asks
 
     @property
     def valid(self) -> bool:
         return not self.faults
+
+    @property
+    def status(self) -> str:
+        """`valid`, `invalid`, or `cannot check` where it found no fault but could not finish."""
+        return status_of(self.faults)
 
     @property
     def errors(self) -> list[str]:
@@ -57,7 +76,12 @@ class Verdict(Displayed):
         return None if self.exact_cost is None else plain(self.exact_cost)
 
     @property
-    def gap_range(self) -> tuple[Cost, Cost] | None:
+    def counts(self) -> dict[str, int] | None:
+        """As for an `Allocation`."""
+        return self.allocation.counts if self.allocation else None
+
+    @property
+    def gap_range(self) -> Gaps | None:
         return gap_range(self.exact_cost, self.optimum) if self.optimum and self.exact_cost is not None else None
 
     @property
@@ -65,83 +89,108 @@ class Verdict(Displayed):
         """The cost less the optimum, if that is proved. Splitting live ranges can make it negative."""
         return proved_gap(self.gap_range)
 
+    @property
+    def split_gap_range(self) -> Gaps | None:
+        best, cost = self.split_optimum, self.exact_cost
+        return split_gap_range(cost, best) if best and cost is not None else None
+
+    @property
+    def split_gap(self) -> int | float | None:
+        """The cost less that of the best allocation of any kind, if that is proved. It is never negative."""
+        return proved_gap(self.split_gap_range)
+
+    @property
+    def loops(self) -> list[tuple[LoopCost, LoopCost]]:
+        """For the code outside loops and then for each loop: what this allocation adds, and what the best does."""
+        return list(zip(loop_costs(self.allocation), loop_costs(self.split_optimum)))
+
     def within(self, max_gap: Cost | float, relative: bool = False) -> bool | None:
         """Whether the gap is at most this, or at most this share of the optimum. None if that is not known."""
-        if self.exact_cost is None or self.optimum is None:
-            return self.valid
-        gap = Fraction(str(max_gap))
-        surely, possibly = (
-            self.exact_cost - optimum <= (gap * optimum if relative else gap)
-            for optimum in (self.optimum.bound or 0, self.optimum.exact_cost)
-        )
-        return surely if surely == possibly else None
+        best = self.split_optimum if self.against == SPLIT else self.optimum
+        if self.exact_cost is None or best is None:
+            return None if self.valid and self.against == SPLIT else self.valid
+        return gap_within(self.exact_cost, (best.bound or 0, best.exact_cost), Fraction(str(max_gap)), relative)
 
 
 def verify(
-    subject: Any, allocation: Any, registers: int | None = None, *, cost: str = "loops", timeout: float = TIMEOUT
+    subject: Any,
+    allocation: Any,
+    registers: int | None = None,
+    *,
+    cost: CostModel = "loops",
+    timeout: float | None = TIMEOUT,
+    machine: Machine | PathLike | None = None,
+    against: str | None = None,
 ) -> Verdict:
-    """Check an assignment (a mapping from name to register), an `Allocation`, or a rewritten function.
+    """Check an assignment (a mapping from name to register), an `Allocation`, a rewritten function, or a file of one.
+
+    `against` is exact or exact-split; by default the second if there is a `machine`.
 
     >>> import networkx
     >>> verify(networkx.Graph([("a", "b")]), {"a": 0, "b": 0}, registers=2).errors
     ['a and b interfere, but share r0']
     """
     deadline, subject = Deadline(timeout), as_subject(subject)
-    registers = register_count(subject, registers)
-    problem = problem_of(subject, cost)
-    if isinstance(allocation, Function):
-        faults, spent = _judge_rewritten(problem, allocation, registers)
-        notes = list(problem.notes)
-        how = "splits live ranges or recomputes values"
-    else:
-        assignment = from_mapping(allocation.assignment if isinstance(allocation, Allocation) else allocation)
-        faults, spent = check_assignment(subject, problem, assignment, registers), assignment_cost(problem, assignment)
-        notes = [*problem.notes, *_slot_warnings(problem, assignment)]
-        how = "leaves no spare register for the copies of its phis, and so needs swaps or moves within memory"
-    if faults:
-        return Verdict(subject.name, registers, tuple(faults), notes=tuple(notes))
+    registers, machine = target_of(subject, registers, machine)
+    problem = problem_of(subject, cost, machine)
+    answer = _answer(subject, allocation, machine)
+    return verdict_on(problem, registers, answer, deadline, against)
 
-    def beside(optimum: Allocation) -> Verdict:
-        if spent < (optimum.bound or 0):
-            notes.append(f"It beats the optimum, which spills whole variables only: it {how}. That is no error.")
-        return Verdict(subject.name, registers, (), spent, checked(optimum), tuple(notes))
 
+def _answer(subject: Subject, allocation: Any, machine: Machine | None) -> Answer:
+    if isinstance(allocation, str | os.PathLike):
+        return read_answers(allocation, Input(subject.file, (subject,)), (subject,), machine=machine)[subject.name]
+    if isinstance(allocation, Allocation):
+        says_it_all = not (allocation.splits or allocation.problem.machine) or allocation.function is None
+        allocation = allocation.assignment if says_it_all else allocation.function
+    return as_answer(allocation, subject.name)
+
+
+def oracle_for(problem: Problem, against: str | None) -> str:
+    if against is None:
+        return SPLIT if problem.machine and can_split(problem) else WHOLE
+    if against not in ORACLES:
+        raise InputError(unknown("oracle", against, ORACLES))
+    if against == SPLIT and not can_split(problem):
+        raise UnsupportedError("exact-split needs code, and the cost loops, accesses or profile", problem.file)
+    return against
+
+
+def verdict_on(problem: Problem, registers: int, answer: Answer, deadline: Deadline, against: str | None) -> Verdict:
+    against = oracle_for(problem, against)
+    judged = judge(problem, registers, answer, deadline)
+    notes = (*problem.notes, *judged.notes)
+    verdict = Verdict(problem.name, registers, tuple(judged.faults), judged.cost, None, notes)
+    verdict = evolve(verdict, allocation=judged.allocation, machine=problem.machine, against=against)
+    if judged.faults:
+        return verdict
     try:
-        return beside(run_method(problem, registers, "exact", deadline))
+        share = deadline if against == SPLIT else deadline.within(deadline.remaining / 2)
+        best, why_not = split_optimum(problem, registers, share)
     except Interrupted as interrupt:
-        raise Interrupted(beside(interrupt.best)) from None
+        raise Interrupted(_with_split(verdict, judged, checked(interrupt.best), [])) from None
+    verdict = _with_split(verdict, judged, best, why_not)
+    if against == SPLIT:
+        if problem.length > _GLANCE_INSTRUCTIONS:
+            return verdict
+        deadline = deadline.within(_GLANCE_SECONDS)
+    how = "splits live ranges or recomputes values" if isinstance(answer, Rewritten) else "".join(judged.liberties)
+    try:
+        return _with_whole(verdict, run_method(problem, registers, WHOLE, deadline), how)
+    except Interrupted as interrupt:
+        raise Interrupted(_with_whole(verdict, interrupt.best, how)) from None
     except TooFewRegistersError:
-        notes.append("Spilling whole variables cannot fit so few registers, so there is no optimum to compare with.")
-        return Verdict(subject.name, registers, (), spent, None, tuple(notes))
+        note = "Spilling whole variables cannot fit so few registers, so there is no such optimum to compare with."
+        return evolve(verdict, notes=(*verdict.notes, note))
 
 
-def check_assignment(subject: Subject, problem: Problem, assignment: Assignment, registers: int) -> list[Fault]:
-    """An assignment for SSA is valid if it works with the phis acting together, or as the copies that we make."""
-    if isinstance(subject, Graph):
-        return check_graph(subject, assignment, registers)
-    assert isinstance(problem, ProgramProblem)
-    if subject.has_phis and not check_function(problem.function, assignment, registers, subject.variables):
-        return []
-    return check_function(subject, assignment, registers, problem.function.variables)
+def _with_split(verdict: Verdict, judged: Judged, best: Allocation | None, why_not: list[str]) -> Verdict:
+    notes = (*verdict.notes, *why_not, *bound_notes(judged.cost or 0, best, judged.liberties))
+    return evolve(verdict, split_optimum=best, notes=notes)
 
 
-def assignment_cost(problem: Problem, assignment: Assignment) -> Cost:
-    spilled = assignment.keys() - in_registers(assignment).keys()
-    return problem.cost(v for v in problem.weights if problem.names[v] in spilled)
-
-
-def _slot_warnings(problem: Problem, assignment: Assignment) -> list[str]:
-    slots = {name: place for name, place in assignment.items() if place and is_slot(place)}
-    clashes = sharing(Needed(problem.function), slots) if slots and isinstance(problem, ProgramProblem) else []
-    return [f"Warning: a slot only means spilled here, but taken literally these clash: {c}." for c in clashes[:1]]
-
-
-def _judge_rewritten(problem: Problem, rewritten: Function, registers: int) -> tuple[list[Fault], Cost]:
-    """Its faults, and its cost: the reads and writes of slots, weighted as a spill's are."""
-    if not isinstance(problem, ProgramProblem):
-        raise InputError("a graph is checked against an assignment, not against a program", rewritten.file)
-    if problem.cost_model == "variables":
-        raise UnsupportedError("a rewritten program has no count of spilled variables; use the cost loops or accesses")
-    inputs = [problem.names[v] for v in problem.arriving[len(problem.function.params) :]]
-    reading = check_rewritten(problem.function, rewritten, registers, inputs)
-    return reading.faults, 0 if reading.faults else Tally.of(*bill(reading, problem.model, inputs)).cost
+def _with_whole(verdict: Verdict, best: Allocation, how: str) -> Verdict:
+    notes = list(verdict.notes)
+    if (verdict.exact_cost or 0) < (best.bound or 0):
+        notes.append(f"It beats exact, which spills whole variables only: it {how}. That is no error.")
+    return evolve(verdict, optimum=checked(best), notes=tuple(notes))

@@ -10,15 +10,34 @@ from typing import TypeAlias
 from alloc.check.fault import Fault
 from alloc.check.needed import Needed
 from alloc.graph.graph import Graph
-from alloc.machine.machine import is_slot, register_operands
+from alloc.machine.machine import Machine, is_slot, register_operands
 from dataflow.ir import Function
-from dataflow.text import count, hint, natural
+from dataflow.text import count, hint, natural, unknown
 
 Assignment: TypeAlias = Mapping[str, str | None]
 
 
-def in_registers(assignment: Assignment) -> dict[str, str]:
-    return {name: place for name, place in assignment.items() if place is not None and not is_slot(place)}
+def in_registers(assignment: Assignment, machine: Machine | None = None) -> dict[str, str]:
+    """On a machine, each register has its first name, even one that looks like a slot."""
+    placed = {name: place for name, place in assignment.items() if place is not None}
+    own = {name: register for name, place in placed.items() if machine and (register := _register(place, machine))}
+    return {name: own.get(name, place) for name, place in placed.items() if name in own or not is_slot(place)}
+
+
+def _register(place: str, machine: Machine) -> str | None:
+    bare = place.lstrip("%$")
+    return next(filter(None, map(machine.register, (place, bare, "%" + bare, place.upper()))), None)
+
+
+def in_cells(assignment: Assignment) -> dict[str, str]:
+    """Those with a certain place in memory, such as `[rbp-8]`. A name such as `s0` only means spilled."""
+    return {name: at for name, at in assignment.items() if at and is_slot(at) and not re.fullmatch("s[0-9]+", at)}
+
+
+def _strangers(where: Mapping[str, str], machine: Machine) -> Iterator[Fault]:
+    for register in dict.fromkeys(where.values()):
+        if register not in machine.class_of:
+            yield Fault("registers", unknown(f"register of {machine.name}", register, machine.registers), (register,))
 
 
 def _could_be_prose(name: str, assignment: Assignment) -> bool:
@@ -49,28 +68,43 @@ def too_many(used: Collection[str], registers: int, spelling: str = "`spill` or 
         yield Fault("registers", message, tuple(names))
 
 
-def check_graph(graph: Graph, assignment: Assignment, registers: int) -> list[Fault]:
+def check_graph(graph: Graph, assignment: Assignment, registers: int, machine: Machine | None = None) -> list[Fault]:
     """A precolored node may be left out."""
     names = {node: graph.names[node] for node in graph.neighbors}
     required = [name for node, name in names.items() if node not in graph.precolored]
     faults = list(_coverage(assignment, required, set(names.values())))
-    given = in_registers(assignment)
+    given, cells = in_registers(assignment, machine), in_cells(assignment)
     where = {node: given[name] for node, name in names.items() if name in given}
-    for node, register in graph.precolored.items():
+
+    def first_name(register: str) -> str:
+        return (machine and _register(register, machine)) or register
+
+    precolored = {node: first_name(register) for node, register in graph.precolored.items()}
+    for node, register in precolored.items():
         if names[node] not in assignment:
             where[node] = register
         elif where.get(node) != register:
             instead = f"in {where[node]}" if node in where else "spilled"
             message = f"{names[node]} is precolored {register}, but is {instead}"
             faults.append(Fault("precolored", message, (names[node],)))
-    reserved = {graph.precolored[node] for node in graph.reserved}
+    reserved = {precolored[node] for node in graph.reserved}
     for node, register in where.items():
         if register in reserved and node not in graph.precolored:
             faults.append(Fault("precolored", f"{names[node]} is in {register}, which is reserved", (names[node],)))
+    usual = machine and (machine.class_for(None) or machine.classes[0]).registers
+    for node, register in where.items() if graph.allowed or usual else ():
+        allowed = graph.allowed.get(node, usual)
+        is_known = not machine or register in machine.class_of
+        if allowed is not None and is_known and node not in precolored and register not in map(first_name, allowed):
+            choice = ", ".join(sorted(allowed, key=natural)) or "no register"
+            faults.append(Fault("machine", f"{names[node]} is in {register}, but may take {choice}", (names[node],)))
+    placed = where | {node: cells[name] for node, name in names.items() if name in cells}
     for a, b in graph.edges():
-        if a in where and where[a] == where.get(b):
-            message = f"{names[a]} and {names[b]} interfere, but share {where[a]}"
+        if a in placed and placed[a] == placed.get(b):
+            message = f"{names[a]} and {names[b]} interfere, but share {placed[a]}"
             faults.append(Fault("conflict", message, (names[a], names[b])))
+    if machine:
+        return [*faults, *_strangers({names[n]: r for n, r in where.items() if n not in graph.reserved}, machine)]
     return [*faults, *too_many(set(where.values()) - reserved, registers)]
 
 
@@ -89,20 +123,28 @@ def sharing(needed: Needed, where: Mapping[str, str]) -> list[Fault]:
 
 
 def check_function(
-    function: Function, assignment: Assignment, registers: int, also_known: Collection[str] = ()
+    function: Function,
+    assignment: Assignment,
+    registers: int,
+    also_known: Collection[str] = (),
+    machine: Machine | None = None,
 ) -> list[Fault]:
+    """What a machine demands beyond the names of its registers shows only in the spill code, and is not checked."""
     needed = Needed(function)
     runs = function.holding(needed.cfg.blocks)
     faults = list(_coverage(assignment, runs.variables, {*function.variables, *also_known}))
     present = set(runs.variables)
-    where = {name: register for name, register in in_registers(assignment).items() if name in present}
+    where = {name: register for name, register in in_registers(assignment, machine).items() if name in present}
     for name in runs.addressed:
         if name in where:
             message = f"{name} is in {where[name]}, but its address is taken, so it must be spilled"
             faults.append(Fault("machine", message, (name,)))
+    faults += sharing(needed, in_cells(assignment) | where)
+    if machine:
+        return [*faults, *_strangers(where, machine)]
     spilled = present.intersection(assignment) - where.keys()
     reloads = sorted(_reloads(needed, where, spilled, registers), key=lambda fault: fault.line)
-    return [*faults, *sharing(needed, where), *too_many(set(where.values()), registers), *reloads]
+    return [*faults, *too_many(set(where.values()), registers), *reloads]
 
 
 def _reloads(needed: Needed, where: Mapping[str, str], spilled: set[str], registers: int) -> Iterator[Fault]:

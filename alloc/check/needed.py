@@ -19,10 +19,10 @@ class Needed:
         self.at_end: list[set[str]] = [set() for _ in cfg.blocks]
         written, todo, ends = [], [], []
         for node, block in enumerate(cfg.blocks):
-            seen: set[str | None] = set()
+            seen: set[str] = set()
             for instruction in block.body:
                 todo += [(node, name) for name in instruction.uses if name not in seen]
-                seen.add(instruction.dest)
+                seen.update(instruction.results)
             written.append(seen)
             ends += [(node, name) for name in block.live_out]
             for source in cfg.predecessors[node] if block.phis else ():
@@ -50,7 +50,7 @@ class Needed:
         that are needed after it. The set is reused."""
         needed = set(self.at_end[node])
         for instruction in reversed(self.cfg.blocks[node].body):
-            needed.discard(instruction.dest or "")
+            needed.difference_update(instruction.results)
             yield instruction, needed
             needed.update(instruction.uses)
 
@@ -66,5 +66,5 @@ class Needed:
                     shares = {operand} - results
                     yield str(phi.dest), together - shares - {phi.dest}, phi.line
             for instruction, needed in self.backward(node):
-                if instruction.dest is not None:
-                    yield instruction.dest, needed - {instruction.copied}, instruction.line
+                for name in instruction.results:
+                    yield name, needed.union(instruction.results) - {name, instruction.copied}, instruction.line

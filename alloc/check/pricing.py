@@ -113,7 +113,7 @@ def blocks_behind(reading: Reading) -> list[set[str]]:
     return [covered[loop] for loop in loops]
 
 
-def liberties(reading: Reading) -> Iterable[str]:
+def liberties(reading: Reading, inputs: Collection[str]) -> Iterable[str]:
     """What the rewrite does that no solution for the original could, and so the bound of exact-split does not cover."""
     alignment, solution = reading.alignment, reading.solution
     assert alignment and solution
@@ -129,6 +129,10 @@ def liberties(reading: Reading) -> Iterable[str]:
         yield "repeats code that the original has once"
     if solution.code.in_memory - solution.homes.keys():
         yield "gives no home to a variable whose address is taken but never used"
+    original = alignment.original
+    placed = len(alignment.places.text.params) >= len(original.params) + len(inputs)
+    if original.traits.implicit_inputs and not placed and set(inputs).difference(reading.inputs, original.globals):
+        yield "gives no place to an input whose value is never used"
     commuting = (r.instruction for p in alignment.pieces for r in p.rows if r.twin and len(r.twin.orders) > 1)
     if any(result.tied is not None for i in commuting if i.signature for result in i.signature.results):
         yield "may commute the operands of an instruction that overwrites one of them"

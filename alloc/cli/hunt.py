@@ -5,16 +5,19 @@ from pathlib import Path
 
 import click
 
+from alloc.audit.allocate import ALL_METHODS
+from alloc.audit.cases import KINDS
 from alloc.audit.compare import COMPARE_TIMEOUT
-from alloc.audit.hunt import KINDS, Counterexample
+from alloc.audit.gaps import ORACLES
+from alloc.audit.hunt import Counterexample
 from alloc.audit.hunt import hunt as search
 from alloc.audit.plugins import Plugin
 from alloc.audit.records import comparison_record
-from alloc.cli import options
+from alloc.cli import judging, options
 from alloc.formats import node_link
 from alloc.graph.graph import Graph
-from alloc.heuristics import HEURISTICS
-from alloc.render.reports import counterexample_parts
+from alloc.machine.machine import Machine
+from alloc.render.comparison import counterexample_parts
 from dataflow import formats
 from dataflow.cli import common
 from dataflow.ir import Program
@@ -30,14 +33,19 @@ from dataflow.text import fresh, write_text
     "-k",
     "--registers",
     type=click.IntRange(1, 64),
-    required=True,
     metavar="K",
     help="How many registers there are.",
 )
-@click.option("--method", type=click.Choice(list(HEURISTICS)), help="One of ours.  [default: briggs]")
+@options.machine_option
+@click.option(
+    "--method", type=click.Choice([m for m in ALL_METHODS if m not in ORACLES]), help="One of ours.  [default: briggs]"
+)
 @options.allocator_option
 @options.command_option
-@common.choice("--kind", KINDS, "What to generate.")
+@judging.rewrites_option
+@click.option("--kind", type=click.Choice(list(KINDS)), help="What to generate.  [default: graphs, where they will do]")
+@judging.against_option("The optimum to lose to.  [default: exact-split for what splits or rewrites, and else exact]")
+@click.option("--valid-only", is_flag=True, help="Look only for an invalid allocation, whatever the cost.")
 @click.option("--seed", type=int, default=0, show_default=True, help="The same seed gives the same case.")
 @options.cost_option
 @common.timeout_option(COMPARE_TIMEOUT, "For the search, and again for shrinking.")
@@ -49,11 +57,15 @@ from dataflow.text import fresh, write_text
 )
 @common.format_option()
 def hunt(
-    registers: int,
+    registers: int | None,
+    machine: Machine | None,
     method: str | None,
     allocators: tuple[str, ...],
     commands: tuple[str, ...],
-    kind: str,
+    rewrites: bool,
+    kind: str | None,
+    against: str | None,
+    valid_only: bool,
     seed: int,
     cost: str,
     timeout: float,
@@ -67,7 +79,20 @@ def hunt(
     ] or ["briggs"]
     if len(entrants) > 1:
         raise click.UsageError("give just one of --method, --allocator and --command")
-    found = search(entrants[0], registers, kind=kind, seed=seed, cost=cost, timeout=timeout)
+    if rewrites and isinstance(entrants[0], str):
+        raise click.UsageError("--rewrites goes with --allocator or --command")
+    found = search(
+        entrants[0],
+        registers,
+        kind=kind,
+        seed=seed,
+        cost=cost,
+        timeout=timeout,
+        machine=machine,
+        rewrites=rewrites,
+        against=against,
+        valid_only=valid_only,
+    )
     if found is None:
         common.report(
             format,
@@ -92,8 +117,13 @@ def _save(found: Counterexample, folder: Path) -> list[str]:
         if isinstance(subject, Graph)
         else {"case.tac": formats.unparse(Program((subject,)))}
     )
-    for name, method in ("losing.json", found.method), ("optimum.json", "exact"):
-        files[name] = json.dumps(methods[method]["assignment"], indent=1) + "\n"
+    for name, method in ("losing", found.method), ("optimum", found.against):
+        outcome = found.comparison.outcomes[method]
+        split = outcome.allocation.function if outcome.allocation and outcome.allocation.splits else None
+        if rewritten := outcome.rewritten or split:
+            files[f"{name}.tac"] = formats.unparse(rewritten)
+        else:
+            files[f"{name}.json"] = json.dumps(methods[method]["assignment"], indent=1) + "\n"
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         write_text(folder / name, text)

@@ -1,20 +1,20 @@
 """alloc verify"""
 
+import os
 import re
 from fractions import Fraction
 
 import click
 
-from alloc.audit.reasons import Reason, find_reason
-from alloc.audit.records import reason_record, verdict_record
-from alloc.audit.verify import Verdict
-from alloc.audit.verify import verify as judge
-from alloc.cli import options
-from alloc.formats import read_input
-from alloc.formats.assignments import read_allocations
+from alloc.audit.allocate import target_of
+from alloc.audit.batch import Reader, gather
+from alloc.audit.records import Record, reason_record, verdict_record
+from alloc.audit.workers import Task, VerifySettings, reason_for, record_within
+from alloc.cli import judging, options
+from alloc.machine.machine import Machine
 from alloc.oracle.clock import Deadline
-from alloc.render.reports import verdict_parts
-from dataflow.cli import common
+from alloc.render.verdict import summary_parts, verdict_parts, verdict_totals
+from dataflow.cli import batch, common
 
 
 def _gap(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
@@ -25,20 +25,28 @@ def _gap(_context: click.Context, _parameter: click.Parameter, text: str | None)
 
 @click.command(
     epilog=common.example(
-        "alloc verify graph.col mine.json -k 8 --max-gap 10%", "alloc verify prog.tac allocated.tac -k 3"
+        "alloc verify graph.col mine.json -k 8 --max-gap 10%",
+        "alloc verify prog.tac allocated.tac -k 3",
+        "alloc verify before.s after.s --machine x86-64",
+        "alloc verify before/ after/ -k 8 --jobs 4 --resume verdicts.jsonl",
     )
 )
 @click.argument("file")
 @click.argument("allocation")
 @options.registers_option
-@options.cost_option
+@options.machine_option
+@options.profiled_cost_options
 @click.option(
     "--max-gap",
     metavar="COST|PERCENT%",
     callback=_gap,
     help="Exit 1 if the cost is further than this above the optimum.",
 )
+@judging.against_option("The optimum of --max-gap.  [default: exact with -k, and exact-split on a machine]")
 @options.timeout_option
+@batch.jobs_option
+@batch.scheduler_option
+@judging.resume_option
 @common.function_option
 @options.from_option
 @click.option(
@@ -46,14 +54,21 @@ def _gap(_context: click.Context, _parameter: click.Parameter, text: str | None)
     type=click.Choice(["tac", "bril"]),
     help="ALLOCATION is a rewritten program in this format.",
 )
-@common.format_option()
+@common.format_option(*common.TABLES, "jsonl")
 def verify(
     file: str,
     allocation: str,
     registers: int | None,
+    machine: Machine | None,
     cost: str,
+    arguments: str,
+    words: str,
     max_gap: str | None,
+    against: str | None,
     timeout: float,
+    jobs: int,
+    scheduler: str | None,
+    resume: str | None,
     function_name: str | None,
     input_format: str | None,
     allocation_from: str | None,
@@ -62,37 +77,60 @@ def verify(
     """Check an allocation, and set it beside the optimum.
 
     ALLOCATION is an assignment of names to registers (JSON, or a line each) or the rewritten program.
+    If the two are folders, each file of the first has its allocation at the same place in the second.
     """
-    given = read_input(file, input_format)
-    subjects = given.select(function_name)
-    options.warn_about(subjects, format)
-    answers = read_allocations(allocation, [s.name for s in subjects], allocation_from, only=len(given.subjects) == 1)
+    in_folders = os.path.isdir(file)
+    if in_folders != os.path.isdir(allocation) and os.path.exists(file) and os.path.exists(allocation):
+        raise click.UsageError("give two files or two folders")
+    if in_folders and not os.path.exists(allocation):
+        raise click.UsageError(f"there is no folder {allocation}")
+    reader = Reader(input_format, function_name, machine, judging.profiler(cost, arguments, words), allocation_from)
+    items = gather([file], reader, common.warn, allocation) if in_folders else reader.tasks(file, allocation, True)
+    tasks = [item for item in items if isinstance(item, Task)]
+    options.warn_about([task.subject for task in tasks], format)
+    for task in tasks:
+        target_of(task.subject, registers, task.machine)
+    settings = VerifySettings(registers, cost, against, timeout)
 
-    def explain(verdict: Verdict, deadline: Deadline) -> Reason | None:
-        best = verdict.optimum
-        return find_reason(best.problem, best.registers, deadline) if best and best.lower_bound else None
+    def report(records: list[Record]) -> None:
+        data = {"functions": records, "totals": verdict_totals(records)}
+        common.report(format, lambda: data, lambda: summary_parts(records))
 
+    if in_folders or jobs > 1 or scheduler or resume or format == "jsonl":
+        records = judging.run_batch(items, settings, jobs, scheduler, resume, format, report)
+    else:
+        records = _one_by_one(tasks, settings, format)
+    raise SystemExit(max([_status(record, max_gap, in_folders) for record in records]))
+
+
+def _one_by_one(tasks: list[Task], settings: VerifySettings, format: str) -> list[Record]:
+    """In this process, and with the full report of each."""
+    task_of = {id(task.subject): task for task in tasks}
     results, interrupted = options.until_interrupted(
-        subjects, timeout, lambda s: judge(s, answers[s.name], registers, cost=cost, timeout=timeout), explain
+        [task.subject for task in tasks],
+        settings.timeout,
+        lambda subject: settings.verdict(task_of[id(subject)], Deadline(settings.timeout)),
+        reason_for,
     )
-    common.report(
-        format,
-        lambda: [verdict_record(verdict) | reason_record(reason) for verdict, reason in results],
-        lambda: [part for result in results for part in verdict_parts(*result)],
-    )
+    records = [verdict_record(verdict) | reason_record(reason) for verdict, reason in results]
+    common.report(format, lambda: records, lambda: [part for result in results for part in verdict_parts(*result)])
     if interrupted:
         raise SystemExit(common.INTERRUPTED)
-    if not all([_passes(verdict, max_gap) for verdict, _ in results]):  # noqa: C419 (each prints its cause)
-        raise SystemExit(common.WRONG)
+    return records
 
 
-def _passes(verdict: Verdict, max_gap: str | None) -> bool:
-    if max_gap is None or not verdict.valid:
-        return verdict.valid
+def _status(record: Record, max_gap: str | None, with_file: bool) -> int:
+    if "error" in record:
+        return judging.failure_status(record)
+    if max_gap is None or not record["valid"]:
+        return 0 if record["valid"] else common.WRONG
     relative = max_gap.endswith("%")
-    within = verdict.within(Fraction(max_gap.rstrip("%")) / (100 if relative else 1), relative)
-    if within is None:
-        common.warn(f"{verdict.name}: time ran out before the gap was known to be within {max_gap}; raise --timeout")
+    within = record_within(record, Fraction(max_gap.rstrip("%")) / (100 if relative else 1), relative)
+    name = f"{record['file']}: {record['name']}" if with_file else record["name"]
+    if within is None and not (record["optimum"] if record["against"] == "exact" else record["split_optimum"]):
+        common.warn(f"{name}: {record['against']} has no answer, so the gap is not known to be within {max_gap}")
+    elif within is None:
+        common.warn(f"{name}: time ran out before the gap was known to be within {max_gap}; raise --timeout")
     elif not within:
-        common.warn(f"{verdict.name}: the gap is above {max_gap}")
-    return within is not False
+        common.warn(f"{name}: the gap is above {max_gap}")
+    return common.WRONG if within is False else 0

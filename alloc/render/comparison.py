@@ -1,80 +1,148 @@
-"""The table of `alloc compare`, and its totals."""
+"""The table of `alloc compare`, its totals, and the case that `alloc hunt` finds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from alloc.audit.allocate import ALL_METHODS
+from alloc.audit.gaps import SPLIT, WHOLE
+from alloc.audit.hunt import Counterexample
 from alloc.audit.records import Record
-from dataflow.render.document import Heading, Part, Table
+from alloc.check.fault import CANNOT_CHECK
+from alloc.graph.graph import Graph
+from alloc.render.reports import standing
+from dataflow.formats import unparse
+from dataflow.render.document import Code, Heading, Part, Table
+from dataflow.text import count
 
 
 def _number(value: float) -> str:
     return str(value if isinstance(value, int) else round(value, 9))
 
 
-def _gap(method: str, result: Record) -> str:
-    if method == "exact":
-        return "optimal" if result["optimal"] else f"bound {result['lower_bound']}"
-    if result["gap_range"] is None:
+def gap_text(gaps: Sequence[float] | None) -> str:
+    if gaps is None:
         return "unknown"
-    least, most = result["gap_range"]
-    return (f"+{least}" if least else "0") if least == most else f"{max(least, 0)} to {most}"
+    least, most = gaps
+    if least == most:
+        return f"+{least}" if least > 0 else str(least)
+    return f"{max(least, 0) if most >= 0 else least} to {most}"
+
+
+def _proof(result: Record) -> str:
+    return "optimal" if result["optimal"] else f"bound {result['lower_bound']}"
+
+
+def loop_table(columns: Mapping[str, Sequence[Record]]) -> Table:
+    """For the code outside loops and for each loop, a row for each allocation. A loop's cost omits its inner loops."""
+    every = [row for rows in columns.values() for row in rows]
+    kinds = ["cost", "loads", "stores", "copies"]
+    kinds += [kind for kind in ("recomputed", "saved") if any(row[kind] for row in every)]
+    rows = []
+    for together in zip(*columns.values()):
+        first = together[0]
+        where = f"loop {first['header']}, line {first['line']}" if first["depth"] else "outside loops"
+        for name, row in zip(columns, together) if any(row["cost"] for row in together) else ():
+            rows.append([where if row is first else "", name, *(str(row[kind]) for kind in kinds)])
+    return Table(("where", "whose", *kinds), rows)
 
 
 def totals(records: Sequence[Record]) -> dict[str, Record]:
-    """By method. `cost` and `gap` cover the functions where it is valid and the optimum is proved."""
+    """By method. `cost` and `gap` cover the functions where it is valid and the answer of exact is proved.
+
+    The keys that start with `split_` say the same of exact-split.
+    """
     found: dict[str, Record] = {}
+    sums = ("proved", "missed", "cost", "gap")
     for record in records:
         for method, result in record["methods"].items():
-            keys = ("functions", "invalid", "proved", "missed", "cost", "gap", "seconds")
+            keys = ("functions", "invalid", *sums, "seconds", *(f"split_{key}" for key in sums))
             total = found.setdefault(method, dict.fromkeys(keys, 0))
             total["functions"] += 1
             total["invalid"] += not result["valid"]
             total["seconds"] = round(total["seconds"] + result["seconds"], 6)
-            if result["gap"] is not None:
-                total["proved"] += 1
-                total["missed"] += result["gap"] > 0
-                total["cost"] += result["cost"]
-                total["gap"] += result["gap"]
+            for prefix in "", "split_":
+                if (gap := result[prefix + "gap"]) is not None:
+                    for key, amount in zip(sums, (1, gap > 0, result["cost"], gap)):
+                        total[prefix + key] += amount
     return found
 
 
 def comparison_parts(records: Sequence[Record]) -> list[Part]:
-    parts: list[Part] = []
-    for record in records:
-        title = ": ".join(filter(None, (record["file"], record["name"])))
-        if "error" in record:
-            parts += [Heading(f"{title}, FAILED"), record["error"]]
-            continue
-        rows, errors = [], []
-        for method, result in record["methods"].items():
-            if result["valid"]:
-                cells = [
-                    "yes",
-                    str(len(result["spilled"])),
-                    str(len(result["moves"])),
-                    str(result["cost"]),
-                    _gap(method, result),
-                ]
-            else:
-                cells = ["NO", "", "", "", ""]
-                errors += [f"{method}: {error}" for error in result["errors"][:3]]
-            rows.append([method, *cells, f"{result['seconds']:.3f}"])
-        columns = ("method", "valid", "spills", "moves", "cost", "gap", "seconds")
-        parts += [Heading(f"{title}, K = {record['registers']}"), Table(columns, rows), *errors, *record["notes"]]
+    parts = [part for record in records for part in _function_parts(record, alone=len(records) == 1)]
     if len(records) > 1 and (sums := totals(records)):
-        rows = [
-            [
-                method,
-                f"{t['functions'] - t['invalid']} of {t['functions']}",
-                f"{t['proved'] - t['missed']} of {t['proved']}",
-                _number(t["cost"]),
-                _number(t["gap"]),
-                f"{t['seconds']:.3f}",
-            ]
-            for method, t in sums.items()
-        ]
-        parts += [Heading("Totals"), Table(("method", "valid", "optimal", "cost", "gap", "seconds"), rows)]
-        if any(t["proved"] < t["functions"] for t in sums.values()):
-            parts.append(
-                "Optimal, cost and gap count only the functions where the method is valid and the optimum is proved."
+        parts += [Heading("Totals"), *_total_parts(sums)]
+    return parts
+
+
+def _function_parts(record: Record, alone: bool) -> list[Part]:
+    title = ": ".join(filter(None, (record["file"], record["name"])))
+    if "error" in record:
+        return [Heading(f"{title}, FAILED"), record["error"]]
+    best, results = record.get("split_optimum"), dict(record["methods"])
+    if best:
+        results[SPLIT] = results.pop(SPLIT, None) or best | {"valid": True}
+    rows, errors = [], []
+    for method, result in results.items():
+        if result["valid"]:
+            cells = ["yes", *("" if result[key] is None else str(len(result[key])) for key in ("spilled", "moves"))]
+            cells.append(str(result["cost"]))
+            if best:
+                cells.append(_proof(result) if method == SPLIT else gap_text(result["split_gap_range"]))
+            cells.append(
+                _proof(result) if method == WHOLE else "" if method == SPLIT else gap_text(result["gap_range"])
             )
+        else:
+            cells = [CANNOT_CHECK if result.get("status") == CANNOT_CHECK else "NO", *[""] * (5 if best else 4)]
+            errors += [f"{method}: {error}" for error in result["errors"][:3]]
+        rows.append([method, *cells, f"{result['seconds']:.3f}" if "seconds" in result else ""])
+    columns = ("method", "valid", "spills", "moves", "cost", *(("split gap",) if best else ()), "gap", "seconds")
+    target = f"on {record['machine']}" if record.get("machine") else f"K = {record['registers']}"
+    parts: list[Part] = [Heading(f"{title}, {target}"), Table(columns, rows), *errors]
+    # Where it is lost: for the user's allocators, or else for ours if that is the only table.
+    theirs = [method for method in results if method not in ALL_METHODS]
+    shown = theirs or [method for method in results if alone and method != SPLIT and best and len(best["loops"]) > 1]
+    if best and (losers := [m for m in shown if results[m]["valid"] and results[m]["cost"] > best["cost"]]):
+        parts.append(loop_table({method: results[method]["loops"] for method in (*losers, SPLIT)}))
+    return [*parts, *record["notes"]]
+
+
+def _total_parts(sums: Mapping[str, Record]) -> list[Part]:
+    prefixes = ("split_", "") if any(total["split_proved"] for total in sums.values()) else ("",)
+    rows = []
+    for method, total in sums.items():
+        row = [method, f"{total['functions'] - total['invalid']} of {total['functions']}"]
+        for prefix in prefixes:
+            proved, missed = total[prefix + "proved"], total[prefix + "missed"]
+            cost = [] if prefix else [_number(total["cost"])]
+            row += [f"{proved - missed} of {proved}", *cost, _number(total[prefix + "gap"])]
+        rows.append([*row, f"{total['seconds']:.3f}"])
+    split = ("split optimal", "split gap") if len(prefixes) > 1 else ()
+    parts: list[Part] = [Table(("method", "valid", *split, "optimal", "cost", "gap", "seconds"), rows)]
+    if any(total[prefix + "proved"] < total["functions"] for total in sums.values() for prefix in prefixes):
+        parts.append(
+            "Optimal, cost and gap count only the functions where the method is valid and the optimum is proved."
+        )
+    return parts
+
+
+def counterexample_parts(found: Counterexample) -> list[Part]:
+    comparison, subject = found.comparison, found.subject
+    theirs, machine = comparison.outcomes[found.method], comparison.problem.machine
+    shrunk = "nothing more can be removed" if found.minimal else "time ran out while shrinking it"
+    how = "cannot be checked" if theirs.status == CANNOT_CHECK else "loses"
+    target = f"on {machine.name}" if machine else f"with K = {comparison.registers}"
+    parts: list[Part] = [Heading(f"{found.method} {how} {target}; {shrunk}")]
+    if isinstance(subject, Graph):
+        edges = " ".join(f"{subject.names[a]}-{subject.names[b]}" for a, b in subject.edges())
+        parts.append(f"{count(len(subject.names), 'node')}, with the edges: {edges or 'none'}")
+    else:
+        parts.append(Code(unparse(subject)))
+    if theirs.rewritten and not theirs.valid:
+        parts += [f"{found.method} gives:", Code(unparse(theirs.rewritten))]
+    parts += [f"{found.method}: {error}" for error in theirs.errors[:10]]
+    for allocation in filter(None, (theirs.allocation, found.best)):
+        if allocation.splits and allocation.function:
+            parts += [f"{allocation.method}: {standing(allocation)}.", Code(unparse(allocation.function))]
+        else:
+            spilled = ", ".join(allocation.spilled) or "nothing"
+            parts.append(f"{allocation.method} spills {spilled}: {standing(allocation)}.")
     return parts

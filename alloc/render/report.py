@@ -16,6 +16,7 @@ from alloc.render import lessons, reports
 from alloc.render.comparison import comparison_parts
 from alloc.render.drawing import PICTURES, Drawing, drawn
 from alloc.render.steps import steps_data, steps_parts
+from alloc.render.verdict import verdict_parts
 from alloc.teach.exercise import Exercise
 from alloc.teach.grade import Grade
 from alloc.teach.steps import Steps
@@ -48,7 +49,7 @@ def parts_of(value: object) -> list[Part] | None:
         case Minimum():
             return reports.minimum_parts(value, None, None)
         case Verdict():
-            return reports.verdict_parts(value, None)
+            return verdict_parts(value, None)
         case Exercise():
             return exercise_parts(value)
         case Grade():

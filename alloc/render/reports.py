@@ -2,22 +2,15 @@
 
 from collections.abc import Mapping
 
-from alloc.audit.hunt import Counterexample
 from alloc.audit.reasons import Reason
-from alloc.audit.verify import Verdict
-from alloc.graph.graph import Graph
 from alloc.heuristics.dominance import DominanceColoring
 from alloc.heuristics.sethi_ullman import Evaluation
-from alloc.machine.machine import plain
 from alloc.model.allocation import Allocation
 from alloc.oracle.whole.minimum import Minimum
-from dataflow.formats import unparse
-from dataflow.ir import Program
 from dataflow.render.document import Code, Heading, Part, Table
 from dataflow.text import count, natural
 
 _LISTED_EDGES = 30
-_LISTED_ERRORS = 200
 
 
 def assignment_table(assignment: Mapping[str, str]) -> Table:
@@ -100,39 +93,4 @@ def minimum_parts(
             Table(("expression", "Sethi-Ullman number"), [(text, str(number)) for text, number in order.numbers]),
             Code("\n".join(order.code)),
         ]
-    return parts
-
-
-def verdict_parts(verdict: Verdict, reason: Reason | None) -> list[Part]:
-    title = f"{verdict.name}: {'valid' if verdict.valid else 'INVALID'} with {count(verdict.registers, 'register')}"
-    parts: list[Part] = [Heading(title), *verdict.errors[:_LISTED_ERRORS]]
-    if len(verdict.faults) > _LISTED_ERRORS:
-        parts.append(f"... and {len(verdict.faults) - _LISTED_ERRORS} more; --format json lists them all.")
-    if (best := verdict.optimum) and (gaps := verdict.gap_range):
-        gap = verdict.gap if best.optimal else f"between {plain(gaps[0])} and {plain(gaps[1])}"
-        parts.append(f"Yours: cost {verdict.cost}. The oracle's: {standing(best)}. Gap: {gap}.")
-        if gaps[0] > 0:
-            parts += [
-                f"A better allocation spills {', '.join(best.spilled) or 'nothing'}:",
-                assignment_table(best.assignment),
-            ]
-    elif verdict.valid:
-        parts.append(f"Yours: cost {verdict.cost}.")
-    return [*parts, *([reason_text(reason)] if reason else []), *verdict.notes]
-
-
-def counterexample_parts(found: Counterexample) -> list[Part]:
-    subject, theirs, best = found.subject, found.comparison.outcomes[found.method], found.comparison.optimum
-    shrunk = "nothing more can be removed" if found.minimal else "time ran out while shrinking it"
-    parts: list[Part] = [Heading(f"{found.method} loses with K = {found.comparison.registers}; {shrunk}")]
-    if isinstance(subject, Graph):
-        edges = " ".join(f"{subject.names[a]}-{subject.names[b]}" for a, b in subject.edges())
-        parts.append(f"{count(len(subject.names), 'node')}, with the edges: {edges or 'none'}")
-    else:
-        parts.append(Code(unparse(Program((subject,)))))
-    parts += [f"{found.method}: {error}" for error in theirs.errors[:10]]
-    for allocation in filter(None, (theirs.allocation, best)):
-        parts.append(
-            f"{allocation.method} spills {', '.join(allocation.spilled) or 'nothing'}: {standing(allocation)}."
-        )
     return parts

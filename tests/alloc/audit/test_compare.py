@@ -13,7 +13,7 @@ import pytest
 import alloc
 import dataflow
 from alloc.audit import plugins
-from alloc.audit.batch import compare_all, gather
+from alloc.audit.batch import Reader, gather, judge_all
 from alloc.audit.plugins import Command, InProcess, Module
 from alloc.audit.workers import Settings
 from dataflow.batch import workers as batch_workers
@@ -252,7 +252,7 @@ def test_a_crash_of_the_worker_costs_one_function(end, says, save, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.chdir(save("two.tac", TWO_FUNCTIONS).parent)
     settings = Settings(2, ("briggs",), (Dies(end),), "loops", "cost-over-degree", 10)
-    bad, good = dict(compare_all(gather(["two.tac"], None, None, pytest.fail), settings)).values()
+    bad, good = dict(judge_all(gather(["two.tac"], Reader(), pytest.fail), settings)).values()
     assert says in bad["error"] and good["methods"]["exact"]["optimal"]
 
 
