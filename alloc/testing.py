@@ -36,7 +36,7 @@ def assert_valid(
     With `rewrites`, it is `allocator(function, k)`, and must give a valid rewritten function.
     """
     __tracebackhide__ = True
-    subject = as_subject(subject)
+    subject = as_subject(subject, machine)
     registers, machine = target_of(subject, registers, machine)
     problem = problem_of(subject, cost, machine)
     if not rewrites:
@@ -66,7 +66,7 @@ def assert_optimal(
     That is the optimum of exact-split for an allocator that `rewrites`, or on a `machine`; and else that of exact.
     """
     __tracebackhide__ = True
-    subject = as_subject(subject)
+    subject = as_subject(subject, machine)
     theirs = assert_valid(allocator, subject, registers, cost=cost, timeout=timeout, machine=machine, rewrites=rewrites)
     answer = theirs.given if isinstance(theirs, Foreign) else theirs.assignment
     against = against or (SPLIT if rewrites else None)

@@ -36,7 +36,7 @@ class Reader:
 
     def tasks(self, file: str, answer_file: str | None = None, required: bool = False) -> list[Task]:
         """With `required`, a file that lacks the function is an error."""
-        given = read_input(file, self.format)
+        given = read_input(file, self.format, self.machine)
         subjects = [s for s in given.subjects if self.function in (None, s.name)]
         subjects = list(given.select(self.function)) if required else subjects
         if not subjects:

@@ -97,7 +97,7 @@ def compare(
     >>> outcomes["chaitin"].allocation.cost, outcomes["exact"].allocation.cost
     (1, 0)
     """
-    subject = as_subject(subject)
+    subject = as_subject(subject, machine)
     registers, machine = target_of(subject, registers, machine)
     problem = problem_of(subject, cost, machine)
     problem.require(registers)
@@ -118,8 +118,10 @@ def compare(
 def beside_the_best(
     problem: Problem, registers: int, outcomes: dict[str, Outcome], timeout: float | None
 ) -> Comparison:
-    best, notes = outcomes[SPLIT].allocation if SPLIT in outcomes else None, []
-    if SPLIT not in outcomes:
+    notes: list[str] = []
+    if SPLIT in outcomes:
+        best = outcomes[SPLIT].allocation
+    else:
         best, notes = split_optimum(problem, registers, Deadline(timeout))
     for name, outcome in outcomes.items():
         if outcome.allocation:

@@ -160,10 +160,13 @@ def _judge_assignment(problem: Problem, registers: int, assignment: Places, dead
 def _judge_with_phis(problem: ProgramProblem, registers: int, assignment: Places, notes: Sequence[str]) -> Judged:
     if faults := check_function(problem.source, assignment, registers, problem.function.variables):
         return Judged(faults, notes=notes)
-    spilled = assignment.keys() - in_registers(assignment).keys()
-    cost = problem.cost(v for v in problem.weights if problem.names[v] in spilled)
     liberty = "leaves no spare register for the copies of its phis, and so needs swaps or moves within memory"
-    return Judged((), cost, None, notes, [liberty])
+    return Judged((), assignment_cost(problem, assignment), None, notes, [liberty])
+
+
+def assignment_cost(problem: Problem, assignment: Places) -> Cost:
+    spilled = assignment.keys() - in_registers(assignment).keys()
+    return problem.cost(v for v in problem.weights if problem.names[v] in spilled)
 
 
 def _slot_warnings(problem: ProgramProblem, assignment: Places) -> list[str]:

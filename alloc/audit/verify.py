@@ -23,9 +23,11 @@ from alloc.audit.gaps import (
     split_optimum,
 )
 from alloc.audit.theirs import Answer, Judged, judge
+from alloc.audit.theirs import assignment_cost as assignment_cost
 from alloc.check.fault import Fault, status_of
-from alloc.formats import Input, Subject, as_subject
-from alloc.formats.answers import as_answer, read_answers
+from alloc.formats import Subject, as_subject
+from alloc.formats.answers import as_answer, read_answer
+from alloc.formats.assignments import Places
 from alloc.formats.rewritten import Rewritten
 from alloc.machine.machine import Cost, Machine, TooFewRegistersError, plain
 from alloc.model.allocation import Allocation
@@ -130,7 +132,7 @@ def verify(
     >>> verify(networkx.Graph([("a", "b")]), {"a": 0, "b": 0}, registers=2).errors
     ['a and b interfere, but share r0']
     """
-    deadline, subject = Deadline(timeout), as_subject(subject)
+    deadline, subject = Deadline(timeout), as_subject(subject, machine)
     registers, machine = target_of(subject, registers, machine)
     problem = problem_of(subject, cost, machine)
     answer = _answer(subject, allocation, machine)
@@ -139,11 +141,15 @@ def verify(
 
 def _answer(subject: Subject, allocation: Any, machine: Machine | None) -> Answer:
     if isinstance(allocation, str | os.PathLike):
-        return read_answers(allocation, Input(subject.file, (subject,)), (subject,), machine=machine)[subject.name]
+        return read_answer(allocation, subject, machine)
     if isinstance(allocation, Allocation):
         says_it_all = not (allocation.splits or allocation.problem.machine) or allocation.function is None
         allocation = allocation.assignment if says_it_all else allocation.function
     return as_answer(allocation, subject.name)
+
+
+def check_assignment(subject: Subject, problem: Problem, assignment: Places, registers: int) -> list[Fault]:
+    return list(judge(problem, registers, assignment, Deadline(None)).faults)
 
 
 def oracle_for(problem: Problem, against: str | None) -> str:

@@ -91,7 +91,7 @@ def check_graph(graph: Graph, assignment: Assignment, registers: int, machine: M
     for node, register in where.items():
         if register in reserved and node not in graph.precolored:
             faults.append(Fault("precolored", f"{names[node]} is in {register}, which is reserved", (names[node],)))
-    usual = machine and (machine.class_for(None) or machine.classes[0]).registers
+    usual = (machine.class_for(None) or machine.classes[0]).registers if machine else None
     for node, register in where.items() if graph.allowed or usual else ():
         allowed = graph.allowed.get(node, usual)
         is_known = not machine or register in machine.class_of

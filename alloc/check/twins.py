@@ -65,8 +65,8 @@ class Twins:
         results = [constraint.fixed for constraint in old.signature.results[len(new.results) :]]
         if not (args or results) or not all([*args, *results]):
             return None
-        dest, *more = [*new.results, *results] or [None]
-        return new.with_operands(dest, (*new.args, *args), tuple(map(str, more)))
+        written = (*new.results, *results)
+        return new.with_operands(written[0] if written else None, (*new.args, *args), written[1:])
 
     def _inversions(self, old: Instruction, new: Instruction) -> list[Instruction]:
         """The other ways to write a branch."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from alloc.formats.cells import split
 from alloc.formats.places import Spellings, one_spelling, place_name, with_compact_addresses
@@ -13,6 +13,7 @@ from dataflow.formats.bril.reader import from_data
 from dataflow.ir import Function
 from dataflow.text import PathLike, file_name, first_repeat, lines, parse_json, read_text
 
+T = TypeVar("T")
 Places = dict[str, str | None]
 _CELL = r""""[^"]*"|(?:(?!->)[^\s,;=:|"→])+"""
 _ROW = re.compile(rf"[\s,;|]*+({_CELL})(?:->|=>|[\s,;=:|→])++({_CELL})[\s,;|]*+")
@@ -123,6 +124,11 @@ def read_allocations(
     else:
         advice = "a comment starts with #, and a rewritten program needs the extension .tac"
         found = {"": _from_rows(text, file, advice)}
+    return for_each(names, found, only, file)
+
+
+def for_each(names: Sequence[str], found: Mapping[str, T], only: bool, file: str) -> dict[str, T]:
+    """What a file has for each of the named functions. A single assignment is found under no name."""
     if len(found) == 1 == len(names) and (only or "" in found):
         return {names[0]: next(iter(found.values()))}
     if "" in found:
