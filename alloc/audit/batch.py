@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from attrs import frozen
+from attrs import field, frozen
 
 from alloc.audit.journal import Journal, key_of
 from alloc.audit.records import Record, failure_record
@@ -33,12 +33,15 @@ class Reader:
     machine: Machine | None = None
     profile: Callable[[Input], CostModel] | None = None
     answer_format: str | None = None
+    incomplete: list[str] = field(factory=list, init=False)  # files with a function that the reader refused
 
     def tasks(self, file: str, answer_file: str | None = None, required: bool = False) -> list[Task]:
         """With `required`, a file that lacks the function is an error."""
         given = read_input(file, self.format, self.machine)
         subjects = [s for s in given.subjects if self.function in (None, s.name)]
         subjects = list(given.select(self.function)) if required else subjects
+        if given.leaves_out(self.function):
+            self.incomplete.append(file)
         if not subjects:
             return []
         answers = read_answers(answer_file, given, subjects, self.answer_format, self.machine) if answer_file else {}

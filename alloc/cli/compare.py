@@ -86,7 +86,8 @@ def compare(
             format, lambda: {"functions": records, "totals": totals(records)}, lambda: comparison_parts(records)
         )
 
-    raise SystemExit(max(map(_status, judging.run_batch(items, settings, jobs, scheduler, resume, format, report))))
+    status = max(map(_status, judging.run_batch(items, settings, jobs, scheduler, resume, format, report)))
+    raise SystemExit(status or (common.BAD_INPUT if reader.incomplete else 0))
 
 
 def _write_page(items: Iterable[Task | Record], settings: Settings) -> int:

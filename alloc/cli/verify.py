@@ -100,7 +100,8 @@ def verify(
         records = judging.run_batch(items, settings, jobs, scheduler, resume, format, report)
     else:
         records = _one_by_one(tasks, settings, format)
-    raise SystemExit(max([_status(record, max_gap, in_folders) for record in records]))
+    status = max([_status(record, max_gap, in_folders) for record in records], default=0)
+    raise SystemExit(status or (common.BAD_INPUT if reader.incomplete else 0))
 
 
 def _one_by_one(tasks: list[Task], settings: VerifySettings, format: str) -> list[Record]:

@@ -204,7 +204,7 @@ def test_a_variable_whose_address_is_taken_costs_no_arrival_unless_it_is_an_inpu
 
 def test_a_slot_that_was_taken_for_a_register_gets_advice():
     pair = networkx.Graph(["ab"])
-    assert "write `spill` or null" in alloc.verify(pair, {"a": 0, "b": "[rbp-8]"}, 1).errors[0]
+    assert "write `spill` or null" in alloc.verify(pair, {"a": 0, "b": "home"}, 1).errors[0]
     assert "spill" not in alloc.verify(pair, {"a": 0, "b": 1}, 1).errors[0]
     original = function_of("read a; print a")
     assert "write s0, s1" in alloc.verify(original, function_of("read r0; t0 = r0; print t0"), 1).errors[0]
