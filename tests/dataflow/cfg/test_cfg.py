@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import networkx as nx
 
-from dataflow.cfg import Dominators, FlowGraph, loop_depths
+from dataflow.cfg import Dominators, FlowGraph, LoopForest, loop_depths
 from tests.support.commands import command, report
 
 
@@ -59,6 +59,25 @@ def test_loop_depths_count_natural_loops():
                     loops[head] |= {tail} | nx.ancestors(nx.restricted_view(graph, [head], []), tail)
             assert depths == [sum(node in loop for loop in loops.values()) for node in range(len(ours))]
     assert 100 < reducible < 400
+
+
+def test_an_edge_is_as_deep_as_a_block_placed_on_it():
+    for graph, ours in graphs(150):
+        forest, new = LoopForest(ours), len(ours)
+        for source, target in graph.edges:
+            split = [[new if (n, s) == (source, target) else s for s in graph[n]] for n in range(new)]
+            assert forest.edge_depth(source, target) == loop_depths(FlowGraph([*split, [target]]))[new]
+
+
+def test_loops_are_entered_at_their_headers_and_back_edges_break_every_cycle():
+    for graph, ours in graphs():
+        forest = LoopForest(ours)
+        for loop in forest.loops:
+            assert nx.is_strongly_connected(graph.subgraph(loop.members))
+            assert set(loop.headers) == {
+                t for s, t in [(-1, 0), *graph.edges] if t in loop.members and s not in loop.members
+            }
+        assert nx.is_directed_acyclic_graph(nx.DiGraph(e for e in graph.edges if not forest.is_back_edge(*e)))
 
 
 def test_a_deep_graph_with_one_busy_exit():

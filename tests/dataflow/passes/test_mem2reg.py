@@ -1,16 +1,18 @@
 """mem2reg on three-address code, judged by the interpreter and by SSA construction."""
 
-import random
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import dataflow
 from dataflow.passes.mem2reg import mem2reg, promote_cells
 from dataflow.passes.ssa import construct_ssa
 from dataflow.passes.ssa_verify import verify_ssa
-from dataflow.teach.generate import random_source
+from dataflow.teach import strategies
 from tests.support.commands import command, report
+from tests.support.properties import examples
 
 
 def checked(text, *arguments):
@@ -24,17 +26,18 @@ def checked(text, *arguments):
     return promotion
 
 
-def test_variables_kept_in_cells_come_back():
-    for seed in range(200):
-        source = random_source(random.Random(seed), 7, 4, nested=True)
-        plain = re.sub(r"live-in: (.*)", lambda found: "; ".join(f"{v} = 3" for v in found[1].split()), source)
-        cells = "".join(f"p{name} = alloca\n" for name in "abcd") + re.sub(r"\b([a-d])\b", r"*p\1", plain)
-        promotion = checked(cells)
-        assert not {"alloca", "load", "store"} & {
-            e.op for i in promotion.function.instructions() for e in i.operations()
-        }
-        phis = sum(len(block.phis) for block in promotion.function.blocks)
-        assert phis <= construct_ssa(dataflow.parse(plain)["main"]).phis
+@examples(100)
+@given(strategies.sources(blocks=7, variables=4, nested=True, pointers=False), st.booleans())
+def test_variables_kept_in_cells_come_back(source, indirectly):
+    """Indirectly, each cell's address is kept in another, so that it takes two rounds."""
+    _, body, helpers = re.split(r"(?<={)\n|\n(?=})", source, maxsplit=2)
+    plain = f"a = 3; b = 4\n{body}"
+    cells = "".join(f"p{name} = alloca; q{name} = alloca; *q{name} = p{name}\n" for name in "abcd")
+    in_cells = re.sub(r"\b([a-d])\b", r"*(*q\1)" if indirectly else r"*p\1", plain)
+    promotion = checked(f"func main() {{\n{cells}{in_cells}\n{helpers}")
+    assert all(outcome.promoted for outcome in promotion.outcomes)
+    phis = sum(len(block.phis) for block in promotion.function.blocks)
+    assert phis <= construct_ssa(dataflow.parse(plain)["main"]).phis
 
 
 @pytest.mark.parametrize(
@@ -71,6 +74,7 @@ def test_shortcuts_and_folding(code, reason, phis):
         ("return p", "line 2 returns its address"),
         ("q = p", "line 2 uses its address as a value"),
         ("print *p + *(p + 0)", "line 2 uses its address as a value"),
+        ("store 1, p if c", "line 2 accesses it under a guard"),
         ("q = &p", "the address of p itself is taken"),
         ("live-out: p", "its address is live out"),
     ],

@@ -1,19 +1,23 @@
 """The optimizations: what they find, and that a program does the same after them."""
 
 import json
-import random
+import re
 from collections import Counter
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import dataflow
 from dataflow.ir.operations import PURE
 from dataflow.passes.optimize import PASSES, optimize
-from dataflow.teach.generate import random_program
+from dataflow.teach import strategies
+from tests.support.behavior import behavior, reread
 from tests.support.commands import CASES, EXAMPLES, command
-from tests.support.tricky import tricky_program
+from tests.support.properties import examples
 
 PIPELINES = [*PASSES, "all", "dce,copies,lcm,cse,constants"]
+RUNS = st.lists(strategies.arguments(), min_size=3, max_size=3)
 
 
 def after(passes, source, format="tac"):
@@ -22,16 +26,6 @@ def after(passes, source, format="tac"):
 
 def code(passes, source):
     return "; ".join(map(str, after(passes, source)["main"].instructions()))
-
-
-def behavior(program, arguments, **options):
-    """What it prints, and the cause of the trap that ends it, if one does."""
-    printed = []
-    try:
-        dataflow.execute(program, arguments, write=printed.append, **options)
-    except dataflow.RunError as error:
-        printed.append(error.message.partition(", in")[0])
-    return printed
 
 
 def evaluations(program, arguments):
@@ -44,46 +38,51 @@ def evaluations(program, arguments):
     return counts
 
 
-def assert_same_behavior(program, seed, arity, format="tac"):
-    rng = random.Random(seed)
-    runs = [[rng.randint(-3, 6) for _ in range(arity)] for _ in range(3)]
+def assert_same_behavior(program, runs, format="tac"):
     wanted = [behavior(program, arguments) for arguments in runs]
     for passes in PIPELINES:
-        text = dataflow.unparse(optimize(program, passes), format)
-        reread = dataflow.parse(text, format)
-        assert [behavior(reread, arguments) for arguments in runs] == wanted, f"{passes}\n{text}"
+        optimized = reread(optimize(program, passes), format)
+        assert [behavior(optimized, arguments) for arguments in runs] == wanted, passes
 
 
-@pytest.mark.parametrize("seed", range(45))
-def test_output_and_traps_survive(seed):
-    assert_same_behavior(tricky_program(seed), seed, 2)
+@examples(60)
+@given(strategies.sources(nested=True, traps=True), st.sampled_from(["", "booleans: words\n"]), RUNS)
+def test_output_and_traps_survive(source, directive, runs):
+    assert_same_behavior(dataflow.parse(directive + source), runs)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_bril_and_ssa_survive(seed):
-    program = random_program(seed, nested=True)
-    arity = len(program["main"].params)
-    bril = dataflow.parse(dataflow.unparse(program, "bril"), "bril")
-    assert_same_behavior(bril.replacing(map(dataflow.to_ssa, bril)) if seed % 2 else bril, seed, arity, "bril")
-    function = optimize(bril)["main"]
-    assert all(i.type for i in function.instructions() if i.dest)
+@examples(12)
+@given(strategies.sources(nested=True, memory=False, pointers=False), st.booleans(), RUNS)
+def test_bril_and_ssa_survive(source, in_ssa, runs):
+    bril = reread(dataflow.parse(re.sub(" (&|>>) ", " + ", source)), "bril")
+    assert_same_behavior(bril.replacing(map(dataflow.to_ssa, bril)) if in_ssa else bril, runs, "bril")
+    assert all(i.type for i in optimize(bril)["main"].instructions() if i.dest)
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_no_run_evaluates_more_after_cse_or_lcm(seed):
-    program = random_program(seed, blocks=7, variables=3, nested=seed % 2)
-    arguments = [seed % 5 - 2, 3][: len(program["main"].params)]
+@examples(40)
+@given(strategies.programs(blocks=7, variables=3) | strategies.programs(nested=True), strategies.arguments())
+def test_no_run_evaluates_more_after_cse_or_lcm(program, arguments):
     before = evaluations(program, arguments)
     by_cse, by_lcm = (evaluations(optimize(program, name), arguments) for name in ("cse", "lcm"))
     assert by_cse <= before and by_lcm <= before
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_programs_that_cannot_run_are_rewritten_too(seed):
-    program = random_program(seed, stops=False, nested=True)
+@examples(30)
+@given(strategies.programs(stops=False, nested=True))
+def test_programs_that_cannot_run_are_rewritten_too(program):
     prints = [sum(i.op == "print" for b in dataflow.cfg.Cfg.of(f).blocks for i in b.instructions) for f in program]
-    reread = dataflow.parse(dataflow.unparse(optimize(program, "cse,lcm,copies,dce")))
-    assert [sum(i.op == "print" for i in f.instructions()) for f in reread] == prints
+    optimized = reread(optimize(program, "cse,lcm,copies,dce"))
+    assert [sum(i.op == "print" for i in f.instructions()) for f in optimized] == prints
+
+
+@examples(80)
+@given(strategies.functions(stops=False, pointers=False, traps=True))
+def test_dce_keeps_just_what_is_strongly_live(function):
+    function = dataflow.from_ssa(function)
+    live = dataflow.solve("strong_liveness", function)
+    rows = [(row.statement.instructions[0], row.after) for row in live.rows("instruction")]
+    wanted = [i for i, after in rows if i.effectful or i.dest in after]
+    assert list(optimize(function, "dce").instructions()) == wanted
 
 
 @pytest.mark.parametrize(
@@ -102,6 +101,19 @@ def test_programs_that_cannot_run_are_rewritten_too(seed):
         ("copies", "x = a; y = x; print y + x", "x = a; y = a; print a + a"),
         ("constants", "a = 2; b = a * 3 + c; print a < 3", "a = 2; b = 6 + c; print true"),
         ("constants", "x = 1; if x goto L; x = 2; L: print x", "x = 1; goto L; print 1"),
+        (
+            "constants",
+            "x = 1; L: if x == 1 goto M; x = 2; M: if c goto L; print x",
+            "x = 1; goto M; if c goto L else B5; print 1",
+        ),
+        ("constants", "p = 1; x = 2; x = a if p; print x if !p", "p = 1; x = 2; x = a"),
+        (
+            "copies",
+            "x = a; y = x; z = y; a = 1; print z; x = 2; print z",
+            "x = a; y = a; z = a; a = 1; print x; x = 2; print y",
+        ),
+        ("copies", "x = a; x = y if p; print x", "x = a; x = y if p; print x"),
+        ("dce", "x = 1; x = 2 if p; y = 3 if p; print x", "x = 1; x = 2 if p; print x"),
         ("constants", "z = 0; x = 1 / z", "z = 0; x = 1 / 0"),
         ("dce", "i = 0; L: i = i + 1; if c goto L", "if c goto L else B3"),
         ("dce", "x = a / b; y = a / 2; z = f(a); w = a[1]", "x = a / b; z = f(a); w = a[1]"),

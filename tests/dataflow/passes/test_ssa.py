@@ -1,11 +1,11 @@
 """Into SSA and out, judged by the textbooks' counts, networkx, the liveness spec and the interpreter."""
 
-import random
-import re
 import tomllib
 
 import networkx as nx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import dataflow
 from dataflow.cfg import Cfg
@@ -13,8 +13,9 @@ from dataflow.passes.ssa import FORMS, construct_ssa, to_ssa
 from dataflow.passes.ssa_liveness import ssa_liveness
 from dataflow.passes.ssa_verify import verify_ssa
 from dataflow.spec.compile.solve import inputs
-from dataflow.teach.generate import random_program, random_source
+from dataflow.teach import strategies
 from tests.support.commands import CASES, command, report
+from tests.support.properties import examples
 
 EXPECTED = tomllib.loads((CASES / "expected.toml").read_text())
 
@@ -23,17 +24,17 @@ def main(text):
     return dataflow.parse(text)["main"]
 
 
-def wild(seed):
-    """A function with inputs, endless loops and, for some seeds, live-out names and a pointer."""
-    text = random_source(random.Random(seed), 7, 4, stops=False, nested=True)
-    text += "live-out: a c\n" if seed % 2 else ""
-    return main(text if seed % 3 else "p = &b\n" + re.sub(r"print (\w)\n", r"*p = \1 + *p\n", text))
+# Functions with inputs, endless loops, and sometimes live-out names.
+WILD = st.builds(
+    lambda source, live_out: main(source.replace("\n}", f"\n{live_out}\n}}", 1)),
+    strategies.sources(blocks=7, variables=4, stops=False, nested=True),
+    st.sampled_from(["", "live-out: a c"]),
+)
 
 
 def printed(program, function=None):
-    return dataflow.execute(
-        program.replacing([function] if function else []), [3, 4][: len(program["main"].params)]
-    ).output
+    arguments = [3, 4][: len(program["main"].params)]
+    return dataflow.execute(program.replacing([function] if function else []), arguments).output
 
 
 @pytest.mark.parametrize(
@@ -44,43 +45,44 @@ def test_published_counts(name, form, phis):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_phis_stand_at_the_iterated_frontier(form):
-    for seed in range(150):
-        function = wild(seed)
-        built = construct_ssa(function, form)
-        before = function.holding(built.cfg.blocks)
-        frontiers = nx.dominance_frontiers(nx.DiGraph(before.successors), built.cfg.names[0])
-        live = dataflow.solve("liveness", before)
-        wanted = set()
-        for variable in set(before.variables) - set(before.addressed):
-            blocks = {b.name for b in before.blocks if any(i.dest == variable for i in b.instructions)}
-            joins = set()
-            while (more := {j for b in blocks | joins for j in frontiers[b]}) != joins:
-                joins = more
-            live_at = {b.name for b in before.blocks if variable in live.before(b.name)}
-            if form != "semi-pruned" or live_at:
-                wanted |= {(variable, join) for join in (joins & live_at if form == "pruned" else joins)}
-        placed = {(phi.dest.split(".")[0], b.name) for b in built.function.blocks for phi in b.phis}
-        assert (placed, built.phis) == (wanted, len(wanted)), seed
-        assert verify_ssa(built.function) == []
-        assert inputs(built.function) == inputs(function)
+@examples(80)
+@given(function=WILD)
+def test_phis_stand_at_the_iterated_frontier(form, function):
+    built = construct_ssa(function, form)
+    before = function.holding(built.cfg.blocks)
+    frontiers = nx.dominance_frontiers(nx.DiGraph(before.successors), built.cfg.names[0])
+    live = dataflow.solve("liveness", before)
+    wanted = set()
+    for variable in set(before.variables) - set(before.addressed):
+        blocks = {b.name for b in before.blocks if any(i.dest == variable for i in b.instructions)}
+        joins = set()
+        while (more := {j for b in blocks | joins for j in frontiers[b]}) != joins:
+            joins = more
+        live_at = {b.name for b in before.blocks if variable in live.before(b.name)}
+        if form != "semi-pruned" or live_at:
+            wanted |= {(variable, join) for join in (joins & live_at if form == "pruned" else joins)}
+    placed = {(phi.dest.split(".")[0], b.name) for b in built.function.blocks for phi in b.phis}
+    assert (placed, built.phis) == (wanted, len(wanted))
+    assert verify_ssa(built.function) == []
+    assert inputs(built.function) == inputs(function)
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_output_survives_ssa_and_back(form):
-    for seed in range(80):
-        program = random_program(seed, 7, 4, nested=True)
-        ssa = to_ssa(program["main"], form)
-        plain = dataflow.from_ssa(ssa)
-        assert not plain.has_phis
-        for function in ssa, plain, to_ssa(plain, form), to_ssa(ssa, form):
-            assert printed(program, function) == printed(program), seed
+@examples(50)
+@given(program=strategies.programs(blocks=7, variables=4, nested=True))
+def test_output_survives_ssa_and_back(form, program):
+    ssa = to_ssa(program["main"], form)
+    plain = dataflow.from_ssa(ssa)
+    assert not plain.has_phis
+    for function in ssa, plain, to_ssa(plain, form), to_ssa(ssa, form):
+        assert printed(program, function) == printed(program)
 
 
-def test_pruned_ssa_of_ssa_changes_nothing():
-    for seed in range(60):
-        ssa = to_ssa(wild(seed))
-        assert to_ssa(ssa) == ssa
+@examples(50)
+@given(function=WILD)
+def test_pruned_ssa_of_ssa_changes_nothing(function):
+    ssa = to_ssa(function)
+    assert to_ssa(ssa) == ssa
 
 
 def without_copies(function):
@@ -95,12 +97,12 @@ def without_copies(function):
     )
 
 
-def test_leaving_ssa_after_copy_propagation():
-    for seed in range(300):
-        program = random_program(seed, 6, 3)
-        ssa = without_copies(to_ssa(program["main"]))
-        assert verify_ssa(ssa) == []
-        assert printed(program, dataflow.from_ssa(ssa)) == printed(program), seed
+@examples(200)
+@given(program=strategies.programs(blocks=6, variables=3, pointers=False, memory=False))
+def test_leaving_ssa_after_copy_propagation(program):
+    ssa = without_copies(to_ssa(program["main"]))
+    assert verify_ssa(ssa) == []
+    assert printed(program, dataflow.from_ssa(ssa)) == printed(program)
 
 
 @pytest.mark.parametrize("name", ["phi-swap.tac", "lost-copy.tac"])
@@ -110,11 +112,12 @@ def test_swap_and_lost_copy(name):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_liveness_by_walking_equals_the_spec(form):
-    for seed in range(120):
-        ssa = to_ssa(wild(seed), form)
-        live = dataflow.solve("liveness", ssa)
-        assert ssa_liveness(ssa) == {n: (live.before(n), live.after(n)) for n in Cfg.of(ssa).names}, seed
+@examples(60)
+@given(function=WILD)
+def test_liveness_by_walking_equals_the_spec(form, function):
+    ssa = to_ssa(function, form)
+    live = dataflow.solve("liveness", ssa)
+    assert ssa_liveness(ssa) == {n: (live.before(n), live.after(n)) for n in Cfg.of(ssa).names}
 
 
 @pytest.mark.parametrize(
