@@ -14,12 +14,12 @@ from attrs import frozen
 from dataflow.text import braces, natural
 
 T = TypeVar("T")
-Shown: TypeAlias = list[str] | dict[str, str] | str  # a set, a map or a single value
+Shown: TypeAlias = list[str] | dict[str, Any] | str  # a set, a map to any of these, or a single value
 
 
 def as_text(shown: Shown) -> str:
     if isinstance(shown, dict):
-        return braces(f"{key}: {value}" for key, value in shown.items())
+        return braces(f"{key}: {as_text(value)}" for key, value in shown.items())
     return shown if isinstance(shown, str) else braces(shown)
 
 

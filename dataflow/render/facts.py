@@ -7,8 +7,10 @@ from typing import Any
 from dataflow.bits import without
 from dataflow.engine.flow import Statement
 from dataflow.engine.result import Result, Row, solver_rows
+from dataflow.render.alerts import alert_data, alert_notes
 from dataflow.render.document import Heading, Part, Table
 from dataflow.spec.compile.bound_sets import BoundSets
+from dataflow.spec.compile.warnings import warnings_of
 from dataflow.teach.system import System
 
 OVERLAP = "KILL overlaps GEN, and GEN wins; a book that leaves the overlap out of KILL gets the same IN and OUT."
@@ -64,6 +66,7 @@ def result_data(result: Result[Any], per: str = "block") -> dict[str, Any]:
         f"{per}s": rows,
         "unreachable": [block.name for block in result.cfg.unreachable],
         "notes": result.notes(),
+        "warnings": list(map(alert_data, warnings_of(result))),
     }
 
 
@@ -94,6 +97,7 @@ def result_parts(result: Result[Any], per: str = "block", bits: bool = False) ->
         Table(columns, rows),
         *(bits_legend(system) if bits else []),
         *result.notes(),
+        *alert_notes(warnings_of(result)),
         # The Dragon book's KILL of a block leaves out the block's own definitions.
         *(overlap_note(system) if system.sets and system.sets.spec.facts == "definitions" else []),
     ]

@@ -5,8 +5,8 @@ work per instruction inside `map` and comprehensions, and no wide mask outlives 
 """
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache, reduce
+from collections.abc import Callable, Iterable
+from functools import cache, partial, reduce
 from itertools import repeat
 from typing import Any, TypeAlias
 
@@ -34,10 +34,10 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 
 
 class Compiler:
-    """The columns of one function. `needed` has the results of the specs that the terms read."""
+    """The columns of one function. `solve` gives the results of the specs that the terms read."""
 
-    def __init__(self, flow: Flow, needed: Mapping[Any, Result[Any]]) -> None:
-        self.flow, self.solve = flow, needed.__getitem__
+    def __init__(self, flow: Flow, solve: Callable[[Any], Result[Any]]) -> None:
+        self.flow, self.solve = flow, solve
         self.universes = Universes(flow)
         self._replays: dict[object, Callable[[int], list[int]]] = {}
         self._columns: dict[Term, Column] = {}
@@ -89,7 +89,7 @@ class Compiler:
                 )
             case "before" | "after":
                 if term.detail not in self._replays:
-                    self._replays[term.detail] = cache(self.solve(term.detail).facts)
+                    self._replays[term.detail] = cache(partial(self._needed, term))
                 facts = self._replays[term.detail]
                 return (lambda s: facts(s)[:-1]) if term.op == "before" else (lambda s: facts(s)[1:])
             case "all_successors":
@@ -106,6 +106,14 @@ class Compiler:
             case "everything":
                 return self.universes[term.type].everything
         return 0
+
+    def _needed(self, term: Term, segment: int) -> list[int]:
+        """A needed spec's facts, as bits. A spec by pattern has sets of names, or None where no run arrives."""
+        facts = self.solve(term.detail).facts(segment)
+        if isinstance(facts[0], int):
+            return facts
+        bit_of = {name: bit for bit, name in enumerate(self.universes[term.type].names)}
+        return [mask(bit_of[name] for name in fact or () if name in bit_of) for fact in facts]
 
     def _uses(self, step: Instruction) -> int:
         return self.universes.variables_mask(reads(step)) | self._variables(step.indirect)

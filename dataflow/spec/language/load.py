@@ -1,19 +1,24 @@
 """Find a spec by name or path, and load it with the specs that it needs."""
 
 import os
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import TypeAlias
 
+from attrs import evolve
+
 from dataflow import limits
 from dataflow.errors import SpecError
+from dataflow.spec.language.pattern_spec import PatternSpec, check_pattern_spec, check_warnings, type_of
 from dataflow.spec.language.set_terms import SetSpec, check_set_spec
 from dataflow.spec.language.source import Source
+from dataflow.spec.language.state import declared_names
 from dataflow.spec.language.value_spec import ValueSpec, check_value_spec
+from dataflow.spec.language.vocabulary import Vocabulary
 from dataflow.text import PathLike, file_name, read_text, unknown
 
-Spec: TypeAlias = SetSpec | ValueSpec
+Spec: TypeAlias = SetSpec | ValueSpec | PatternSpec
 
 
 @cache
@@ -56,17 +61,32 @@ class _Loader:
         return self.check(Source.parse(Path(path).stem, file_name(path), read_text(path, limits.SPEC_BYTES)))
 
     def check(self, source: Source) -> Spec:
-        if "values" in source.data or ("rules" in source.data and "facts" not in source.data):
-            return check_value_spec(source)
-        names = source.data.get("needs", [])
+        data, names = source.data, source.data.get("needs", [])
         if not isinstance(names, list) or not all(isinstance(n, str) and n.isidentifier() for n in names):
             source.fail("needs", 'must be a list of names, as in ["liveness"]; not paths')
         self.open.append(source.name)
         needs = {name: self.needed(source, name) for name in names}
+        typed = {name: (spec, type_of(spec)) for name, spec in needs.items()}
+        spec: Spec
+        if "state" in data or ("transfer" in data and "facts" not in data):
+            spec = check_pattern_spec(source, typed, partial(self.value_spec, source))
+        else:
+            values = "values" in data or ("rules" in data and "facts" not in data)
+            spec = check_value_spec(source) if values else check_set_spec(source, needs)
+            warnings = check_warnings(source, Vocabulary(type_of(spec), declared_names(source), typed))
+            spec = evolve(spec, needs=needs, warnings=warnings)
         self.open.pop()
-        return check_set_spec(source, needs)
+        return spec
 
-    def needed(self, source: Source, name: str) -> SetSpec:
+    def value_spec(self, source: Source, name: str) -> ValueSpec | None:
+        """The value spec whose lattice a state names."""
+        beside = self.folder is not None and name not in self.open and os.path.isfile(self.folder / f"{name}.toml")
+        if not beside and name not in builtin_specs():
+            return None
+        spec = self.needed(source, name) if beside else _builtin(name)
+        return spec if isinstance(spec, ValueSpec) else None
+
+    def needed(self, source: Source, name: str) -> Spec:
         beside = self.folder / f"{name}.toml" if self.folder else None
         if beside and os.path.isfile(beside):
             if name in self.open:
@@ -81,6 +101,4 @@ class _Loader:
         else:
             neighbors = sorted(path.stem for path in self.folder.glob("*.toml")) if self.folder else []
             source.fail("needs", unknown("spec", name, [*neighbors, *builtin_specs()]))
-        if not isinstance(spec, SetSpec):
-            source.fail("needs", f"{name} is a value spec, and only set specs can be needed")
         return spec

@@ -14,6 +14,7 @@ A `[let]` is replaced by its term.
 import ast
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 from attrs import frozen
 
@@ -21,7 +22,7 @@ from dataflow import limits
 from dataflow.engine.equations import Direction
 from dataflow.ir.operations import OPCODES
 from dataflow.spec.language.hints import unknown
-from dataflow.spec.language.source import Formula, Source
+from dataflow.spec.language.source import SHARED_KEYS, Formula, Source
 from dataflow.spec.language.terms import CONDITION, Term
 from dataflow.text import hint
 
@@ -52,7 +53,8 @@ class SetSpec:
     kill: Term
     boundary: Term
     lets: Mapping[str, Term]
-    needs: Mapping[str, "SetSpec"]
+    needs: Mapping[str, Any]  # specs of any kind
+    warnings: tuple[Any, ...] = ()
 
     @property
     def name(self) -> str:
@@ -67,7 +69,7 @@ class SetSpec:
         """Whether it traces values through named functions, so that each nested call must be a step of its own."""
         terms = (term for root in (self.gen, self.kill) for term in root.walk())
         own = not self.separable and any(term.op == "callee" for term in terms)
-        return own or any(needed.follows_calls for needed in self.needs.values())
+        return own or any(isinstance(needed, SetSpec) and needed.follows_calls for needed in self.needs.values())
 
     @property
     def trusts_uses(self) -> str | None:
@@ -77,9 +79,12 @@ class SetSpec:
         return next((key for key, term, growing in keys if _moves_with_uses(term, growing)), None)
 
     @cached_property
-    def all_needs(self) -> list["SetSpec"]:
+    def all_needs(self) -> list[Any]:
         """The specs that it needs, directly or through others."""
-        return list(dict.fromkeys(spec for needed in self.needs.values() for spec in (needed, *needed.all_needs)))
+        found = list(self.needs.values())
+        for spec in found:
+            found += [needed for needed in spec.needs.values() if needed not in found]
+        return found
 
 
 def _moves_with_uses(term: Term, growing: bool) -> bool:
@@ -90,14 +95,14 @@ def _moves_with_uses(term: Term, growing: bool) -> bool:
     return (term.op == "uses" and growing) or any(_moves_with_uses(part, growing) for part in sets)
 
 
-def check_set_spec(source: Source, needs: Mapping[str, SetSpec]) -> SetSpec:
-    keys = ("description", "direction", "facts", "meet", "gen", "kill", "boundary", "needs", "let")
+def check_set_spec(source: Source, needs: Mapping[str, Any]) -> SetSpec:
+    keys = ("description", "direction", "facts", "meet", "gen", "kill", "boundary", "let", *SHARED_KEYS)
     data = source.table("", source.data, keys)
     direction: Direction = "forward" if source.choice("direction", ("forward", "backward")) == "forward" else "backward"
     facts, meet = source.choice("facts", UNIVERSES), source.choice("meet", ("union", "intersection"))
     lets: dict[str, Term] = {}
     for name, text in source.table("let", data.get("let", {})).items():
-        if name in keys:
+        if name in keys and name not in ("names", "warn"):
             source.fail(f"let.{name}", f"`{name}` must stand above [let], or TOML puts it inside that table")
         if name in RESERVED or name in needs or not name.isidentifier():
             source.fail(f"let.{name}", f"{name!r} cannot be the name of a formula")
@@ -114,7 +119,7 @@ class _Checker:
     formula: Formula
     facts: str
     lets: Mapping[str, Term]
-    needs: Mapping[str, SetSpec]
+    needs: Mapping[str, Any]
 
     def term(self, node: ast.expr) -> Term:
         term = self._translate(node)
@@ -219,10 +224,13 @@ class _Checker:
         if spec not in self.needs:
             self.formula.fail(node, f"{spec!r} is not listed in `needs`{hint(spec, self.needs)}")
         needed = self.needs[spec]
+        if getattr(needed, "facts", None) not in UNIVERSES:
+            cause = f"the facts of {spec} are not sets that gen and kill can read; a warning or a [transfer] rule can"
+            self.formula.fail(node, cause)
         if name in ("before", "after"):
             return Term(name, needed.facts, detail=needed)
-        if name not in needed.lets:
-            self.formula.fail(node, unknown(f"part of {spec}", name, ["before", "after", *needed.lets]))
+        if not isinstance(needed, SetSpec) or name not in needed.lets:
+            self.formula.fail(node, unknown(f"part of {spec}", name, ["before", "after", *getattr(needed, "lets", ())]))
         if needed.lets[name].dynamic:
             self.formula.fail(node, f"{spec}.{name} depends on `incoming`, so another spec cannot read it")
         return needed.lets[name]

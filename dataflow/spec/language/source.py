@@ -46,12 +46,15 @@ class Source:
 
     def _line_of(self, key: str) -> int:
         """tomllib keeps no positions, so look for the key; 1 if it is not there."""
-        table = ""
+        key, table, warnings = re.sub(r"""[\s"']""", "", key), "", 0
         for number, line in enumerate(lines(self.text), 1):
             bare = re.sub(r"""[\s"']""", "", line)
             if header := re.match(r"\[+([^\]]*)\]", bare):
-                table = header[1] + "."
-            here = table if header else table + bare.partition("=")[0] + "."
+                warnings += header[1] == "warn"
+                table = f"warn.{warnings}." if header[1] == "warn" else header[1] + "."
+            quoted = re.match(r"""\s*(["'])(.*?)\1\s*=""", line)  # a pattern, which may hold an `=` itself
+            name = "".join(quoted[2].split()) if quoted else bare.partition("=")[0]
+            here = table if header else table + name + "."
             if (header or "=" in bare) and (here.startswith(key + ".") or (not header and key.startswith(here))):
                 return number
         return 1
@@ -78,11 +81,12 @@ class Source:
             self.fail(key, unknown("value", word, choices))
         return word
 
-    def formula(self, key: str, value: Any) -> "Formula":
+    def formula(self, key: str, value: Any, shift: int = 0) -> "Formula":
+        """`shift` moves the columns in messages, for text that is not all the user's."""
         text = re.sub(r"\s", " ", self.string(key, value))
         if len(text) > limits.FORMULA_CHARACTERS:
             self.fail(key, f"too many characters in a formula: the limit is {limits.FORMULA_CHARACTERS}")
-        indent = len(text) - len(text.lstrip())
+        indent = shift + len(text) - len(text.lstrip())
         if "#" in text:
             self.fail(key, "a comment goes outside the quotes", text.index("#") + 1)
         try:

@@ -10,10 +10,10 @@ CONDITION = "a condition"  # the one type that both kinds of spec have
 
 @frozen(eq=False)
 class Term:
-    """`set_terms` and `value_terms` each list their own values of `op`."""
+    """`set_terms`, `value_terms` and `rule_terms` each list their own values of `op`."""
 
     op: str
-    type: str
+    type: Any
     args: tuple["Term", ...] = ()
     detail: Any = None
     size: int = field(init=False)

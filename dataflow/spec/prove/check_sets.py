@@ -19,9 +19,9 @@ from dataflow.engine.flow import Flow
 from dataflow.engine.lattices import as_text
 from dataflow.errors import ConvergenceError
 from dataflow.ir.operations import HARMLESS
+from dataflow.spec.compile.binder import Binder
 from dataflow.spec.compile.bound_sets import BoundSets
 from dataflow.spec.compile.set_compiler import OPERATORS
-from dataflow.spec.compile.solve import Binder
 from dataflow.spec.language.set_terms import SetSpec
 from dataflow.spec.language.terms import CONDITION, Term
 from dataflow.spec.prove.findings import Counterexample, Finding, Prover, Replay
@@ -161,7 +161,7 @@ def _refute(spec: SetSpec, law: str, prover: Prover) -> Counterexample | None:
         if prover.expired:
             break
         try:
-            sets = Binder(Flow(sample.function)).bind_sets(spec)
+            sets = BoundSets(spec, Binder(Flow(sample.function)).compiler)
         except ConvergenceError:  # in a spec that this one needs
             continue
         values = {term: list(sets.compiler.column(term)(sample.block))[sample.position] for term in fixed}

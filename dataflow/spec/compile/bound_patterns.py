@@ -1,0 +1,183 @@
+"""A spec by statement pattern on one function.
+
+Each operation is matched once, before solving. What remains of a step is a list of effects, each a compiled rule
+with its names bound.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from itertools import product
+from typing import Any, TypeAlias
+
+from dataflow.engine.bound import Bound
+from dataflow.engine.lattices import Shown
+from dataflow.engine.shapes import LiftShape, Shape
+from dataflow.ir import OPCODES, Const, Operand
+from dataflow.spec.compile.branches import Branch
+from dataflow.spec.compile.operations import Operation, Step, bindings, fits_opcode
+from dataflow.spec.compile.rule_compiler import Closure, RuleCompiler, Slots, slots_for
+from dataflow.spec.compile.scope import Scope
+from dataflow.spec.language.domains import Finite
+from dataflow.spec.language.pattern_spec import PatternSpec, Rule
+from dataflow.spec.language.rule_terms import STATE
+from dataflow.spec.language.types import Values, parts_of
+
+Effect: TypeAlias = Callable[[Any], Any]  # of a fact that is not None
+
+
+class BoundPatterns(Bound[Any]):
+    """`closed` says whether a needed spec has found that no run takes an edge."""
+
+    def __init__(self, spec: PatternSpec, scope: Scope, closed: Callable[[int, int], bool]) -> None:
+        for part in parts_of(spec.state):
+            if isinstance(part, Values) and isinstance(part.domain, Finite) and part.domain.flaw:
+                spec.source.fail(f"lattices.{part.name}", f"this is not a lattice: {part.domain.flaw}")
+        self.spec, self.scope, self._closed = spec, scope, closed
+        self.state = scope.shape(spec.state)
+        self.shape: Shape = LiftShape(self.state) if spec.lifted else self.state
+        self._closure = cache(lambda rule: RuleCompiler(scope, spec.name).closure(rule.result))
+        self._candidates = cache(
+            lambda op, callee: [rule for rule in spec.transfers if fits_opcode(rule.pattern, op, callee)]
+        )
+        self._minds_memory = {rule for rule in spec.transfers if _minds_memory(rule)}
+        self._effects = cache(lambda segment: [self.effects(step) for step in scope.steps[segment]])
+        self._on_edge = cache(self._edge_effects)
+        start = self.state.top
+        if spec.boundary:
+            start = self.effect(spec.boundary, None, [])(start)
+        refine = self._refine if spec.edges or (spec.lifted and spec.direction == "forward") else None
+        super().__init__(spec.name, scope.flow, spec.direction, self.shape.lattice, start, refine)
+        self.max_changes = 1000 + 4 * sum(map(len, self.flow.segments))
+        if self.shape.accelerates:
+            self.widen = lambda _, old, new: self.shape.accelerate("widen", old, new)
+            self.narrow = lambda _, old, new: self.shape.accelerate("narrow", old, new)
+
+    def effect(self, rule: Rule, operation: Operation | None, names: Sequence[Any]) -> Effect:
+        return partial(_apply, self._closure(rule), slots_for(operation, names, rule.slots), self.state.update)
+
+    def matching(self, operation: Operation) -> tuple[Rule, Effect] | None:
+        """The first rule that fits."""
+        for rule in self._candidates(operation.op, operation.callee):
+            if (names := bindings(rule.pattern, operation)) is not None:
+                return rule, self.effect(rule, operation, names)
+        return None
+
+    def effects_of(self, operation: Operation) -> list[Effect]:
+        """In the direction of flow. A write that the rule does not speak of counts as `x = ?`."""
+        rule, effect = self.matching(operation) or (None, None)
+        found = [effect] if effect else []
+        step = operation.step
+        if step.may_write and rule not in self._minds_memory and self.scope.step_word("may_write", operation):
+            writes = (self._unknown(name, step) for name in step.may_write if name != operation.dest)
+            found += [partial(self._perhaps, write) for write in writes if write]
+        if rule and operation.dest and rule.pattern.dest is None and rule.pattern.op != "any":
+            found += filter(None, [self._unknown(operation.dest, step)])
+        return found if self.spec.direction == "forward" else found[::-1]
+
+    def _unknown(self, name: str, step: Step) -> Effect | None:
+        matched = self.matching(Operation("unknown", name, (), step))
+        return matched[1] if matched else None
+
+    def _perhaps(self, effect: Effect, fact: Any) -> Any:
+        return self.shape.meet(fact, effect(fact))
+
+    def effects(self, step: Step) -> list[Effect]:
+        operations = step.operations if self.spec.direction == "forward" else step.operations[::-1]
+        found = [effect for operation in operations for effect in self.effects_of(operation)]
+        if found and step.meanings:
+            found.append(partial(_forget, self.state, tuple(step.meanings)))
+        return found
+
+    def transfers(self, segment: int) -> Sequence[Callable[[Any], Any]]:
+        return [partial(run, effects) for effects in self._effects(segment)]
+
+    def transfer(self, node: int, fact: Any) -> Any:
+        steps = self._effects(node)
+        for effects in steps if self.forward else reversed(steps):
+            for effect in effects:
+                if fact is None:
+                    return None
+                fact = effect(fact)
+        return fact
+
+    def inside(self, step: Step, fact: Any) -> list[Any]:
+        """The facts before, between and after a step's operations, in program order, given the one that flows in."""
+        facts = [fact]
+        for operation in step.operations if self.forward else reversed(step.operations):
+            facts.append(run(self.effects_of(operation), facts[-1]))
+        return facts if self.forward else facts[::-1]
+
+    def _refine(self, source: int, target: int, fact: Any) -> Any:
+        return run(self._on_edge(source, target), fact)
+
+    def _edge_effects(self, source: int, target: int) -> list[Effect]:
+        steps = self.flow.segments[source]
+        jump = steps[-1]
+        if jump.op != "br" or jump.targets[0] == jump.targets[1]:
+            return []
+        taken, test = jump.targets[0] == self.flow.cfg.names[target], jump.args[0]
+        if self.spec.lifted and self.forward:
+            never = isinstance(test, Const) and isinstance(test.value, int) and bool(test.value) != taken
+            if never or self._closed(source, target):
+                return [lambda _: None]
+        branch, found = Branch(steps, self.flow.function.addressed), []
+        for comparison, outcome in branch.comparisons(taken) if self.spec.edges else ():
+            op = comparison.op if outcome else comparison.opcode.inverted
+            sides: list[Sequence[Operand]] = [[*branch.holders(arg)] or [arg] for arg in comparison.args]
+            for operands in product(*sides):
+                found += self._assuming(op, operands, Step(jump, source, len(steps) - 1))
+        return found
+
+    def _assuming(self, op: str, operands: Sequence[Operand], step: Step) -> list[Effect]:
+        """The first edge rule that fits a comparison which holds, either way round."""
+        left, right = (self.scope.splitter.variable(step, operand) for operand in operands)
+        readings = Operation(op, None, (left, right), step), Operation(OPCODES[op].mirrored, None, (right, left), step)
+        for rule, test in product(self.spec.edges, readings):
+            if rule.pattern.op == test.op and (names := bindings(rule.pattern, test, in_test=True)) is not None:
+                operands_first = [e for operation in step.operations for e in self.effects_of(operation)]
+                forget = partial(_forget, self.state, tuple(step.meanings))
+                return [*(operands_first if self.forward else ()), self.effect(rule, test, names), forget]
+        return []
+
+    def value(self, fact: Any) -> Any:
+        hidden = self.flow.hidden
+        return self.shape.rename(fact, lambda name: None if name in hidden or name.startswith("<t") else name)
+
+    def shown(self, fact: Any) -> Shown:
+        return self.shape.show(self.value(fact))
+
+    def notes(self) -> list[str]:
+        spec = self.spec
+        where = "the entry" if self.forward else "every exit"
+        boundary = spec.source.data.get("boundary", "the top")
+        notes = [f"{spec.direction.capitalize()}, over {spec.state}: {where} gets {boundary}."]
+        if spec.lifted:
+            notes.append("No facts pass along an edge that no run can take.")
+        if self.widen and self.flow.loops.loops:
+            notes.append("Loop heads are widened, then narrowed.")
+        return notes
+
+
+def run(effects: Sequence[Effect], fact: Any) -> Any:
+    for effect in effects:
+        if fact is None:
+            break
+        fact = effect(fact)
+    return fact
+
+
+def _apply(formula: Closure, template: Slots, update: Callable[[Any, Any], Any], fact: Any) -> Any:
+    slots = template.copy()
+    slots[STATE] = fact
+    result = formula(slots)
+    return None if result is None else update(fact, result)
+
+
+def _forget(shape: Shape, names: tuple[str, ...], fact: Any) -> Any:
+    return shape.forget(fact, names)
+
+
+def _minds_memory(rule: Rule) -> bool:
+    """Whether the rule says what a store or a call does to memory, so that the engine need not."""
+    mentions = any(term.op == "step" and term.detail == "may_write" for term in rule.result.walk())
+    return mentions or rule.pattern.op in ("store", "call")

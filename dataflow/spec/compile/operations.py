@@ -1,0 +1,192 @@
+"""What patterns match: single operations whose operands are all variables.
+
+One step may be several of them. A literal or a nested operand goes through a temporary of its own:
+
+    print *q + 1        is        <t1> = *q;   <t2> = 1;   <t3> = <t1> + <t2>;   print <t3>
+
+So a spec needs no rule for nesting, and `s[y]` has a meaning for every `y` that a pattern binds.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from attrs import define, field
+
+from dataflow.ir import (
+    INDIRECT,
+    MEMORY,
+    NULL,
+    OPCODES,
+    UNDEF,
+    Address,
+    Const,
+    Expr,
+    Function,
+    FunctionName,
+    Instruction,
+    Operand,
+)
+from dataflow.ir.integers import width
+from dataflow.spec.language.patterns import Pattern, Slot
+from dataflow.spec.language.types import OUTSIDE
+
+_OFFSETS = ("ptradd", "field")
+_NOT_CALLS = ("new", "alloc", "alloca", "free", "read", "print", "error", "halt")  # but a pattern may call them
+
+
+@define(eq=False)
+class Operation:
+    op: str
+    dest: str | None
+    args: tuple[str, ...]
+    step: "Step"
+    callee: str = ""
+    type: str | None = None
+    constant: Const | None = None  # of `const`
+    addresses: tuple[int, ...] = ()  # the positions of the operands that are `&x`, and so are not read
+    site: str = ""
+    words: dict[str, Any] | None = None  # a cache for the rule compiler
+
+    @property
+    def reads(self) -> list[str]:
+        return [name for position, name in enumerate(self.args) if position not in self.addresses]
+
+
+@define(eq=False)
+class Step:
+    """One of the flow's steps, or the test on an edge, as operations."""
+
+    instruction: Instruction
+    segment: int
+    position: int
+    may_write: tuple[str, ...] = ()
+    operations: list[Operation] = field(factory=list)
+    meanings: dict[str, Operand] = field(factory=dict)  # what each temporary stands for
+
+
+class Splitter:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        written = {name for instruction in function.instructions() for name in instruction.results}
+        self.nulls = {"null", "NULL", "nil"} - written - set(function.params)  # as three-address code spells it
+
+    def split(self, step: Step) -> None:
+        instruction = step.instruction
+        if instruction.op in ("id", "const", "addr") and instruction.args:
+            self._value(step, instruction.dest, instruction.args[0])
+        else:
+            self._operation(step, instruction.dest, instruction)
+        step.operations += [Operation("unknown", name, (), step) for name in instruction.more_results]
+
+    def variable(self, step: Step, operand: Operand) -> str:
+        """A variable that holds the operand."""
+        if isinstance(operand, str) and operand not in self.nulls:
+            return operand
+        name = f"<t{len(step.meanings) + 1}>"
+        step.meanings[name] = NULL if isinstance(operand, str) else operand
+        self._value(step, name, operand)
+        return name
+
+    def _value(self, step: Step, dest: str | None, operand: Operand) -> None:
+        if isinstance(operand, Expr):
+            self._operation(step, dest, operand)
+        elif isinstance(operand, str) and operand not in self.nulls:
+            step.operations.append(Operation("id", dest, (operand,), step))
+        elif place := _place(operand):
+            step.operations.append(Operation("addr", dest, (place,), step, addresses=(0,)))
+        else:
+            constant = operand if isinstance(operand, Const) else NULL
+            op = "undef" if constant.value is UNDEF.value or constant == UNDEF else "const"
+            step.operations.append(Operation(op, dest, (), step, constant=constant))
+
+    def _operation(self, step: Step, dest: str | None, source: Expr | Instruction) -> None:
+        op, operands = source.op, source.args
+        if op in ("load", "store") and len(operands) == 1 + (op == "store"):
+            pointer = operands[0]
+            if isinstance(pointer, Expr) and pointer.op in _OFFSETS:  # `*&p->f` is `p->f`
+                operands = (*pointer.args, *operands[1:])
+        if op == "convert" and self._keeps_value(source):
+            op = "id"
+        args, addresses = [], []
+        for position, operand in enumerate(operands):
+            if op == "call" and isinstance(operand, Address):
+                addresses.append(position)
+                args.append(operand.variable)
+            else:
+                args.append(self.variable(step, operand))
+        operation = Operation(op, dest, tuple(args), step, source.callee, source.type, None, tuple(addresses))
+        step.operations.append(operation)
+
+    def _keeps_value(self, cast: Expr | Instruction) -> bool:
+        operand = cast.args[0]
+        source = self.function.types.get(operand) if isinstance(operand, str) else getattr(operand, "type", None)
+        old, new = width(source), width(cast.type)
+        return not new or bool(old and new.keeps(old))
+
+
+def _place(operand: Operand) -> str | None:
+    """What the operand is the address of, if it is a constant address."""
+    if isinstance(operand, Address):
+        return operand.variable
+    if isinstance(operand, Const) and isinstance(operand.value, FunctionName):
+        return f"@{operand.value.text}"
+    return OUTSIDE if isinstance(operand, Const) and operand.value == MEMORY.value else None
+
+
+def fits_opcode(pattern: Pattern, op: str, callee: str) -> bool:
+    row = OPCODES.get(op)
+    match pattern.op:
+        case "any":
+            return True
+        case "binary" | "unary":
+            return bool(row and row.pure)
+        case "access":
+            return op in ("load", "store")
+        case "ptradd":
+            return op in _OFFSETS
+        case "call" if pattern.callees is not None:
+            return callee in pattern.callees if op == "call" else op in _NOT_CALLS and op in pattern.callees
+    return pattern.op == op
+
+
+def bindings(pattern: Pattern, operation: Operation, in_test: bool = False) -> list[Any] | None:
+    """The value of each of the pattern's names, in order, or None. The opcode is known to fit."""
+    if pattern.dest is not None and operation.dest is None:
+        return None
+    found: dict[str, Any] = {pattern.dest or "_": operation.dest}
+    for slot, position in _paired(pattern, operation):
+        value = None if position is None else _bound(slot, operation, position, in_test)
+        if value is None or (slot.name != "_" and found.setdefault(slot.name, value) != value):
+            return None
+    found.pop("_", None)
+    return list(found.values())
+
+
+def _paired(pattern: Pattern, operation: Operation) -> Iterator[tuple[Slot, int | None]]:
+    """Each slot with the position of its operand; None where the numbers of operands differ."""
+    first = 1 if pattern.op == "call" and operation.callee == INDIRECT else 0
+    count = 1 if operation.constant else len(operation.args) - first - (operation.op == "store")
+    if count < len(pattern.slots) or (count > len(pattern.slots) and not pattern.more):
+        yield Slot("variable"), None
+    yield from zip(pattern.slots, range(first, first + count))
+    if pattern.stored:
+        yield pattern.stored, len(operation.args) - 1
+
+
+def _bound(slot: Slot, operation: Operation, position: int, in_test: bool) -> Any:
+    name = "" if operation.constant else operation.args[position]
+    meaning = operation.constant or operation.step.meanings.get(name)
+    value = meaning.value if isinstance(meaning, Const) else None
+    match slot.kind:
+        case "variable":
+            return name
+        case "address":
+            return name if position in operation.addresses else meaning and _place(meaning)
+        case "literal":
+            return int(value) if isinstance(value, int) else None
+        case "field":
+            return value if isinstance(value, str) else None
+    is_null, is_number = value == NULL.value, isinstance(value, int) and value == slot.number
+    if in_test and slot.number == 0:  # `if p` compares with 0, which for a pointer is null
+        return is_null or is_number or None
+    return (is_null if slot.kind == "null" else is_number) or None

@@ -1,0 +1,235 @@
+"""Compile the terms of rules and warnings to closures over a list of slots. See `language.rule_terms`."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from typing import Any, TypeAlias
+
+from dataflow import limits
+from dataflow.engine.flow import Flow
+from dataflow.engine.lattices import ANY, UNSET
+from dataflow.errors import LimitError
+from dataflow.ir import Block, Expr, Function
+from dataflow.ir.integers import evaluator
+from dataflow.ir.operations import INTEGER, WIDTHS, Trap, wrap
+from dataflow.spec.compile.bound_values import BoundValues
+from dataflow.spec.compile.operations import Operation
+from dataflow.spec.compile.scope import Scope
+from dataflow.spec.language.domains import bounds
+from dataflow.spec.language.rule_terms import FIRST_NAME, OPERATION, WORK
+from dataflow.spec.language.terms import Term
+from dataflow.spec.language.types import Flat, MapOf, Product, Type, Values
+from dataflow.spec.language.value_spec import ValueSpec
+
+Slots: TypeAlias = list[Any]
+Closure: TypeAlias = Callable[[Slots], Any]
+_UNSET_SLOT = object()
+
+
+def _closure_of(edges: Mapping[Any, frozenset[Any]], start: frozenset[Any]) -> frozenset[Any]:
+    found, todo = set(start), list(start)
+    while todo:
+        new = edges.get(todo.pop(), frozenset()) - found
+        found |= new
+        todo += new
+    return frozenset(found)
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "|": operator.or_, "&": operator.and_, "^": operator.xor,
+    "//": lambda a, b: a // b if b else 0, "%": lambda a, b: a % b if b else 0,
+    "<<": lambda a, b: a << (b & 63), ">>": lambda a, b: a >> (b & 63),
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq,
+    "not": operator.not_, "nonempty": bool, "len": len, "min": min, "max": max, "wrap": wrap,
+    "lo": lambda value: bounds(value)[0], "hi": lambda value: bounds(value)[1],
+    "union": lambda a, b: a if b <= a else a | b,  # an unchanged fact stays one object, which compares at once
+    "intersection": operator.and_,
+    "difference": lambda a, b: a if a.isdisjoint(b) else a - b,
+    "override": operator.or_,
+    "closure": _closure_of,
+    "tuple": lambda *parts: parts,
+    "set": lambda *members: frozenset(members),
+    "map": lambda *parts: dict(zip(parts[::2], parts[1::2])),
+}  # fmt: skip
+
+
+def slots_for(operation: Operation | None, names: Sequence[Any], count: int) -> Slots:
+    """A formula's slots, but for `s`. Each evaluation needs a copy of its own."""
+    return [None, operation, limits.FORMULA_WORK, *names, *[_UNSET_SLOT] * (count - FIRST_NAME - len(names))]
+
+
+class RuleCompiler:
+    def __init__(self, scope: Scope, spec: str) -> None:
+        self.scope, self.spec = scope, spec
+
+    def closure(self, term: Term) -> Closure:
+        if term.op in ("gather", "meet_all", "some", "every"):
+            return self._comprehension(term)
+        parts = [self.closure(argument) for argument in term.args]
+        return self._special(term, parts) or _applied(self._function(term), parts)
+
+    def _function(self, term: Term) -> Callable[..., Any]:
+        """What a term does with the values of its arguments, where it needs nothing else."""
+        shape = self.scope.shape
+        match term.op:
+            case "get":
+                top = shape(term.type).top
+                return lambda whole, key: whole.get(key, top)
+            case "in" if isinstance(whole := term.args[1].type, MapOf):
+                top = shape(whole.value).top
+                return lambda key, entries: entries.get(key, top) != top
+            case "in":
+                return lambda member, members: member in members
+            case "==" if isinstance(term.args[0].type, (MapOf, Product)):
+                clean = shape(term.args[0].type).clean
+                return lambda a, b: clean(a) == clean(b)
+            case "part":
+                return operator.itemgetter(term.detail)
+            case "unlift":
+                top = shape(term.type).top
+                return lambda value: top if value is None else value
+            case "meet":
+                return shape(term.type).meet
+            case "abstract":
+                return lambda n: term.type.domain.abstract(wrap(n))
+            case "span":
+                return term.type.domain.span  # type: ignore[no-any-return]
+            case "contains":
+                return term.args[0].type.domain.contains  # type: ignore[no-any-return]
+            case "lookup":
+                return cache(lambda names: self.scope.looked_up(term.type.element.name, names))
+        return _FUNCTIONS[term.op]
+
+    def _special(self, term: Term, parts: list[Closure]) -> Closure | None:
+        """The terms that read slots, or that do not evaluate all of their arguments."""
+        scope, detail = self.scope, term.detail
+        match term.op, parts:
+            case "slot", _:
+                return operator.itemgetter(detail)
+            case "same", [only]:
+                return only
+            case (("constant" | "unreachable"), _):
+                return lambda _: detail
+            case (("top" | "all" | "function"), _):
+                value = cache(lambda: self._fixed(term))
+                return lambda _: value()
+            case "step", _:
+                return lambda slots: _word(scope, detail, slots[OPERATION])
+            case (("before" | "after"), _):
+                return lambda slots: scope.needed(detail, slots[OPERATION])[term.op == "after"]
+            case "let", [formula]:
+                return lambda slots: _remembered(slots, detail, formula)
+            case "if", [test, yes, no]:
+                return lambda slots: yes(slots) if test(slots) else no(slots)
+            case "and", _:
+                return reduce(lambda a, b: lambda slots: a(slots) and b(slots), parts)
+            case "or", _:
+                return reduce(lambda a, b: lambda slots: a(slots) or b(slots), parts)
+            case "map", [key, value_of]:
+                return lambda slots: {key(slots): value_of(slots)}
+            case "fold", _:
+                return lambda slots: _fold(term.type, slots[OPERATION], [part(slots) for part in parts])
+        return None
+
+    def _fixed(self, term: Term) -> Any:
+        if term.op == "function":
+            return self.scope.function_word(term.detail)
+        return self.scope.shape(term.type).top if term.op == "top" else self.scope.members(term.type.element)
+
+    def _comprehension(self, term: Term) -> Closure:
+        body, each = self.closure(term.args[0]), self.solutions(term.args[1:])
+        if term.op in ("some", "every"):
+            quantifier = any if term.op == "some" else all
+            return lambda slots: quantifier(body(slots) for _ in each(slots))
+        if term.op == "gather" and not isinstance(term.type, MapOf):
+            return lambda slots: frozenset([member for _ in each(slots) for member in body(slots)])
+        if term.op == "meet_all":
+            shape = self.scope.shape(term.type)
+            return lambda slots: reduce(shape.meet, [body(slots) for _ in each(slots)] or [shape.top])
+        meet = self.scope.shape(term.type.value).meet
+
+        def entries(slots: Slots) -> dict[Any, Any]:
+            """Two values for one key meet, so that the order of a set does not matter."""
+            found: dict[Any, Any] = {}
+            for _ in each(slots):
+                for key, value in body(slots).items():
+                    found[key] = meet(found[key], value) if key in found else value
+            return found
+
+        return entries
+
+    def solutions(self, clauses: Sequence[Term]) -> Callable[[Slots], Iterator[None]]:
+        """Fills the slots with each way to satisfy the `for` and `if` clauses in turn."""
+        if not clauses:
+            return lambda _: iter([None])
+        clause, rest = clauses[0], self.solutions(clauses[1:])
+        if clause.op != "for":
+            test = self.closure(clause)
+            return lambda slots: rest(slots) if test(slots) else iter(())
+        whole, slot, single = self.closure(clause.args[0]), clause.detail, isinstance(clause.args[0].type, Flat)
+        last = len(clauses) == 1
+
+        def each(slots: Slots) -> Iterator[None]:
+            members = whole(slots)
+            if single:
+                members = () if members is UNSET or members is ANY else (members,)
+            slots[WORK] -= len(members)
+            if slots[WORK] < 0:
+                cause = f"a formula of {self.spec} goes through too many members: the limit is {limits.FORMULA_WORK:,}"
+                raise LimitError(cause, self.scope.function.file)
+            for member in members:
+                slots[slot] = member
+                if last:
+                    yield None
+                else:
+                    yield from rest(slots)
+
+        return each
+
+
+def _applied(function: Callable[..., Any], parts: list[Closure]) -> Closure:
+    match parts:
+        case [only]:
+            return lambda slots: function(only(slots))
+        case [first, second]:
+            return lambda slots: function(first(slots), second(slots))
+    return lambda slots: function(*[part(slots) for part in parts])
+
+
+def _word(scope: Scope, word: str, operation: Operation) -> Any:
+    if operation.words is None:
+        operation.words = {}
+    if word not in operation.words:
+        operation.words[word] = scope.step_word(word, operation)
+    return operation.words[word]
+
+
+def _remembered(slots: Slots, slot: int, formula: Closure) -> Any:
+    if slots[slot] is _UNSET_SLOT:
+        slots[slot] = formula(slots)
+    return slots[slot]
+
+
+def _fold(type: Type, operation: Operation, values: Sequence[Any]) -> Any:
+    """The operation's own arithmetic on lattice values."""
+    if isinstance(type, Product):
+        return tuple(_fold(part, operation, operands) for part, operands in zip(type.parts, zip(*values)))
+    if any(value is UNSET for value in values):
+        return UNSET
+    op, within = operation.op, operation.type if operation.type in WIDTHS else None
+    if len(values) != len(operation.args) or op not in (*INTEGER, "convert", "id"):
+        return ANY
+    if isinstance(type, Values) and type.spec:
+        return _calculator(type.spec).evaluate(
+            Expr(op, ("a", "b")[: len(values)], type=within), dict(zip("ab", values))
+        )
+    try:
+        return ANY if ANY in values else int(evaluator(op, within)(*values))
+    except Trap:
+        return ANY
+
+
+@cache
+def _calculator(spec: ValueSpec) -> BoundValues:
+    function = Function("main", (Block("B"),), ("a", "b"), ("int", "int"))
+    return BoundValues(spec, Flow(function), [])

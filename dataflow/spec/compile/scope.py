@@ -1,0 +1,205 @@
+"""One function as rules and warnings see it: its operations, the meaning of each word, and the shape of each type."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
+from itertools import product
+from typing import Any
+
+from dataflow import limits
+from dataflow.bits import members
+from dataflow.engine import memory
+from dataflow.engine.lattices import UNSET, flat
+from dataflow.engine.shapes import Holds, LiftShape, MapShape, ProductShape, SetShape, Shape, TallShape
+from dataflow.ir import OPCODES, Expr, Operand
+from dataflow.ir.integers import width
+from dataflow.ir.operands import substitute, variables
+from dataflow.ir.operations import COMPARISONS
+from dataflow.ir.spelling import operand_text
+from dataflow.spec.compile.operations import Operation, Splitter, Step
+from dataflow.spec.compile.set_compiler import Compiler
+from dataflow.spec.language import types
+from dataflow.spec.language.set_terms import WORDS
+from dataflow.spec.language.terms import Term
+from dataflow.spec.language.types import Flat, Lifted, MapOf, Pair, Product, SetOf, Type, Values
+
+_EMPTY: frozenset[str] = frozenset()
+_SET_WORDS = {word: Term(word, WORDS[word]) for word in ("block", "definition", "computed", "copy")}
+_ALLOCATING = ("call", "new", "alloc", "alloca")
+
+
+class Scope:
+    """`needed` gives the facts of another spec before and after an operation."""
+
+    def __init__(self, compiler: Compiler, needed: Callable[[Any, Operation], tuple[Any, Any]]) -> None:
+        self.compiler, self.needed = compiler, needed
+        self.flow, self.function = compiler.flow, compiler.flow.function
+        self.shape, self.members = cache(self._shape), cache(self._members)
+        self._in_memory = cache(frozenset[str])
+        self._column = cache(lambda word, segment: list(compiler.column(_SET_WORDS[word])(segment)))
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        return Splitter(self.function)
+
+    @cached_property
+    def steps(self) -> list[list[Step]]:
+        """By segment. A `clobber` has no operations: what it may write goes with the step that follows it."""
+        found, seen = [], Counter[str]()
+        for segment, instructions in enumerate(self.flow.segments):
+            steps = [Step(instruction, segment, position) for position, instruction in enumerate(instructions)]
+            for step in steps:
+                if step.instruction.op == "clobber":
+                    steps[step.position + 1].may_write = step.instruction.results
+                    continue
+                self.splitter.split(step)
+                for operation in step.operations:
+                    if operation.op in _ALLOCATING:
+                        site = f"{operation.callee or operation.op}@{step.instruction.line}"
+                        seen[site] += 1
+                        operation.site = site if seen[site] == 1 else f"{site}.{seen[site]}"
+            found.append(steps)
+        return found
+
+    def operations(self) -> Iterator[Operation]:
+        return (operation for steps in self.steps for step in steps for operation in step.operations)
+
+    def step_word(self, word: str, operation: Operation) -> Any:
+        step = operation.step
+        row = OPCODES.get(operation.op) or step.instruction.opcode
+        match word:
+            case "reads":
+                return frozenset(operation.reads)
+            case "operands":
+                return frozenset(operation.args)
+            case "defs":
+                return frozenset([operation.dest]) if operation.dest else _EMPTY
+            case "may_read":
+                reading = row.reads_memory or operation.op == "exit"
+                return self._in_memory(memory.may_read(step.instruction)) if reading else _EMPTY
+            case "may_write":
+                return self._in_memory(step.may_write) if row.writes_memory else _EMPTY
+            case "uses":
+                return self.step_word("may_read", operation).union(operation.reads)
+            case "here":
+                statement = self.flow.statement_at(step.segment, step.position)
+                return statement.name if statement else f"line {step.instruction.line}"
+            case "site":
+                return operation.site or f"{operation.op}@{step.instruction.line}"
+            case "op" | "callee":
+                return getattr(operation, word)
+            case "effectful":
+                return not row.harmless or (row.may_trap and step.instruction.effectful)
+        return self.names(_SET_WORDS[word].type, self._column(word, step.segment)[step.position])
+
+    def names(self, facts: str, bits: int) -> frozenset[str]:
+        """A gen/kill spec's set, with the hidden variables that are in it."""
+        universe = self.compiler.universes[facts]
+        return frozenset(map(universe.names.__getitem__, members(bits))) - {""}
+
+    def looked_up(self, facts: str, names: Iterable[str]) -> frozenset[str]:
+        of = self.compiler.universes.indexed(facts).of
+        return _EMPTY.union(*(self.names(facts, of(name)) for name in names))
+
+    def function_word(self, word: str) -> frozenset[str]:
+        function = self.function
+        match word:
+            case "locals":
+                return frozenset(function.variables).difference(function.globals, self.flow.hidden, self.splitter.nulls)
+            case "inputs":
+                return frozenset(self._inputs())
+            case "pointers":
+                return self._pointers()
+            case "param_definitions":
+                return self.names("definitions", self.compiler.universes.definitions.of_params)
+        return frozenset(getattr(function, word))
+
+    def _inputs(self) -> Iterator[str]:
+        """Where a program need not declare them, the variables whose first mention is a read."""
+        function = self.function
+        known = {*function.params, *function.globals, *(name for name, _ in function.declared), *self.splitter.nulls}
+        for block in function.blocks if function.traits.implicit_inputs else ():
+            for instruction in block.instructions:
+                read = [name for name in instruction.uses if name not in known]
+                kept = instruction.op == "when" and instruction.args[2:] == (instruction.dest,)
+                yield from (name for name in read if not (kept and name == instruction.dest))
+                known.update(read, instruction.results)
+
+    def _pointers(self) -> frozenset[str]:
+        """The variables that are not declared as numbers, and are used for more than tests and printing."""
+        numeric = ("br", "print", "not", "mul", "div", "mod", *COMPARISONS)
+        used = {name for operation in self.operations() if operation.op not in numeric for name in operation.args}
+        declared = self.function.types
+        numbers = {name for name, type in declared.items() if width(type) or type in ("int", "bool", "float")}
+        return frozenset(used.intersection(self.function.variables) - numbers)
+
+    def _members(self, element: Type) -> frozenset[Any]:
+        if isinstance(element, Pair):
+            first, second = map(self.members, element.parts)
+            limits.enforce(len(first) * len(second), limits.FORMULA_WORK, "pairs in a set", self.function.file)
+            return frozenset(product(first, second))
+        assert isinstance(element, types.Sort)
+        match element:
+            case types.VARIABLES:
+                return frozenset(self.function.variables) | self.flow.hidden
+            case types.PLACES:
+                taken = {operation.args[0] for operation in self.operations() if operation.op == "addr"}
+                return (
+                    self.members(types.VARIABLES)
+                    | self.members(types.SITES)
+                    | taken
+                    | {types.NULL_PLACE, types.OUTSIDE}
+                )
+            case types.SITES:
+                return frozenset(operation.site for operation in self.operations() if operation.site)
+            case types.STATEMENTS:
+                return frozenset(statement.name for statement in self.flow.statements)
+            case types.FIELDS:
+                constants = (operation.constant.value for operation in self.operations() if operation.constant)
+                return frozenset(value for value in constants if isinstance(value, str))
+            case types.BITS:
+                return frozenset(range(64))
+        if element.members or element == types.NOTHING:
+            return frozenset(element.members)
+        return frozenset(self.compiler.universes[element.name].bit_of)
+
+    def _shape(self, type: Type) -> Shape:
+        match type:
+            case SetOf(element, must):
+                return SetShape(self.members(element) if must else None, _holds(element))
+            case MapOf(key, value):
+                return MapShape(self.shape(value), _holds(key), deep=types.VARIABLES in types.parts_of(value))
+            case Product(parts, names):
+                return ProductShape(list(map(self.shape, parts)), names)
+            case Lifted(inner):
+                return LiftShape(self.shape(inner), "unset")
+            case Flat(element):
+                return Shape(UNSET, flat().meet, _holds(element))
+            case Values(_, domain, spec):
+                tall = spec and "widen" in spec.accelerate
+                return TallShape(domain.meet, spec.accelerate) if spec and tall else Shape(UNSET, domain.meet)
+        raise AssertionError(f"{type} is no lattice")
+
+    def spelled(self, name: str, step: Step) -> str:
+        """A variable as the user would know it: a hidden one is the operand that it holds."""
+        if name not in step.meanings and name not in self.flow.hidden:
+            return name
+        (operand,) = substitute((step.meanings.get(name, name),), lambda inner: self._held.get(inner, inner))
+        known = self.flow.hidden.isdisjoint(variables((operand,)))
+        return operand_text(operand) if known else "a value"
+
+    @cached_property
+    def _held(self) -> dict[str, Operand]:
+        writes = Counter(name for instruction in self.function.instructions() for name in instruction.results)
+        return {
+            i.dest: i.args[0] if i.op in ("id", "const", "addr") else Expr(i.op, i.args, i.callee)
+            for i in self.function.instructions()
+            if i.dest in self.flow.hidden and writes[i.dest] == 1
+        }
+
+
+def _holds(element: types.Element) -> Holds:
+    if isinstance(element, Pair):
+        parts = tuple(map(_holds, element.parts))
+        return parts if any(parts) else False
+    return element in (types.VARIABLES, types.PLACES)

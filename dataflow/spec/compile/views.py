@@ -1,0 +1,120 @@
+"""The result of any analysis as sets, maps and values, which is how formulas and explanations read it."""
+
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+from dataflow.bits import mask
+from dataflow.engine.lattices import ANY, UNSET
+from dataflow.engine.result import Result
+from dataflow.engine.shapes import LiftShape, MapShape, SetShape, Shape
+from dataflow.spec.compile.bound_patterns import BoundPatterns
+from dataflow.spec.compile.bound_sets import BoundSets
+from dataflow.spec.compile.bound_values import BoundValues
+from dataflow.spec.compile.operations import Operation, Step
+from dataflow.spec.compile.scope import Scope
+from dataflow.spec.language.pattern_spec import type_of
+
+
+class View:
+    """`opened` turns the solver's fact into one of `shape`, and `packed` turns it back."""
+
+    def __init__(self, result: Result[Any], shape: Shape) -> None:
+        self.result, self.analysis, self.shape = result, result.analysis, shape
+        self.facts = cache(result.facts)
+
+    def opened(self, fact: Any) -> Any:
+        return fact
+
+    def packed(self, fact: Any) -> Any:
+        return fact
+
+    def span(self, step: Step) -> tuple[int, int]:
+        """The positions before and after a step, taken together with its `clobber`."""
+        return step.position - bool(step.may_write), step.position + 1
+
+    def around(self, operation: Operation) -> tuple[Any, Any]:
+        """The facts before and after an operation; None where no run arrives."""
+        step = operation.step
+        before, after = (self.facts(step.segment)[position] for position in self.span(step))
+        return self.seen_from(step, before, before), self.seen_from(step, after, before)
+
+    def flowing_into(self, operation: Operation, fact: Any) -> Any:
+        """What flows into an operation when this fact of the solver's flows into its step."""
+        return self.seen_from(operation.step, fact, fact)
+
+    def seen_from(self, step: Step, fact: Any, before: Any) -> Any:
+        return self.opened(fact)
+
+
+class _Sets(View):
+    def __init__(self, result: Result[int], sets: BoundSets, scope: Scope) -> None:
+        super().__init__(result, scope.shape(type_of(sets.spec)))
+        self.scope, self.sets = scope, sets
+        self.bit_of = {name: bit for bit, name in enumerate(sets.universe.names)}
+
+    def opened(self, fact: int) -> frozenset[str]:
+        return self.scope.names(self.sets.spec.facts, fact)
+
+    def packed(self, fact: frozenset[str]) -> int:
+        return mask(self.bit_of[name] for name in fact if name in self.bit_of)
+
+
+class _Values(View):
+    def __init__(self, result: Result[Any], values: BoundValues, scope: Scope) -> None:
+        shape = scope.shape(type_of(values.spec))
+        super().__init__(result, LiftShape(shape) if result.analysis.lattice.top is None else shape)
+        self.values = values
+
+    def seen_from(self, step: Step, fact: Any, before: Any) -> Any:
+        """A temporary has the value of its operand, and a variable that the spec does not follow has any."""
+        if fact is None:
+            return None
+        named = (name for operation in step.operations for name in (*operation.args, operation.dest) if name)
+        seen: dict[str, Any] = {name: ANY for name in named if name not in self.values.tracked}
+        seen |= {name: self.values.evaluate(operand, before) for name, operand in step.meanings.items()}
+        return {**fact, **{name: value for name, value in seen.items() if value is not UNSET}}
+
+
+class _Patterns(View):
+    def __init__(self, result: Result[Any], patterns: BoundPatterns) -> None:
+        super().__init__(result, patterns.shape)
+        self.patterns = patterns
+        self._inside = lru_cache(4)(self._inside_step)
+
+    def _inside_step(self, step: Step) -> list[Any]:
+        return self.patterns.inside(step, self.facts(step.segment)[step.position + (not self.patterns.forward)])
+
+    def around(self, operation: Operation) -> tuple[Any, Any]:
+        step = operation.step
+        if len(step.operations) < 2 or operation not in step.operations:
+            return super().around(operation)
+        facts, number = self._inside(step), step.operations.index(operation)
+        return facts[number], facts[number + 1]
+
+    def flowing_into(self, operation: Operation, fact: Any) -> Any:
+        step = operation.step
+        if operation not in step.operations:
+            return fact
+        return self.patterns.inside(step, fact)[step.operations.index(operation) + (not self.patterns.forward)]
+
+
+def view_of(result: Result[Any], scope: Scope) -> View:
+    match result.analysis:
+        case BoundSets() as sets:
+            return _Sets(result, sets, scope)
+        case BoundValues() as values:
+            return _Values(result, values, scope)
+        case BoundPatterns() as patterns:
+            return _Patterns(result, patterns)
+    return View(result, _guessed(result))
+
+
+def _guessed(result: Result[Any]) -> Shape:
+    """The shape of an analysis in Python, as far as its top shows it."""
+    lattice = result.analysis.lattice
+    if isinstance(lattice.top, frozenset):
+        return SetShape(lattice.top or None)
+    if isinstance(lattice.top, Mapping):
+        return MapShape(Shape(UNSET, lambda a, b: lattice.meet({0: a}, {0: b})[0]))
+    return Shape(lattice.top, lattice.meet)

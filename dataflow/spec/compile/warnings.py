@@ -1,0 +1,194 @@
+"""Test a spec's warnings once, at the fixpoint, and find the path that leads to each."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from attrs import frozen
+
+from dataflow.engine.flow import Statement
+from dataflow.engine.lattices import as_text
+from dataflow.engine.result import Result
+from dataflow.engine.shapes import Atom, element_text
+from dataflow.ir import GLUE, Function, Instruction
+from dataflow.spec.compile.binder import Binder, flow_for
+from dataflow.spec.compile.operations import Operation, Step, bindings, fits_opcode
+from dataflow.spec.compile.rule_compiler import RuleCompiler, slots_for
+from dataflow.spec.compile.tracing import Point, Tracer, smallest
+from dataflow.spec.language import types
+from dataflow.spec.language.load import Spec
+from dataflow.spec.language.pattern_spec import WarningRule, type_of
+from dataflow.spec.language.rule_terms import STATE
+from dataflow.spec.language.terms import Term
+from dataflow.text import natural
+
+
+@frozen
+class Location:
+    """A statement, as the user wrote it."""
+
+    file: str
+    line: int
+    text: str
+    column: int = 0
+
+
+@frozen
+class Alert:
+    """A warning. `path` is in program order, and has the statement that is warned of at one end."""
+
+    spec: str
+    file: str
+    line: int
+    message: str
+    path: tuple[Location, ...]
+    column: int = 0
+
+
+def warnings_in(function: Function, specs: Sequence[Spec]) -> list[Alert]:
+    """The warnings of these specs, by line. The specs share the work of lowering, and whatever they need."""
+    specs = [spec for spec in specs if spec.warnings]
+    if not specs:
+        return []
+    binder = Binder(flow_for(specs[0], function))
+    found = [alert for spec in specs for alert in Watcher(spec, binder, binder.solve(spec)).alerts()]
+    return sorted(found, key=lambda alert: alert.line)
+
+
+def warnings_of(result: Result[Any]) -> list[Alert]:
+    """The warnings of the spec that gave this result."""
+    spec = getattr(result.analysis, "spec", None)
+    return Watcher(spec, Binder(result.flow), result).alerts() if spec and spec.warnings else []
+
+
+class Watcher:
+    def __init__(self, spec: Spec, binder: Binder, result: Result[Any]) -> None:
+        self.spec, self.scope, self.flow = spec, binder.scope, binder.flow
+        self.view = binder.view_of(result)
+        self.tracer, self.forward = Tracer(self.view), result.analysis.forward
+        self.compiler = RuleCompiler(self.scope, spec.name)
+        self._solutions = cache(lambda rule: self.compiler.solutions(rule.clauses))
+        self._closure = cache(self.compiler.closure)
+
+    def alerts(self) -> list[Alert]:
+        found: dict[tuple[Location, str], Alert] = {}
+        for rule, operation, names, point, fact in self._tests():
+            for message in self._messages(rule, operation, names, fact):
+                statement = self._statement(operation.step)
+                if statement and (self._location(statement), message) not in found:
+                    path = self._path(rule, operation, names, point, message, statement)
+                    found[self._location(statement), message] = self._alert(self._location(statement), message, path)
+        for rule in self.spec.warnings:
+            for location, path in self._unreached() if rule.pattern.op == "unreachable" else ():
+                nowhere = Operation("nop", None, (), self.scope.steps[0][0])
+                for message in self._messages(rule, nowhere, [], self.scope.shape(type_of(self.spec)).top):
+                    found[location, message] = self._alert(location, message, path)
+        return sorted(found.values(), key=lambda alert: (alert.line, alert.column))
+
+    def _alert(self, location: Location, message: str, path: Sequence[Location]) -> Alert:
+        return Alert(self.spec.name, location.file, location.line, message, tuple(path), location.column)
+
+    def _tests(self) -> Iterator[tuple[WarningRule, Operation, list[Any], Point, Any]]:
+        """Each warning with an operation that it fits, its names, and the point and the fact that flows in."""
+        rules: Sequence[WarningRule] = self.spec.warnings
+        candidates = cache(lambda op, callee: [rule for rule in rules if fits_opcode(rule.pattern, op, callee)])
+        cfg = self.flow.cfg
+        for block, steps in enumerate(self.scope.steps[: len(cfg)]):
+            for operation in (operation for step in steps for operation in step.operations):
+                for rule in candidates(operation.op, operation.callee):
+                    if rule.pattern.text != "unreachable" and (names := bindings(rule.pattern, operation)) is not None:
+                        point = Point(block, self.view.span(operation.step)[not self.forward])
+                        yield rule, operation, names, point, self.view.around(operation)[not self.forward]
+            if not cfg.successors[block] and steps[-1].instruction.op not in ("unreachable", "error"):
+                end, leaving = Point(block, len(steps)), Operation("exit", None, (), steps[-1])
+                at_exit = (rule for rule in rules if rule.pattern.op == "exit")
+                yield from ((rule, leaving, [], end, self.tracer.fact(end)) for rule in at_exit)
+
+    def _messages(self, rule: WarningRule, operation: Operation, names: list[Any], fact: Any) -> list[str]:
+        if fact is None:
+            return []
+        slots = slots_for(operation, names, rule.slots)
+        slots[STATE] = fact
+        found = {
+            "".join([part if isinstance(part, str) else self._text(part, slots, operation) for part in rule.message])
+            for _ in self._solutions(rule)(slots)
+        }
+        return sorted(found, key=natural)
+
+    def _text(self, term: Term, slots: list[Any], operation: Operation) -> str:
+        value = self._closure(term)(slots)
+        if types.is_lattice(term.type):
+            shape = self.scope.shape(term.type)
+            shown = shape.show(shape.rename(value, lambda name: self.scope.spelled(name, operation.step)))
+            return ", ".join(shown) if isinstance(shown, list) else as_text(shown)
+        is_variable = types.within(term.type, types.PLACES)
+        return self.scope.spelled(value, operation.step) if is_variable else element_text(value)
+
+    def _statement(self, step: Step) -> Statement | None:
+        """Lowering's own steps are never warned of; but an exit that it made belongs to the statement before it."""
+        statement = self.flow.statement_at(step.segment, step.position)
+        if statement or self.flow.cfg.successors[step.segment] or step is not self.scope.steps[step.segment][-1]:
+            return statement
+        return max(self.flow.statements, key=lambda statement: statement.line, default=None)
+
+    def _path(
+        self, rule: WarningRule, operation: Operation, names: list[Any], point: Point, message: str, last: Statement
+    ) -> list[Location]:
+        """From where the facts behind the warning arose. If it rests on none, any path that a run may take."""
+        view = self.view
+
+        def enough(atoms: Sequence[Atom]) -> bool:
+            fact = view.flowing_into(operation, view.packed(view.shape.assemble(atoms)))
+            return message in self._messages(rule, operation, names, fact)
+
+        support: Sequence[Atom | None] = smallest(list(view.shape.atoms(self.tracer.fact(point))), enough)
+        statements = self.tracer.statements(self.tracer.trace(point, support or [None]))
+        if self.forward:
+            statements += [] if statements[-1:] == [last] else [last]
+        else:
+            statements = [last, *self._until_written(statements, operation, support)]
+        return [self._location(statement) for statement in statements]
+
+    def _until_written(self, path: list[Statement], operation: Operation, support: Sequence[Any]) -> list[Statement]:
+        """A backward warning that rests on what is absent has said all once its variable is written again."""
+        for end, statement in enumerate([] if support else path, 1):
+            if any(operation.dest in i.results for piece in statement.pieces for i in piece.instructions):
+                return path[:end]
+        return path
+
+    def _location(self, statement: Statement) -> Location:
+        span = statement.span
+        file = (span and span.file) or self.flow.function.file
+        return Location(file, statement.line, str(statement), span.column if span else 0)
+
+    def _unreached(self) -> Iterator[tuple[Location, list[Location]]]:
+        """The first statement of each stretch that no run reaches, and the path to the branch that passes it by."""
+        function, cfg = self.flow.function, self.flow.cfg
+        reached = {name for name, fact in zip(cfg.names, self.view.result.ins) if fact is not None}
+        alive = {i.span for block in function.blocks if block.name in reached for i in block.instructions if i.span}
+        covered = set(reached)
+        for block in function.blocks:
+            first = next((i for i in block.instructions if _is_code(i) and i.span not in alive), None)
+            if block.name in covered or not first:
+                continue
+            todo = [block.name]
+            while todo:
+                if (name := todo.pop()) not in covered:
+                    covered.add(name)
+                    todo += function.successors[name]
+            location = _location_of(first, function)
+            before = [cfg.number[name] for name in function.predecessors[block.name] if name in reached]
+            ends = [Point(node, len(self.flow.segments[node])) for node in before[:1] if self.forward]
+            path = [s for end in ends for s in self.tracer.statements(self.tracer.trace(end, [None]))]
+            yield location, [*map(self._location, path), location]
+
+
+def _is_code(instruction: Instruction) -> bool:
+    """Whether the user wrote it, and it does something. A spare jump after a return is no mistake."""
+    return instruction.span != GLUE and instruction.op not in ("jmp", "nop", "phi", "unreachable")
+
+
+def _location_of(instruction: Instruction, function: Function) -> Location:
+    if span := instruction.span:
+        return Location(span.file or function.file, span.line or instruction.line, span.text, span.column)
+    return Location(function.file, instruction.line, str(instruction))
