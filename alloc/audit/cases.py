@@ -1,6 +1,7 @@
 """The small inputs that `hunt` tries: how to make them, and how to make one smaller."""
 
 import random
+import tempfile
 from collections.abc import Callable, Iterator
 from itertools import combinations, count
 from typing import Any, Generic, TypeVar
@@ -61,6 +62,7 @@ def _random_programs(rng: random.Random, registers: int) -> Iterator[list[str]]:
 def _drawn(seed: int, **shape: int) -> list[str]:
     """Hypothesis only draws them. Our own shrinking can keep to a time limit, and to one symptom."""
     import hypothesis
+    from hypothesis.configuration import set_hypothesis_home_dir
 
     from dataflow.teach.strategies import sources
 
@@ -79,7 +81,12 @@ def _drawn(seed: int, **shape: int) -> list[str]:
     def collect(source: str) -> None:
         found.append(source)
 
-    collect()
+    with tempfile.TemporaryDirectory() as home:  # or it would leave its cache in the user's folder
+        set_hypothesis_home_dir(home)
+        try:
+            collect()
+        finally:
+            set_hypothesis_home_dir(None)
     return found
 
 

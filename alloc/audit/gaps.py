@@ -54,8 +54,6 @@ def split_optimum(problem: Problem, registers: int, deadline: Deadline) -> tuple
         return None, []
     try:
         return checked(run_method(problem, registers, SPLIT, deadline)), []
-    except KeyError:  # until exact-split is among the methods
-        return None, []
     except TooFewRegistersError as error:
         return None, [f"The bound of exact-split does not apply, as it cannot fit so few registers: {error.message}."]
     except MeetpointError as error:
