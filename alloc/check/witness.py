@@ -181,6 +181,8 @@ class _Replay(State):
         if isinstance(value, Written):
             how = f"written{self._at(value.site)}"
             what = "nothing" if value.variable is None else self.wording.variable(value.variable)
+            if self.solution.code.is_machine_code and what == place:  # a register of the original says little
+                return f"a result of {self.wording.quoted(value.site)}", how
             if value.variable is None:
                 how = f"{self.wording.quoted(value.site)}{self._at(value.site)} overwrote it"
         elif isinstance(value, Constant):

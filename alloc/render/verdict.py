@@ -50,7 +50,10 @@ def verdict_parts(verdict: Verdict, reason: Reason | None) -> list[Part]:
         parts.append(f"{yours} The oracle's: {standing(verdict.optimum)}. Gap: {_gap(verdict.gap_range)}.")
     elif verdict.valid:
         parts.append(yours)
-    if (whole_best := verdict.optimum) and verdict.gap_range and verdict.gap_range[0] > 0:
+    if verdict.allocation and verdict.allocation.splits:
+        if verdict.split_gap_range and verdict.split_gap_range[0] > 0:
+            parts.append("To see the better one: `alloc run --method exact-split`, with -o to save it.")
+    elif (whole_best := verdict.optimum) and verdict.gap_range and verdict.gap_range[0] > 0:
         parts.append(f"A better allocation spills {', '.join(whole_best.spilled) or 'nothing'}:")
         parts.append(assignment_table(whole_best.assignment))
     return [*parts, *([reason_text(reason)] if reason else []), *verdict.notes]
