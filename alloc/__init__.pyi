@@ -7,6 +7,7 @@ from .audit.allocate import minimum as minimum
 from .audit.compare import Comparison as Comparison
 from .audit.compare import Outcome as Outcome
 from .audit.compare import compare as compare
+from .audit.gaps import LoopCost as LoopCost
 from .audit.hunt import Counterexample as Counterexample
 from .audit.hunt import hunt as hunt
 from .audit.reasons import Reason as Reason
