@@ -31,22 +31,23 @@ SHAPES: dict[str, tuple[str, Callable[[int], str], str]] = {
 }
 
 
-def seconds(text: str) -> float:
-    """The least CPU time of a few readings."""
-    times = []
-    for _ in range(REPEATS):
-        gc.collect()
-        start = time.process_time()
+def seconds(text: str, times: int) -> float:
+    """The mean CPU time of a reading."""
+    gc.collect()
+    start = time.process_time()
+    for _ in range(times):
         dataflow.parse(text, "structured")
-        times.append(time.process_time() - start)
-    return min(times)
+    return (time.process_time() - start) / times
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # as the commands do
     print("| Shape | 1,000 lines | 10,000 lines | Ratio |\n|---|---|---|---|")
     for name, (opening, piece, closing) in SHAPES.items():
-        small, large = (seconds(opening + "".join(map(piece, range(lines // 5))) + closing) for lines in SIZES)
+        short, long = (opening + "".join(map(piece, range(lines // 5))) + closing for lines in SIZES)
+        # Taking turns, for equally long, lets both sizes meet the same load on the machine.
+        smalls, larges = zip(*((seconds(short, 10), seconds(long, 1)) for _ in range(REPEATS)))
+        small, large = min(smalls), min(larges)
         print(f"| {name} | {small:.3f} s | {large:.2f} s | {large / small:.1f} |")
 
 

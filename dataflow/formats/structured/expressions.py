@@ -36,8 +36,9 @@ class RichExpressions(Expressions):
         self.open, self.condition = 2 * depth, condition
         self.heights.clear()
         tokens = self.tokens
-        if statement and tokens.peek(1) == "<-":
-            tokens.items[tokens.at + 1] = ":="
+        after_place = tokens.partners[tokens.at + 1] + 1 if tokens.peek(1) == "[" else tokens.at + 1
+        if statement and tokens.items[after_place] == "<-":
+            tokens.items[after_place] = ":="
         return self.expression()
 
     def expression(self) -> Operand:
@@ -231,7 +232,9 @@ class RichExpressions(Expressions):
         tokens = self.tokens
         tokens.next()
         name = tokens.name("a type")
-        if tokens.peek() == "<":
+        if tokens.written[tokens.at : tokens.at + 1] == ["<>"]:
+            tokens.next()
+        elif tokens.peek() == "<":
             while tokens.next() not in (">", ">>") and tokens.peek():
                 pass
         if tokens.peek() != "[":

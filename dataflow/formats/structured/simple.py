@@ -68,7 +68,7 @@ class SimpleStatements:
             if braced:
                 source.need("}")
             return label
-        found = re.fullmatch(r"[_^]?([lL]?[0-9]+)", unicodedata.normalize("NFKC", token))
+        found = re.fullmatch(r"[_^]?([0-9]+|[lL][0-9']*)", unicodedata.normalize("NFKC", token))
         source.at += bool(found)
         return found[1] if found else None
 
@@ -89,6 +89,8 @@ class SimpleStatements:
             if word == "static" and self.depth:
                 source.fail("a static variable inside a function is not supported; declare it outside")
             return self.declaration(start, self.base_type())
+        if source.peek() == "--" and self.dialect.walrus and source.text(start, start + 2).startswith("-- "):
+            source.fail("`--` could subtract one or open a comment; a comment opens with `//`")
         if source.take(ELIDED):
             return Simple(self.span(start), "nop")
         following = source.peek(1)

@@ -88,6 +88,7 @@ def test_one_loop_in_many_spellings(loop):
          "int main() { Node *n = (Node *) malloc(sizeof(Node)), c; n->v = 1; n->next = NULL; c = *n; c.v = 2;\n"
          "  if (n->next == 0 && !n->next) printf(\"v = %d, %d%%\\n\", n->v, c.v); exit(0); print(9); }", "v = 1 , 2 %"),
         ("int m[2][3], k[2][2] = {{1, 2}, {3, 4}}; m[1][2] = k[1][0]; print(m[1][2], m[0][2]);", "3 0"),
+        ("[a[0] <- 2]ℓ; [o := new List<>()]l'; write a[0]", "2"),
         ("p = new T; q = p; p.f = 3; q->g = 4; print(q.f + p.g);", "7"),
         ("int output = 1, input = 2, error = 3; output += input; error++; print(output, error);", "3 4"),
         ("func f(a) { return a + 1 }\nvar k = 2\nfunc g() { return k }\nprint f(g())", "3"),
@@ -256,6 +257,7 @@ def test_three_address_code_in_a_structured_file_is_still_read(save):
         ("x = a < b < c;", "1:11", "comparisons do not chain"),
         ("x = 1 € 2;", "1:7", "U+20AC"),
         ("x = 2(a + b);", "1:1", "a product needs its `*`"),
+        ("x := 1; -- note", "1:9", "could subtract one or open a comment"),
         ("f(a, a) { }", "1:6", "declared twice"),
         ("f() { } f() { } main() { f(); }", "1:26", "f is defined at lines 1 and 1"),
         ("x = 1;\nmain() { }", "2:1", "are `main` already"),
