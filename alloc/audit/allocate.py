@@ -57,7 +57,7 @@ def target_of(subject: object, registers: int | None, machine: Machine | PathLik
 def faults_of(allocation: Allocation) -> list[Fault]:
     if solution := solution_of(allocation):
         return check_solution(solution)
-    return check_graph(allocation.graph, allocation.assignment, allocation.registers)
+    return check_graph(allocation.graph, allocation.assignment, allocation.registers, allocation.problem.machine)
 
 
 def checked(allocation: Allocation) -> Allocation:
