@@ -63,11 +63,9 @@ class Calls:
             waiting.define(result, values[0] if name == "expect" else Value(UNDEF, type))
         elif name == "fmuladd":
             product = self.values.pure(Operation("fmul", type), values[:2])
-            waiting.define(
-                result, self.values.pure(Operation("fadd", type), [product, values[2]])._replace(where=where)
-            )
+            waiting.define(result, self.values.pure(Operation("fadd", type), [product, values[2]]).at(where))
         elif type != "void" and not any(is_pointer(value.type) for value in values):
-            waiting.define(result, self.values.unknown(type, values)._replace(where=where))
+            waiting.define(result, self.values.unknown(type, values).at(where))
         elif name == "threadlocal":
             waiting.define(result, values[0])
         else:

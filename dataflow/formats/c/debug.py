@@ -33,7 +33,7 @@ class DebugInfo:
     def __init__(self, texts: dict[str, str]) -> None:
         self.texts = texts
         self._nodes: dict[str, dict[str, str]] = {}
-        self._files: dict[str, str] = {}
+        self._files: dict[str, str] = {}  # by the node of a scope, or of the file itself
         self.checksums: dict[str, str] = {}  # of the files that have been named so far
 
     def node(self, key: str | None) -> dict[str, str]:
@@ -51,7 +51,11 @@ class DebugInfo:
 
     def file(self, scope: str) -> str:
         """The path of the file that a scope lies in; relative, if it was given so from this directory."""
-        key = self.node(scope).get("file", "")
+        if scope not in self._files:
+            self._files[scope] = self._path(self.node(scope).get("file", ""))
+        return self._files[scope]
+
+    def _path(self, key: str) -> str:
         if key not in self._files:
             node = self.node(key)
             name, directory = plain_name(node.get("filename", "")), plain_name(node.get("directory", ""))

@@ -10,7 +10,7 @@ from dataflow.formats.c.calls import Calls, passed_as
 from dataflow.formats.c.debug import Location
 from dataflow.formats.c.module import Body, Line, Module
 from dataflow.formats.c.steps import Step, Waiting
-from dataflow.formats.c.syntax import CASTS, Operation, Typed
+from dataflow.formats.c.syntax import CASTS, Operation, Typed, is_pointer
 from dataflow.formats.c.values import BIT, Value, Values, converted, natural_width
 from dataflow.formats.c.variables import Scope, Variable
 from dataflow.ir import NULL, Address, Const, Expr, Operand
@@ -68,7 +68,7 @@ class Lifter:
     def _instruction(self, line: Line) -> None:
         result, operation, node = line
         op, waiting = operation.op, self.waiting
-        where = self.module.debug.location(node)
+        where = self.module.debug.location(node) if node else None
         if op == "load":
             self._load(result, operation, where)
         elif op == "store":
@@ -91,7 +91,7 @@ class Lifter:
             # A cast or a test for zero has no token of its own, so clang places it at some enclosing one.
             if op in CASTS or (op == "icmp" and values[1].operand in (NULL, Const(0))):
                 where = values[0].where or where
-            waiting.define(result, self.values.pure(operation, values, result)._replace(where=where))
+            waiting.define(result, self.values.pure(operation, values, result).at(where))
 
     def _allocate(self, result: str, operation: Operation, where: Location | None) -> None:
         count = self.waiting.take(operation.args[0])
@@ -105,7 +105,7 @@ class Lifter:
         if not isinstance(pointer.operand, Address):
             return None
         variable = self.scope.named[pointer.operand.variable]
-        if not variable.is_scalar or self.layout.name(variable.stored) != self.layout.name(type):
+        if not variable.is_scalar or not (variable.stored == type or (variable.type == "ptr" and is_pointer(type))):
             return None
         if "volatile" in operation.flags or "atomic" in operation.flags:
             self.volatile.add(variable.name)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from attrs import define, field
@@ -45,18 +45,13 @@ class Body:
     is_static: bool
     params: list[Typed]
     by_value: dict[str, str]  # the structure that a pointer parameter stands for
+    mentions: list[str]  # the globals and functions that it names
     blocks: dict[str, list[Line]] = field(factory=dict)
     declared: dict[str, str] = field(factory=dict)  # the node of the C variable at each address
     labels: dict[str, str] = field(factory=dict)  # the node of each block's C label
 
     def lines(self) -> Iterator[Line]:
-        return (line for block in self.blocks.values() for line in block)
-
-    @cached_property
-    def mentions(self) -> list[str]:
-        """The globals and functions that it names."""
-        values = [value for line in self.lines() for _, value in line.operation.args if "@" in value]
-        return list(dict.fromkeys(MENTION.findall(" ".join(values))))
+        return chain.from_iterable(self.blocks.values())
 
 
 class Module:
@@ -72,7 +67,7 @@ class Module:
                 key, _, node = row.partition(" = ")
                 nodes[key] = node
             elif header := _DEFINE.match(row):
-                code = list(iter(lambda: next(rows, "}").strip(), "}"))
+                code = list(takewhile("}".__ne__, map(str.strip, rows)))
                 if subprogram := _DEBUG.search(row):
                     self.bodies[header[1]] = _body(header, subprogram[1], code)
             elif found := _GLOBAL.match(row):
@@ -94,7 +89,8 @@ def _body(header: re.Match[str], subprogram: str, code: list[str]) -> Body:
     listed = [part for part in split(row[header.end() : closing(row, header.end() - 1) - 1]) if part not in ("", "...")]
     params = [argument(part) for part in listed]
     by_value = {p.value: found[1] for p, part in zip(params, listed) if (found := re.search(r"byval\((.*?)\)", part))}
-    body = Body(plain_name(header[1][1:]), subprogram, " internal " in header[0], params, by_value)
+    mentions = list(dict.fromkeys(MENTION.findall("\n".join(code))))
+    body = Body(plain_name(header[1][1:]), subprogram, " internal " in header[0], params, by_value, mentions)
     label = str(sum(param.value[1:].isdigit() for param in params))  # of an entry block that has none
     rows = iter(code)
     for text in rows:
@@ -118,6 +114,9 @@ def _line(text: str) -> Line:
     result = ""
     if text[0] == "%":
         result, _, text = text.partition(" = ")
+    code, _, last = text.rpartition(", !dbg ")
+    if code and "," not in last and "!" not in code:
+        return Line(result, operation(code), last)
     attachments = text.find(", !", text.rfind('"') + 1)
     if attachments < 0:
         return Line(result, operation(text), None)

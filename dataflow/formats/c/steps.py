@@ -33,8 +33,11 @@ class Step:
         return self.value.op if isinstance(self.value, Expr) else "id"
 
 
-def _height(operand: Operand) -> int:
-    return 1 + max(map(_height, operand.args), default=0) if isinstance(operand, Expr) else 0
+def _is_taller(expression: Expr, height: int) -> bool:
+    for inner in expression.args:
+        if isinstance(inner, Expr) and _is_taller(inner, height - 1):
+            return True
+    return height == 0
 
 
 def _is_address(operand: Operand) -> bool:
@@ -58,7 +61,7 @@ class Waiting:
             if any(name not in self.scope.hidden for name in variables((value.operand,))) or self._loads(value):
                 self.settle(result)  # `(void)x` still reads x
             self.pending.pop(result, None)
-        elif _height(value.operand) > _TALLEST:
+        elif isinstance(value.operand, Expr) and _is_taller(value.operand, _TALLEST):
             self.settle(result)
 
     def take(self, typed: Typed, may_repeat: bool = False) -> Value:

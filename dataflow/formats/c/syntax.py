@@ -28,9 +28,12 @@ _HEAD = re.compile(
 )
 _CONSTANT_EXPRESSION = re.compile(rf"\b(?:getelementptr|blockaddress|select|{'|'.join(sorted(CASTS | _ONE_TYPE))})\b")
 _ORDERING = re.compile(r'(?: syncscope\("\w*"\))?(?: (?:unordered|monotonic|acquire|release|acq_rel|seq_cst))+$')
-# Half of what clang prints has one of these two forms.
+# Most of what clang prints has one of these forms.
 _PLAIN_LOAD = re.compile(r"load ([\w%.*]+), [\w%.*]+ (%[\w.]+), align \d+")
 _PLAIN_STORE = re.compile(r"store ([\w%.*]+) ([-%\w.]+), [\w%.*]+ (%[\w.]+), align \d+")
+_PLAIN_BRANCH = re.compile(r"br i1 (%[\w.]+), label %([\w.]+), label %([\w.]+)")
+_PLAIN_CAST = re.compile(r"(\w+) ([\w%.*]+) (%[\w.]+) to ([\w%.*]+)")
+_PLAIN_ADDRESS = re.compile(r"getelementptr inbounds ([\w%.*]+), [\w%.*]+ (%[\w.]+), ([-\w%., ]+)")
 _LABEL = re.compile(rf"label %({NAME})")
 _CALLEE = re.compile(rf"[@%](?:{NAME})(?=\()|asm [a-z ]*{STRING}, {STRING}")
 
@@ -63,6 +66,7 @@ def plain_name(text: str) -> str:
     return unescaped(text[1:-1]).decode(errors="replace") if text.startswith('"') else text
 
 
+@lru_cache(maxsize=8192)
 def argument(text: str) -> Typed:
     """A type and a value, less any attributes between them."""
     type, rest = typed(text)
@@ -77,7 +81,7 @@ def _arguments(parts: list[str]) -> tuple[Typed, ...]:
     return tuple([argument(part) for part in parts if " " in part and not part.startswith(("align ", "label "))])
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=32768)
 def operation(text: str) -> Operation:
     """An instruction after its `=`, or a constant expression."""
     if plain := _PLAIN_LOAD.fullmatch(text):
@@ -86,6 +90,12 @@ def operation(text: str) -> Operation:
         return Operation("store", "", (Typed(plain[1], plain[2]), Typed("ptr", plain[3])))
     if text.startswith("br label %"):
         return Operation("br", labels=(text.removeprefix("br label %"),))
+    if plain := _PLAIN_BRANCH.fullmatch(text):
+        return Operation("br", "", (Typed("i1", plain[1]),), (), (plain[2], plain[3]))
+    if (plain := _PLAIN_CAST.fullmatch(text)) and plain[1] in CASTS:
+        return Operation(plain[1], plain[4], (Typed(plain[2], plain[3]),))
+    if plain := _PLAIN_ADDRESS.fullmatch(text):
+        return Operation("getelementptr", plain[1], (Typed("ptr", plain[2]), *map(argument, plain[3].split(", "))))
     head = _HEAD.match(text)
     if not head:
         raise ValueError(text)

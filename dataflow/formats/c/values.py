@@ -41,6 +41,9 @@ class Value(NamedTuple):
     where: Location | None = None
     pointee: str = ""  # the LLVM type of what it points to, where that is known
 
+    def at(self, where: Location | None) -> "Value":
+        return Value(self.operand, self.type, self.held, where, self.pointee)
+
 
 def converted(value: Value, wanted: Width | None) -> Operand:
     """The value as a number of the wanted type."""

@@ -79,8 +79,8 @@ class Scope:
         """The variables whose address serves for more than reading or writing the whole."""
         found = set()
         for _, (op, type, args, _, _), _ in body.lines():
-            accessed = type if op == "load" else args[0].type if op == "store" else None
-            for position, (_, value) in enumerate(args, 1):
-                if value in self.at and (position < len(args) or self.at[value].stored != accessed):
-                    found.add(self.at[value].name)
+            accessed = type if op == "load" else args[0].type if op == "store" and args[0] != args[1] else None
+            for arg in args:
+                if (variable := self.at.get(arg.value)) and (arg is not args[-1] or variable.stored != accessed):
+                    found.add(variable.name)
         return found

@@ -42,7 +42,8 @@ def test_stb_writes_and_reads_a_png(tmp_path):
 
 
 def test_three_address_code_keeps_the_widths():
-    source = """int f(unsigned char c, int n) { unsigned u = n; c += 200; short s = u * 3; return (u - 5 > 9) + c + s + ~u / 7; }"""
+    source = """int f(unsigned char c, int n) {
+      unsigned u = n; c += 200; short s = u * 3; return (u - 5 > 9) + c + s + ~u / 7; }"""
     program = dataflow.parse(source, "c")
     written = dataflow.parse(dataflow.unparse(with_explicit_casts(program), "tac"))
     assert not losses(program)
@@ -55,7 +56,8 @@ def test_main_gets_its_arguments_and_input(tmp_path):
     path = tmp_path / "a.c"
     path.write_text("""#include <stdio.h>
     #include <stdlib.h>
-    int main(int argc, char **argv) { int n; scanf("%d", &n); printf("%d %5s", n * atoi(argv[argc - 1]), "ok"); exit(0); }""")
+    int main(int argc, char **argv) {
+      int n; scanf("%d", &n); printf("%d %5s", n * atoi(argv[argc - 1]), "ok"); exit(0); }""")
     assert command("dataflow", "exec", path, "x", "6", stdin="7").stdout == "42    ok\n"
 
 
