@@ -47,7 +47,9 @@ class Width:
 
     def keeps(self, other: "Width") -> bool:
         """Whether converting any value of the other type to this one leaves it as it is."""
-        return self.bits == 64 or (self.least <= other.least and other.greatest <= self.greatest)
+        if self.signed == other.signed or self.bits == 64:
+            return self.bits >= other.bits
+        return self.signed and self.bits > other.bits
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from dataflow.formats.c.debug import Location
+from dataflow.formats.c.debug import Node
 from dataflow.formats.c.steps import Waiting
 from dataflow.formats.c.syntax import Operation, is_pointer
 from dataflow.formats.c.values import Value, converted, natural_width
@@ -19,7 +19,7 @@ class Calls:
         self.module, self.layout = self.values.module, self.values.layout
         self.returns_twice = False  # whether some call may, as `setjmp` does
 
-    def call(self, result: str, operation: Operation, where: Location | None) -> None:
+    def call(self, result: str, operation: Operation, where: Node | None) -> None:
         called, type = operation.args[0].value, operation.type
         values = [self.waiting.take(arg) for arg in operation.args[1:]]
         if called.startswith("@llvm."):
@@ -40,7 +40,7 @@ class Calls:
         return (known + [None] * (count + 1))[: count + 1]
 
     def effect(
-        self, result: str, name: str, args: list[Operand], type: str, where: Location | None, own: str | None = None
+        self, result: str, name: str, args: list[Operand], type: str, where: Node | None, own: str | None = None
     ) -> None:
         self.waiting.before_writing_memory()
         held = width(type) and (width(own) or width(type))
@@ -51,7 +51,7 @@ class Calls:
         self.waiting.pending[result] = Value(call, type, held, where)
         self.waiting.settle(result)
 
-    def _intrinsic(self, result: str, name: str, values: list[Value], type: str, where: Location | None) -> None:
+    def _intrinsic(self, result: str, name: str, values: list[Value], type: str, where: Node | None) -> None:
         waiting, args = self.waiting, [value.operand for value in values]
         if name in ("memcpy", "memmove") and isinstance(args[2], Const):  # the assignment of a structure
             size = f"{args[2].value} bytes"

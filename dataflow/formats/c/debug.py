@@ -3,11 +3,12 @@
 import os
 import re
 from collections import defaultdict
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property
+from typing import NamedTuple, TypeAlias
 
 from dataflow.formats.c.syntax import plain_name
 
+Node: TypeAlias = str  # such as `!7`
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
 _PLAIN_LOCATION = re.compile(r"!DILocation\(line: ([1-9]\d*), column: (\d+), scope: (!\d+)\)")
 _SEEN_THROUGH = {f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")}
@@ -34,6 +35,9 @@ class DebugInfo:
         self.texts = texts
         self._nodes: dict[str, dict[str, str]] = {}
         self._files: dict[str, str] = {}  # by the node of a scope, or of the file itself
+        self.signature = cache(self._signature)
+        self.integer_type = cache(self._integer_type)
+        self.declaration = cache(self._declaration)
         self.checksums: dict[str, str] = {}  # of the files that have been named so far
 
     def node(self, key: str | None) -> dict[str, str]:
@@ -82,7 +86,7 @@ class DebugInfo:
                 raise ValueError("debug information that refers to itself")
         return chain
 
-    def declaration(self, key: str | None) -> Declaration | None:
+    def _declaration(self, key: str | None) -> Declaration | None:
         """None for a variable that the compiler made up."""
         node = self.node(self.node(key).get("var", key))
         if "name" not in node or "DIFlagArtificial" in node.get("flags", ""):
@@ -92,7 +96,7 @@ class DebugInfo:
             plain_name(node["name"]), node.get("type", ""), "arg" in node, depth, int(node.get("line", 0))
         )
 
-    def integer_type(self, key: str | None) -> str | None:
+    def _integer_type(self, key: str | None) -> str | None:
         """Such as `u8`, if the type is an integer, a `_Bool` or an enumeration."""
         for node in self._follow(key, "baseType"):
             encoding = node.get("encoding", "")
@@ -104,7 +108,7 @@ class DebugInfo:
                 break
         return None
 
-    def signature(self, subprogram: str) -> list[str | None]:
+    def _signature(self, subprogram: str) -> list[str | None]:
         """The integer type, if any, of a function's result and of each parameter."""
         types = self.node(self.node(subprogram).get("type")).get("types")
         return [self.integer_type(key) for key in self.items(types)]

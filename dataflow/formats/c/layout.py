@@ -29,6 +29,7 @@ class Layout:
         stated = re.findall(r"-([if]\d+):(\d+)", datalayout)
         self.alignments = {"i64": 4} | {type: int(bits) // 8 for type, bits in stated}
         self._shapes: dict[str, Shape] = {}
+        self._names: dict[str, str] = {}
 
     def shape(self, type: str) -> Shape:
         if type not in self._shapes:
@@ -72,4 +73,6 @@ class Layout:
 
     def name(self, type: str) -> str:
         """Our name for any type. All that matters of an array or a structure is its size, as in `12 bytes`."""
-        return self.scalar(type) or f"{self.shape(type).size} bytes"
+        if type not in self._names:
+            self._names[type] = self.scalar(type) or f"{self.shape(type).size} bytes"
+        return self._names[type]

@@ -7,13 +7,13 @@ mem2reg, which would erase the read of a variable that was never written.
 from collections import Counter
 
 from dataflow.formats.c.calls import Calls, passed_as
-from dataflow.formats.c.debug import Location
+from dataflow.formats.c.debug import Node
 from dataflow.formats.c.module import Body, Line, Module
 from dataflow.formats.c.steps import Step, Waiting
 from dataflow.formats.c.syntax import CASTS, Operation, Typed, is_pointer
 from dataflow.formats.c.values import BIT, Value, Values, converted, natural_width
 from dataflow.formats.c.variables import Scope, Variable
-from dataflow.ir import NULL, Address, Const, Expr, Operand
+from dataflow.ir import Address, Const, Expr, Operand
 from dataflow.ir.integers import width
 
 
@@ -24,8 +24,8 @@ class Lifter:
         self.blocks: dict[str, list[Step]] = {label: [] for label in body.blocks}
         self.volatile: set[str] = set()
         uses = Counter([arg.value for line in body.lines() for arg in line.operation.args])
-        for line in reversed(list(body.lines())):  # clang leaves some casts unused, and they read nothing more
-            if line.operation.op in CASTS and not uses[line.result]:
+        for line in reversed([line for line in body.lines() if line.operation.op in CASTS]):
+            if not uses[line.result]:  # clang leaves some unused; they read nothing
                 uses[line.operation.args[0].value] -= 1
         self.waiting = Waiting(self.scope, values, uses)
         self.calls = Calls(self.waiting)
@@ -66,9 +66,8 @@ class Lifter:
             self.waiting.settled[param.value] = Value(name, param.type, width(param.type))
 
     def _instruction(self, line: Line) -> None:
-        result, operation, node = line
+        result, operation, where = line
         op, waiting = operation.op, self.waiting
-        where = self.module.debug.location(node) if node else None
         if op == "load":
             self._load(result, operation, where)
         elif op == "store":
@@ -89,11 +88,11 @@ class Lifter:
         elif op not in CASTS or waiting.uses[result]:
             values = [waiting.take(arg) for arg in operation.args]
             # A cast or a test for zero has no token of its own, so clang places it at some enclosing one.
-            if op in CASTS or (op == "icmp" and values[1].operand in (NULL, Const(0))):
+            if op in CASTS or (op == "icmp" and operation.args[1].value in ("0", "null")):
                 where = values[0].where or where
             waiting.define(result, self.values.pure(operation, values, result).at(where))
 
-    def _allocate(self, result: str, operation: Operation, where: Location | None) -> None:
+    def _allocate(self, result: str, operation: Operation, where: Node | None) -> None:
         count = self.waiting.take(operation.args[0])
         size = Expr("mul", (converted(count, width(count.type)), Const(self.layout.shape(operation.type).size)))
         name = self.scope.arrays.get(result) or self.scope.temporary("ptr")
@@ -119,8 +118,12 @@ class Lifter:
             return address.args
         return (address,)
 
-    def _load(self, result: str, operation: Operation, where: Location | None) -> None:
-        pointer, type = self.waiting.take(operation.args[0]), operation.type
+    def _load(self, result: str, operation: Operation, where: Node | None) -> None:
+        variable, type = self.scope.at.get(operation.args[0].value), operation.type
+        if variable and variable.stored == type and variable.is_scalar and not operation.flags:  # the common case
+            self.waiting.define(result, Value(variable.name, type, width(variable.type), where))
+            return
+        pointer = self.waiting.take(operation.args[0])
         if variable := self._whole(pointer, type, operation):
             value = Value(variable.name, type, width(variable.type), where)
         else:
@@ -131,7 +134,7 @@ class Lifter:
         if "volatile" in operation.flags and self.waiting.uses[result] > 1:  # it is read once
             self.waiting.settle(result)
 
-    def _store(self, operation: Operation, where: Location | None) -> None:
+    def _store(self, operation: Operation, where: Node | None) -> None:
         waiting, (stored, address) = self.waiting, operation.args
         pointer = waiting.take(address)
         if variable := self._whole(pointer, stored.type, operation):
@@ -142,7 +145,7 @@ class Lifter:
         args = (*self._place(pointer, stored.type), value.operand)
         self.waiting.emit(None, Expr("store", args, type=self.layout.name(stored.type)), where)
 
-    def _assign(self, variable: Variable, stored: Typed, address: str, where: Location | None) -> None:
+    def _assign(self, variable: Variable, stored: Typed, address: str, where: Node | None) -> None:
         waiting, name, own = self.waiting, variable.name, width(variable.type)
         # In `if ((p = f()))` the test is of p, unless that would be the only read of it.
         stands_in = stored.value in waiting.pending and waiting.uses[stored.value] > 1 and self._read_later(address)
@@ -187,7 +190,7 @@ class Lifter:
             self._phis[result] = self.scope.temporary(str(natural_width(type, first) or self.layout.name(type)))
         return self._phis[result]
 
-    def _leave(self, operation: Operation, where: Location | None) -> None:
+    def _leave(self, operation: Operation, where: Node | None) -> None:
         op, waiting = operation.op, self.waiting
         values = [waiting.take(arg) for arg in operation.args]
         inputs = []

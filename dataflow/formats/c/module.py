@@ -96,7 +96,9 @@ def _body(header: re.Match[str], subprogram: str, code: list[str]) -> Body:
     for text in rows:
         if not text or text[0] == ";":
             continue
-        if text[0] != "%" and (found := _LABEL.match(text)):
+        if text[0] == "%" and "callbr " not in text:
+            body.blocks.setdefault(label, []).append(_line(text))
+        elif found := _LABEL.match(text):
             label = found[1]
         elif text.startswith(("#dbg_", "call void @llvm.dbg.")):
             if found := _DECLARE.search(text):

@@ -15,10 +15,11 @@ _COMMENT = rb"/\*.*?\*/|//(?:\\\n|[^\n])*"
 _NOT_CODE = re.compile(
     rb"(%b)|%b|^[ \t]*#(?:%b|%b|\\\n|[^\n])*" % (_LITERAL, _COMMENT, _LITERAL, _COMMENT), re.S | re.M
 )
-_MARK = re.compile(rb"[(){};:?]|\b(?:if|while|switch|for|else|do)\b")
+_MARK = re.compile(rb"[(){};:?]|(?=[iwsfed])\b(?:if|while|switch|for|else|do)\b")
 _HAS_VALUE = re.compile(rb"=|\breturn\b")
 _TEST = re.compile(r"(if|while|switch)\b")
 _OPERAND_END = re.compile(rb"&&|\|\||[][(){}?:,]|\breturn\b|(?:<<|>>|[-+*/%&|^])?(?<![=!<>])=(?!=)|<<=|>>=")
+_GAP = re.compile(r"(?:\s|\\\n){2,}|[\t\n]|\\\n")
 _LONGEST = 200
 
 
@@ -36,7 +37,7 @@ class SourceFile:
         self.line_starts = [0, *accumulate(len(row) + 1 for row in rows)]
         whole = b"\n".join(rows)
         self.shown = _NOT_CODE.sub(lambda found: found[1] or b" " * len(found[0]), whole)
-        self.code = _NOT_CODE.sub(lambda found: (b"_" if found[1] else b" ") * len(found[0]), whole)
+        self.code = re.sub(_LITERAL, lambda found: b"_" * len(found[0]), self.shown, flags=re.DOTALL)
         self.spans = _statement_spans(self.code)
         self.starts = [start for start, _ in self.spans]
         self._statements: dict[int, Statement] = {}
@@ -51,7 +52,7 @@ class SourceFile:
 
     def _between(self, start: int, end: int) -> Statement:
         line = bisect_right(self.line_starts, start)
-        text = re.sub(r"\s*\\?\n\s*|\s\s+|\t", " ", self.shown[start:end].decode(errors="replace")).strip()
+        text = _GAP.sub(" ", self.shown[start:end].decode(errors="replace")).strip()
         short = text if len(text) <= _LONGEST else text[:_LONGEST] + " ..."
         return Statement(line, start - self.line_starts[line - 1] + 1, short)
 

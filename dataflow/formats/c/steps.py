@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from attrs import define
 
-from dataflow.formats.c.debug import Location
+from dataflow.formats.c.debug import Location, Node
 from dataflow.formats.c.syntax import Typed
 from dataflow.formats.c.values import Value, Values
 from dataflow.formats.c.variables import Scope
@@ -52,8 +52,8 @@ class Waiting:
         self.pending: dict[str, Value] = {}
         self.code: list[Step] = []  # of the current block
 
-    def emit(self, dest: str | None, value: Operand, where: Location | None, *targets: str) -> None:
-        self.code.append(Step(dest, value, where, targets))
+    def emit(self, dest: str | None, value: Operand, where: Node | None, *targets: str) -> None:
+        self.code.append(Step(dest, value, self.values.module.debug.location(where), targets))
 
     def define(self, result: str, value: Value) -> None:
         self.pending[result] = value
@@ -69,8 +69,8 @@ class Waiting:
         key = typed.value
         if key not in self.pending:
             return self.settled[key] if key[0] == "%" else self.values.constant(typed)
-        self.uses[key] -= 1
-        if not self.uses[key]:
+        remaining = self.uses[key] = self.uses[key] - 1
+        if not remaining:
             return self.pending.pop(key)
         operand = self.pending[key].operand
         if isinstance(operand, Expr) and not may_repeat and not _is_address(operand):
@@ -107,7 +107,7 @@ class Waiting:
             return not is_temporary and (self._loads(value) or bool(variables((value.operand,))))
 
         self._settle_all(may_change)
-        self.settled |= self.pending
+        self.settled.update(self.pending)
         self.pending.clear()
 
     def is_read(self, name: str) -> bool:

@@ -34,6 +34,8 @@ _PLAIN_STORE = re.compile(r"store ([\w%.*]+) ([-%\w.]+), [\w%.*]+ (%[\w.]+), ali
 _PLAIN_BRANCH = re.compile(r"br i1 (%[\w.]+), label %([\w.]+), label %([\w.]+)")
 _PLAIN_CAST = re.compile(r"(\w+) ([\w%.*]+) (%[\w.]+) to ([\w%.*]+)")
 _PLAIN_ADDRESS = re.compile(r"getelementptr inbounds ([\w%.*]+), [\w%.*]+ (%[\w.]+), ([-\w%., ]+)")
+_PLAIN_ARGUMENT = re.compile(r"([\w%.*]+)(?: noundef)? ([-%@\w.]+)")
+_PLAIN_ARITHMETIC = re.compile(r"(\w+) (?:(nsw|eq|ne|[su][lg][te]) )?(i\d+) ([-%\w.]+), ([-%\w.]+)")
 _LABEL = re.compile(rf"label %({NAME})")
 _CALLEE = re.compile(rf"[@%](?:{NAME})(?=\()|asm [a-z ]*{STRING}, {STRING}")
 
@@ -69,6 +71,8 @@ def plain_name(text: str) -> str:
 @lru_cache(maxsize=8192)
 def argument(text: str) -> Typed:
     """A type and a value, less any attributes between them."""
+    if plain := _PLAIN_ARGUMENT.fullmatch(text):
+        return Typed(plain[1], plain[2])
     type, rest = typed(text)
     if " " not in rest or rest[0] in "[{<" or rest.startswith('c"'):
         return Typed(type, rest)
@@ -96,6 +100,13 @@ def operation(text: str) -> Operation:
         return Operation(plain[1], plain[4], (Typed(plain[2], plain[3]),))
     if plain := _PLAIN_ADDRESS.fullmatch(text):
         return Operation("getelementptr", plain[1], (Typed("ptr", plain[2]), *map(argument, plain[3].split(", "))))
+    if (plain := _PLAIN_ARITHMETIC.fullmatch(text)) and plain[1] in _ONE_TYPE:
+        op, flag, type, a, b = plain.groups()
+        return Operation(op, "i1" if op == "icmp" else type, (Typed(type, a), Typed(type, b)), (flag,) if flag else ())
+    return _any_operation(text)
+
+
+def _any_operation(text: str) -> Operation:
     head = _HEAD.match(text)
     if not head:
         raise ValueError(text)

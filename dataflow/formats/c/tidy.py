@@ -80,11 +80,16 @@ def _thread(
     written: Callable[[Step], str],
 ) -> bool:
     """Do here what the target, which holds only `test`, would do."""
-    jump, read = code[-1], variables((test.value,))
+    if test.op not in ("br", "switch", "ret"):
+        return False
+    jump = code[-1]
+    if test.op != "ret" and (len(code) < 2 or code[-2].dest not in hidden):
+        return False
+    read = variables((test.value,))
     if test.op == "ret" and not read and written(jump) == "return" and not written(test):
         code[-1] = evolve(test, where=jump.where)
         return True
-    if test.op not in ("br", "switch", "ret") or len(code) < 2 or read != (code[-2].dest,):
+    if len(code) < 2 or read != (code[-2].dest,):
         return False
     setting, (temporary,) = code[-2], read
     if temporary not in hidden or reads[temporary] > 1:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from dataflow.formats.c.debug import Location
+from dataflow.formats.c.debug import Node
 from dataflow.formats.c.module import Module
 from dataflow.formats.c.syntax import CASTS, Operation, Typed, is_pointer, operation, plain_name, unescaped
 from dataflow.formats.c.variables import Variable
@@ -26,6 +26,7 @@ from dataflow.ir import NULL, UNDEF, Address, Const, Expr, FunctionName, Operand
 from dataflow.ir.integers import Width, width
 
 BIT = Width(1, False)
+ZERO, MINUS_ONE = Const(0), Const(-1)
 # The low bits of their result depend only on the low bits of their operands.
 _MODULAR = {"convert", "add", "sub", "mul", "neg", "bitand", "bitor", "xor", "bitnot"}
 _FLOAT_TESTS = {"oeq": "feq", "olt": "flt", "ole": "fle", "ogt": "fgt", "oge": "fge"}
@@ -38,17 +39,17 @@ class Value(NamedTuple):
     operand: Operand
     type: str  # LLVM's
     held: Width | None = None
-    where: Location | None = None
+    where: Node | None = None
     pointee: str = ""  # the LLVM type of what it points to, where that is known
 
-    def at(self, where: Location | None) -> "Value":
+    def at(self, where: Node | None) -> "Value":
         return Value(self.operand, self.type, self.held, where, self.pointee)
 
 
 def converted(value: Value, wanted: Width | None) -> Operand:
     """The value as a number of the wanted type."""
     operand = value.operand
-    if not wanted or (value.held and wanted.keeps(value.held)):
+    if not wanted or value.held is wanted or (value.held and wanted.keeps(value.held)):
         return operand
     match operand:
         case Const(int(n)):
@@ -62,8 +63,9 @@ def converted(value: Value, wanted: Width | None) -> Operand:
 def natural_width(type: str, values: Sequence[Value]) -> Width | None:
     """That of an operation which LLVM gives no sign: unsigned if an operand of that size is, as in C."""
     signed = width(type)
-    if signed and any(value.held == Width(signed.bits, False) for value in values):
-        return Width(signed.bits, False)
+    for value in values:
+        if signed and value.held and not value.held.signed and value.held.bits == signed.bits:
+            return value.held
     return signed
 
 
@@ -81,14 +83,14 @@ def arithmetic(operation: Operation, values: Sequence[Value]) -> Value | None:
         within = Width(within.bits, name not in UNSIGNED)
     elif op in ("add", "sub", "mul") and within.bits >= 32:  # clang marks all signed arithmetic `nsw`
         within = Width(within.bits, False)
-    if op == "ne" and b.operand == Const(0) and a.held == BIT:
+    if op == "ne" and b.operand == ZERO and a.held == BIT:
         return Value(a.operand, "i1", BIT)
     args = tuple(converted(v, within) if isinstance(v.operand, Const) else v.operand for v in values)
     if within == BIT and op == "xor" and args[1] == Const(1):
         return Value(Expr("not", (converted(a, BIT),)), "i1", BIT)
-    if op in ("add", "xor") and b.operand == Const(-1):
+    if op in ("add", "xor") and b.operand == MINUS_ONE:
         op, args = ("sub", (args[0], Const(1))) if op == "add" else ("bitnot", args[:1])
-    elif op == "sub" and args[0] == Const(0):
+    elif op == "sub" and args[0] == ZERO:
         op, args = "neg", args[1:]
     return Value(Expr(op, args, type=str(within)), operation.type, BIT if operation.op == "icmp" else within)
 
@@ -210,7 +212,7 @@ class Values:
         return address
 
     def _element(self, base: Value, index: Value, type: str) -> Value:
-        if index.operand == Const(0):
+        if index.operand == ZERO:
             return Value(base.operand, "ptr", pointee=type)
         args = base.operand, converted(index, width(index.type))
         return Value(Expr("ptradd", args, type=f"{self.layout.shape(type).size} bytes"), "ptr", pointee=type)

@@ -1,6 +1,5 @@
 """The variables of C behind LLVM's globals and stack slots, each with a name of its own."""
 
-import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -19,7 +18,8 @@ class Variable(NamedTuple):
 
     @property
     def is_scalar(self) -> bool:
-        return not self.type.endswith("bytes") or bool(re.match(r"<\d", self.stored))  # a vector is one value
+        """A vector counts as one value."""
+        return not self.type.endswith("bytes") or (self.stored[0] == "<" and self.stored[1] != "{")
 
 
 def _variable(module: Module, name: str, stored: str, declared: Declaration | None) -> Variable:

@@ -6,7 +6,6 @@ import pytest
 
 import dataflow
 from dataflow.errors import RunError
-from dataflow.formats.c.portable import losses, with_explicit_casts
 from tests.support.c_programs import CLANGS, native_output, needs_clang, random_c
 from tests.support.commands import command
 
@@ -45,11 +44,11 @@ def test_three_address_code_keeps_the_widths():
     source = """int f(unsigned char c, int n) {
       unsigned u = n; c += 200; short s = u * 3; return (u - 5 > 9) + c + s + ~u / 7; }"""
     program = dataflow.parse(source, "c")
-    written = dataflow.parse(dataflow.unparse(with_explicit_casts(program), "tac"))
-    assert not losses(program)
+    written = dataflow.parse(dataflow.unparse(program, "tac"))
+    assert "#" not in dataflow.unparse(program)
     for arguments in [100, 2], [255, -1], [0, 30000]:
         assert dataflow.execute(written, arguments).value == dataflow.execute(program, arguments).value
-    assert losses(dataflow.parse("int f(int *p) { return p[1]; }", "c")) == ["the sizes of things in memory"]
+    assert "does not keep the sizes" in dataflow.unparse(dataflow.parse("int f(int *p) { return p[1]; }", "c"))
 
 
 def test_main_gets_its_arguments_and_input(tmp_path):
