@@ -87,7 +87,9 @@ def read_listing(text: str, file: str, comment: str) -> Listing:
 
 
 def _statements(text: str, file: str, comment: str) -> Iterator[tuple[str, str, int]]:
-    tokens = re.compile(rf"(?P<note>/\*(?s:.*?)(?:\*/|\Z)|(?:{re.escape(comment)}|//).*)|(?P<end>[;\n])|{_STRING}|.")
+    tokens = re.compile(
+        rf"(?P<note>/\*(?s:.*?)(?:\*/|\Z)|(?:{re.escape(comment)}|//).*)|(?P<end>[;\n])|{_STRING}|[\w \t,]+|."
+    )
     line, words = 1, ""
     for token in tokens.finditer("\n".join(lines(text)).replace("\xa0", " ") + "\n"):
         if token["note"]:

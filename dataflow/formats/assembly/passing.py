@@ -11,13 +11,15 @@ from typing import NamedTuple, TypeAlias
 from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.rows import WORD
 from dataflow.formats.assembly.steps import Routine, Step, forward
+from dataflow.formats.assembly.widths import EXTENDED
 
 
 class Status(Enum):
     FRESH = auto()  # written by name, and not read since
-    USED = auto()  # written by name and read, or written without being named, as by a division
+    USED = auto()  # written by name, and read
+    IMPLIED = auto()  # written without being named, as by a division
     LEFT = auto()  # by a call or by the caller, with only copies and jumps since
-    OLD = auto()  # left so, with more since; or already copied to a virtual register
+    OLD = auto()  # left so, with more since; or implied, and then taken into a virtual register
     LOST = auto()
 
 
@@ -27,6 +29,7 @@ class Content(NamedTuple):
 
 
 State: TypeAlias = dict[str, frozenset[Content]]  # by register, over all paths
+_WRITTEN = {Status.FRESH, Status.USED, Status.IMPLIED}
 _LEFT, _OLD, _LOST = (frozenset({Content(status)}) for status in (Status.LEFT, Status.OLD, Status.LOST))
 
 
@@ -48,7 +51,7 @@ def find_passed(routine: Routine, machine: InstructionSet, comments: Mapping[int
         elif step.kind == "return":
             registers = [register for register in returned if _statuses(state, register) != {Status.LOST}]
         elif step.row.passes:
-            registers = [r for r in step.row.passes if _statuses(state, r) & {Status.FRESH, Status.USED}]
+            registers = [r for r in step.row.passes if _statuses(state, r) & _WRITTEN]
         else:
             registers = [register for bank in machine.banks for register in _arguments(bank.arguments, state)]
             registers += [r for r in machine.extra_arguments if _statuses(state, r) == {Status.FRESH}]
@@ -65,9 +68,7 @@ def _apply(step: Step, state: State, machine: InstructionSet) -> None:
     is_copy = step.kind == "move" and not any(mention.memory for mention in step.mentions)
     takes_out = any(place not in machine.names for place, _ in step.writes())
     for register in (place for place, _ in step.reads() if place in state and not step.repeats_operand):
-        became = Status.OLD if takes_out else Status.USED
-        change = {Status.FRESH: became, Status.USED: became}
-        state[register] = frozenset(Content(change.get(status, status), bits) for status, bits in state[register])
+        state[register] = frozenset(_once_read(content, takes_out) for content in state[register])
     for register in () if is_copy or step.saves else [r for r in state if not _LEFT.isdisjoint(state[r])]:
         state[register] = state[register] - _LEFT | _OLD
     if step.kind == "call":
@@ -77,10 +78,17 @@ def _apply(step: Step, state: State, machine: InstructionSet) -> None:
     for register, bits in step.writes():
         if register in state:
             is_named = (register, bits) not in step.row.writes
-            if bits < 32:  # the rest stays, and counts if it was written on purpose
-                bits = max([bits, *(old.bits for old in state[register] if old.status in (Status.FRESH, Status.USED))])
-            status = Status.LEFT if step.row.passes else Status.FRESH if is_named else Status.USED
+            if bits < EXTENDED:  # the rest stays, and counts if it was written on purpose
+                bits = max([bits, *(old.bits for old in state[register] if old.status in _WRITTEN)])
+            status = Status.LEFT if step.row.passes else Status.FRESH if is_named else Status.IMPLIED
             state[register] = frozenset({Content(status, bits)})
+
+
+def _once_read(content: Content, into_virtual: bool) -> Content:
+    """A quotient, or the %al of a `set`, has served its purpose once a virtual register has it."""
+    if into_virtual and (content.status is Status.IMPLIED or content.bits < EXTENDED):
+        return Content(Status.OLD)
+    return content._replace(status=Status.USED) if content.status is Status.FRESH else content
 
 
 def _statuses(state: State, register: str) -> set[Status]:
@@ -98,7 +106,7 @@ def _arguments(registers: Sequence[str], state: State) -> list[str]:
     count = max(
         (n for n, each in enumerate(statuses, 1) if Status.FRESH in each and Status.LOST not in each), default=0
     )
-    while count < len(registers) and statuses[count] <= {Status.FRESH, Status.USED}:
+    while count < len(registers) and statuses[count] <= _WRITTEN:
         count += 1
     return [register for register, each in zip(registers[:count], statuses) if Status.LOST not in each]
 
@@ -106,7 +114,7 @@ def _arguments(registers: Sequence[str], state: State) -> list[str]:
 def _returned(states: list[State], machine: InstructionSet) -> Iterator[str]:
     """If one return has a result, all have. A call's result is passed on, if nothing comes after the call."""
     firsts = [bank.results[0] for bank in machine.banks if bank.results]
-    written = [r for r in firsts if any(_statuses(state, r) & {Status.FRESH, Status.USED} for state in states)]
+    written = [r for r in firsts if any(_statuses(state, r) & _WRITTEN for state in states)]
     if not written:
         yield from (r for r in firsts if all(_statuses(state, r) == {Status.LEFT} for state in states))
     for bank in machine.banks:
