@@ -160,9 +160,10 @@ class _Checker:
             key = f"instructions.{names.replace(' ', '')}"
             forms = [self.source.string(key, form) for form in (value if isinstance(value, list) else [value])]
             for name in names.lower().split():
-                stem = name.removesuffix("*")
-                stems += [stem] if stem != name else []
-                spellings = {stem + suffix: bits for suffix, bits in suffixes.items()} if stem != name else {name: WORD}
+                stem, star, only = name.partition("*")
+                stems += [stem] if star else []
+                sized = {stem + suffix: bits for suffix, bits in suffixes.items() if suffix in (only or suffix)}
+                spellings = sized if star else {name: WORD}
                 try:
                     rows |= {
                         m: tuple(parse_row(m, f, known, bits) for f in forms) for m, bits in spellings.items() if forms

@@ -144,7 +144,10 @@ def test_verify_names_the_register(after, words):
 
 
 def test_a_comment_says_what_a_call_reads(tmp_path):
-    before, after = function("movq $1, a; movq a, (%rsi); jmp g COMMENT"), function("movq $1, %rdi; movq %rdi, (%rsi); jmp g")
+    before, after = (
+        function("movq $1, a; movq a, (%rsi); jmp g COMMENT"),
+        function("movq $1, %rdi; movq %rdi, (%rsi); jmp g"),
+    )
     assert faults(tmp_path, X86, before.replace("COMMENT", ""), after) == []
     assert "rdi" in faults(tmp_path, X86, before.replace("COMMENT", "# reads: %rdi"), after)[0]
 
@@ -163,9 +166,17 @@ def test_blocks_as_essentials_of_compilation_orders_them(tmp_path):
 
 def test_the_rest_of_the_file_is_kept(tmp_path):
     require_tools(X86)
-    kept = ['.string "a # b; c"', ".quad 40, g", ".size f, .-f", ".cfi_endproc", "# the sum", "# of both", ".equ TWO, 2"]
+    kept = [
+        '.string "a # b; c"',
+        ".quad 40, g",
+        ".size f, .-f",
+        ".cfi_endproc",
+        "# the sum",
+        "# of both",
+        ".equ TWO, 2",
+    ]
     before = (
-        '.equ TWO, 2\n.data\ntable: .quad 40, g\n.text\n.globl f\nf: .cfi_startproc\n movq table(%rip), %t1\n'
+        ".equ TWO, 2\n.data\ntable: .quad 40, g\n.text\n.globl f\nf: .cfi_startproc\n movq table(%rip), %t1\n"
         '.section .rodata\nwords: .string "a # b; c"\n.text\n# the sum\n addq $TWO, %t1 # of both\n js .Lbad\n'
         " movq %t1, %rdi; callq *table+8(%rip)\n retq\n movq dead, %rax\n.cfi_endproc\n.size f, .-f\n"
         "g: movq %rdi, rax\n testq rax, rax\n jz .Lbad\n leaq 1(rax), %rax\n ret\n.Lbad: callq abort\n"

@@ -16,8 +16,16 @@ RV64 = 'extends = "rv64"\n'
 
 def test_the_registers_of_the_two_conventions():
     rv64, x86 = map(load_machine, builtin_machines())
-    assert sorted(rv64.register(f"x{n}") or "" for n in (0, 2, 3, 4, 8, 9, 10, 31)) == [*[""] * 4, "a0", "s0", "s1", "t6"]
-    assert {f"x{n}" for n in range(32) if rv64.register(f"x{n}") in rv64.callee_saved} == {f"x{n}" for n in (8, 9, *range(18, 28))}
+    assert sorted(rv64.register(f"x{n}") or "" for n in (0, 2, 3, 4, 8, 9, 10, 31)) == [
+        *[""] * 4,
+        "a0",
+        "s0",
+        "s1",
+        "t6",
+    ]
+    assert {f"x{n}" for n in range(32) if rv64.register(f"x{n}") in rv64.callee_saved} == {
+        f"x{n}" for n in (8, 9, *range(18, 28))
+    }
     assert x86.callee_saved == {"rbx", "rbp", "r12", "r13", "r14", "r15"}
     assert [x86.register(name) for name in ("al", "sil", "r9d", "rsp")] == ["rax", "rsi", "r9", None]
     assert x86.class_for("float").results[0] == "xmm0"
@@ -32,12 +40,20 @@ def test_an_assembler_takes_every_form_of_every_row(name, target):
         operands = []
         for role in row.roles:
             if role.register:
-                operands.append(role.prefix + machine.spelled(role.fixed or banks[role.register_class].arguments[1], role.bits))
+                operands.append(
+                    role.prefix + machine.spelled(role.fixed or banks[role.register_class].arguments[1], role.bits)
+                )
             elif role.memory:
                 operands.append(f"8({machine.spelled(machine.stack_pointer)})")
             elif role.immediate:
                 is_symbol = name == "rv64" and (row.name.lstrip("f")[:2] in "la ll ld lw lh lb sd sw sh sb".split())
-                operands.append("rtz" if row.name.startswith(("fcvt", "fmv")) else "place" if is_symbol else f"{machine.immediate_prefix}1")
+                operands.append(
+                    "rtz"
+                    if row.name.startswith(("fcvt", "fmv"))
+                    else "place"
+                    if is_symbol
+                    else f"{machine.immediate_prefix}1"
+                )
             else:
                 operands.append(role.exactly or "place")
         lines.append(f"{row.name} {', '.join(operands)}")
