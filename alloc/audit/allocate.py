@@ -92,7 +92,7 @@ def run_method(
         return Allocation(problem, color_by(method, run), method, registers, trace=run.trace or ())
 
     if isinstance(problem, ProgramProblem) and problem.function.traits.stores_need_register:
-        return with_address_register(registers, run_with)
+        return with_address_register(registers, run_with, deadline)
     return run_with(registers)
 
 

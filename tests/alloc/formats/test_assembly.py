@@ -36,25 +36,44 @@ VALID = {
     "pushed around the call": (X86, ACROSS, "pushq %rdi; callq g; popq %rcx; addq %rcx, %rax; retq"),
     "enter and leave": (X86, ACROSS, "enter $16, $0; movq %rdi, -8(%rbp); call g; add -8(%rbp), %rax; leave; ret"),
     "aligned by a mask": (
-        X86, ACROSS, "push %rbp; mov %rsp, %rbp; push %rdi; andq $-16, %rsp; call g; addq -8(%rbp), %rax; leave; ret"
+        X86,
+        ACROSS,
+        "push %rbp; mov %rsp, %rbp; push %rdi; andq $-16, %rsp; call g; addq -8(%rbp), %rax; leave; ret",
     ),
     "rbp as any other": (X86, ACROSS, "pushq %rbp; movq %rdi, %rbp; callq g@PLT; addq %rbp, %rax; popq %rbp; retq"),
     "the red zone": (X86, "movq %rdi, a; movq a, %rax; retq", "movq %rdi, -8(%rsp); movq -8(%rsp), %rax; retq"),
     "xor for zero": (X86, "movq $0, a; movq a, %rax; retq", "xorl %eax, %eax; retq"),
-    "xor of two copies": (X86, "movq %rdi, a; movq a, %rax; xorq a, %rax; retq", "movq %rdi, %rax; xorq %rax, %rax; retq"),
+    "xor of two copies": (
+        X86,
+        "movq %rdi, a; movq a, %rax; xorq a, %rax; retq",
+        "movq %rdi, %rax; xorq %rax, %rax; retq",
+    ),
     "the opposite branch": (X86, BRANCH, "cmpq $1, %rdi; movq $0, %rax; jge 1f; retq; 1: movq %rdi, %rax; retq"),
     "a number put in a register": (X86, "cmpq $4, $2; setl %al; retq", "movq $2, %rax; cmpq $4, %rax; setl %al; retq"),
     "memory to memory": (X86, "movq %rdi, p; movq (p), 8(p); retq", "movq (%rdi), %rax; movq %rax, 8(%rdi); retq"),
     "an argument on the stack": (
-        X86, SEVENTH, "pushq %rbp; movq %rsp, %rbp; movq 16(%rbp), %rcx; movq %rdi, %rax; addq %rcx, %rax; leave; retq"
+        X86,
+        SEVENTH,
+        "pushq %rbp; movq %rsp, %rbp; movq 16(%rbp), %rcx; movq %rdi, %rax; addq %rcx, %rax; leave; retq",
     ),
     "its cell as its slot": (X86, SEVENTH, "movq %rdi, %rax; addq 8(%rsp), %rax; retq"),
     "the usual frame pointer": (X86, "movq 16(%rbp), %rax; retq", "movq 8(%rsp), %rax; retq"),
-    "pushes as stores": (X86, PUSHES, "subq $24, %rsp; movq %rdi, 8(%rsp); movq $7, (%rsp); callq g; addq $24, %rsp; retq"),
-    "an array beside a slot": (
-        X86, ARRAY, "subq $24, %rsp; movq %rdi, (%rsp); movq %rdi, 16(%rsp); leaq 8(%rsp), %rdi; callq g; popq %rax; addq $16, %rsp; retq"
+    "pushes as stores": (
+        X86,
+        PUSHES,
+        "subq $24, %rsp; movq %rdi, 8(%rsp); movq $7, (%rsp); callq g; addq $24, %rsp; retq",
     ),
-    "32-bit slots": (X86, NARROW, "subq $8, %rsp; movl %edi, 4(%rsp); callq g; addl 4(%rsp), %eax; addq $8, %rsp; retq"),
+    "an array beside a slot": (
+        X86,
+        ARRAY,
+        "subq $24, %rsp; movq %rdi, (%rsp); movq %rdi, 16(%rsp); leaq 8(%rsp), %rdi; callq g; popq %rax; "
+        "addq $16, %rsp; retq",
+    ),
+    "32-bit slots": (
+        X86,
+        NARROW,
+        "subq $8, %rsp; movl %edi, 4(%rsp); callq g; addl 4(%rsp), %eax; addq $8, %rsp; retq",
+    ),
     "32-bit copies coalesced": (X86, "movl %edi, a; movl a, %edi; jmp g", "jmp g"),
     "a scratch argument register": (
         X86,
@@ -63,61 +82,154 @@ VALID = {
     ),
     "no result": (RV64, "mv p, a0; ld x, 0(p); sd x, 8(p); ret", "mv t0, a0; ld a0, 0(t0); sd a0, 8(t0); jr ra"),
     "a variable that may be undefined": (
-        RV64, "mv c, a0; beqz c, 1f; li x, 1; 1: beqz c, 2f; sd x, 0(c); 2: ret",
-        "addi sp, sp, -16; sd s1, 0(sp); beqz a0, 1f; li s1, 1; 1: beqz a0, 2f; sd s1, 0(a0); 2: ld s1, 0(sp); addi sp, sp, 16; ret",
+        RV64,
+        "mv c, a0; beqz c, 1f; li x, 1; 1: beqz c, 2f; sd x, 0(c); 2: ret",
+        "addi sp, sp, -16; sd s1, 0(sp); beqz a0, 1f; li s1, 1; 1: beqz a0, 2f; sd s1, 0(a0); "
+        "2: ld s1, 0(sp); addi sp, sp, 16; ret",
     ),
     "a frame pointer": (
-        RV64, RV_ACROSS,
-        "addi sp, sp, -32; sd ra, 24(sp); sd fp, 16(sp); addi fp, sp, 32; sd a0, -24(fp); jal ra, g; ld t0, -24(fp); add a0, a0, t0; ld ra, 24(sp); ld fp, 16(sp); addi sp, sp, 32; jalr zero, 0(ra)",
+        RV64,
+        RV_ACROSS,
+        "addi sp, sp, -32; sd ra, 24(sp); sd fp, 16(sp); addi fp, sp, 32; sd a0, -24(fp); jal ra, g; "
+        "ld t0, -24(fp); add a0, a0, t0; ld ra, 24(sp); ld fp, 16(sp); addi sp, sp, 32; jalr zero, 0(ra)",
     ),
-    "callee-saved registers as temporaries": (RV64, "mv %k, s1; li %a, 1; mv a0, %a; mv s1, %k; ret", "addi a0, zero, 1; ret"),
-    "a system call": (RV64, "li x, 5; mv a0, x; li a7, 1; ecall; li a7, 10; ecall", "li a0, 5; li a7, 1; ecall; li a7, 10; ecall"),
-}  # fmt: skip
+    "callee-saved registers as temporaries": (
+        RV64,
+        "mv %k, s1; li %a, 1; mv a0, %a; mv s1, %k; ret",
+        "addi a0, zero, 1; ret",
+    ),
+    "a system call": (
+        RV64,
+        "li x, 5; mv a0, x; li a7, 1; ecall; li a7, 10; ecall",
+        "li a0, 5; li a7, 1; ecall; li a7, 10; ecall",
+    ),
+}
 
 WRONG = {
     "caller-saved": (X86, ACROSS, "pushq %rax; movq %rdi, %rcx; callq g; addq %rcx, %rax; popq %rcx; retq", "rcx"),
-    "callee-saved": (X86, ACROSS, "pushq %rax; movq %rdi, %rbx; callq g; addq %rbx, %rax; popq %rcx; retq", "%rbx is callee-saved"),
-    "popped in the wrong order": (
-        X86, "movq %rdi, %rax; retq", "pushq %rbx; pushq %r12; movq %rdi, %rax; popq %rbx; popq %r12; retq", "what %r12 held"
+    "callee-saved": (
+        X86,
+        ACROSS,
+        "pushq %rax; movq %rdi, %rbx; callq g; addq %rbx, %rax; popq %rcx; retq",
+        "%rbx is callee-saved",
     ),
-    "restored too soon": (X86, ACROSS, "pushq %rbx; movq %rdi, %rbx; callq g; popq %rbx; addq %rbx, %rax; retq", "should read a"),
-    "unaligned": (X86, ACROSS, "pushq %rdi; pushq %rdi; callq g; popq %rcx; popq %rcx; addq %rcx, %rax; retq", "not aligned"),
+    "popped in the wrong order": (
+        X86,
+        "movq %rdi, %rax; retq",
+        "pushq %rbx; pushq %r12; movq %rdi, %rax; popq %rbx; popq %r12; retq",
+        "what %r12 held",
+    ),
+    "restored too soon": (
+        X86,
+        ACROSS,
+        "pushq %rbx; movq %rdi, %rbx; callq g; popq %rbx; addq %rbx, %rax; retq",
+        "should read a",
+    ),
+    "unaligned": (
+        X86,
+        ACROSS,
+        "pushq %rdi; pushq %rdi; callq g; popq %rcx; popq %rcx; addq %rcx, %rax; retq",
+        "not aligned",
+    ),
     "unbalanced": (X86, ACROSS, "pushq %rdi; callq g; addq (%rsp), %rax; retq", "8 bytes below"),
     "unbalanced on one path": (
-        X86, BRANCH, "cmpq $1, %rdi; movq $0, %rax; jl .L1; pushq %rdi; movq %rdi, %rax; .L1: retq", "depends on the path"
+        X86,
+        BRANCH,
+        "cmpq $1, %rdi; movq $0, %rax; jl .L1; pushq %rdi; movq %rdi, %rax; .L1: retq",
+        "depends on the path",
     ),
-    "below the stack pointer": (X86, ACROSS, "pushq %rax; movq %rdi, -8(%rsp); callq g; addq -8(%rsp), %rax; popq %rcx; retq", "below"),
+    "below the stack pointer": (
+        X86,
+        ACROSS,
+        "pushq %rax; movq %rdi, -8(%rsp); callq g; addq -8(%rsp), %rax; popq %rcx; retq",
+        "below",
+    ),
     "no red zone": (RV64, "mv %a, a1; mv a0, %a; ret", "sd a1, -8(sp); ld a0, -8(sp); ret", "below the stack pointer"),
-    "the return address": (X86, "movq %rdi, %rax; retq", "movq %rdi, (%rsp); movq (%rsp), %rax; retq", "return address"),
-    "ra not saved": (RV64, RV_ACROSS, "addi sp, sp, -16; sd a0, 0(sp); call g; ld t0, 0(sp); add a0, a0, t0; addi sp, sp, 16; ret", "ra holds"),
+    "the return address": (
+        X86,
+        "movq %rdi, %rax; retq",
+        "movq %rdi, (%rsp); movq (%rsp), %rax; retq",
+        "return address",
+    ),
+    "ra not saved": (
+        RV64,
+        RV_ACROSS,
+        "addi sp, sp, -16; sd a0, 0(sp); call g; ld t0, 0(sp); add a0, a0, t0; addi sp, sp, 16; ret",
+        "ra holds",
+    ),
     "slots that overlap in part": (
-        X86, "movq %rdi, a; movq %rsi, b; movq a, %rax; addq b, %rax; retq",
-        "movq %rdi, -16(%rsp); movq %rsi, -12(%rsp); movq -16(%rsp), %rax; addq -12(%rsp), %rax; retq", "overlaps the slot -16",
+        X86,
+        "movq %rdi, a; movq %rsi, b; movq a, %rax; addq b, %rax; retq",
+        "movq %rdi, -16(%rsp); movq %rsi, -12(%rsp); movq -16(%rsp), %rax; addq -12(%rsp), %rax; retq",
+        "overlaps the slot -16",
     ),
-    "half a spill": (X86, ACROSS, "pushq %rax; movl %edi, (%rsp); callq g; addq (%rsp), %rax; popq %rcx; retq", "4 bytes"),
+    "half a spill": (
+        X86,
+        ACROSS,
+        "pushq %rax; movl %edi, (%rsp); callq g; addq (%rsp), %rax; popq %rcx; retq",
+        "4 bytes",
+    ),
     "half a copy": (X86, "movq %rdi, p; movq (p), %rax; retq", "movl %edi, %ecx; movq (%rcx), %rax; retq", "movl"),
-    "an extension left out": (X86, "movl %edi, i; movq (%rsi,i,8), %rax; retq", "movq (%rsi,%rdi,8), %rax; retq", "movl"),
-    "flags lost to a zero": (X86, BRANCH, "cmpq $1, %rdi; xorl %eax, %eax; jl .L1; movq %rdi, %rax; .L1: retq", "flags"),
-    "flags lost to the stack": (
-        X86, BRANCH, "pushq %rax; cmpq $1, %rdi; movq $0, %rax; addq $8, %rsp; jl .L1; movq %rdi, %rax; .L1: retq", "flags"
+    "an extension left out": (
+        X86,
+        "movl %edi, i; movq (%rsi,i,8), %rax; retq",
+        "movq (%rsi,%rdi,8), %rax; retq",
+        "movl",
     ),
-    "the wrong class": (RV64, "fadd.d x, fa0, fa0; fmv.d fa0, x; ret", "fadd.d t0, fa0, fa0; fmv.d fa0, t0; ret", "float register"),
-    "two slots at once": (X86, ACROSS, "pushq %rdi; callq g; addq (%rsp), -8(%rsp); popq %rax; retq", "at most one in memory"),
-    "a virtual register left": (X86, ACROSS, "pushq %rdi; callq g; popq %rcx; addq a, %rax; retq", "virtual register a"),
+    "flags lost to a zero": (
+        X86,
+        BRANCH,
+        "cmpq $1, %rdi; xorl %eax, %eax; jl .L1; movq %rdi, %rax; .L1: retq",
+        "flags",
+    ),
+    "flags lost to the stack": (
+        X86,
+        BRANCH,
+        "pushq %rax; cmpq $1, %rdi; movq $0, %rax; addq $8, %rsp; jl .L1; movq %rdi, %rax; .L1: retq",
+        "flags",
+    ),
+    "the wrong class": (
+        RV64,
+        "fadd.d x, fa0, fa0; fmv.d fa0, x; ret",
+        "fadd.d t0, fa0, fa0; fmv.d fa0, t0; ret",
+        "float register",
+    ),
+    "two slots at once": (
+        X86,
+        ACROSS,
+        "pushq %rdi; callq g; addq (%rsp), -8(%rsp); popq %rax; retq",
+        "at most one in memory",
+    ),
+    "a virtual register left": (
+        X86,
+        ACROSS,
+        "pushq %rdi; callq g; popq %rcx; addq a, %rax; retq",
+        "virtual register a",
+    ),
     "no return": (X86, "movq %rdi, %rax; retq", "movq %rdi, %rax", "no return"),
     "the wrong result": (RV64, "addi x, a0, 1; mv a0, x; ret", "addi a1, a0, 1; ret", "a0"),
     "an argument passed through": (RV64, "li a1, 2; tail g", "li a0, 2; mv a1, a0; tail g", "a0"),
     "a result that was also read": (
-        X86, "movq (%rdi), %rax; leaq 1(%rax), x; movq x, (%rdi); retq", "movq (%rdi), %rax; leaq 1(%rax), %rax; movq %rax, (%rdi); retq", "rax"
+        X86,
+        "movq (%rdi), %rax; leaq 1(%rax), x; movq x, (%rdi); retq",
+        "movq (%rdi), %rax; leaq 1(%rax), %rax; movq %rax, (%rdi); retq",
+        "rax",
     ),
     "%al": (
-        X86, "movb $1, %al; movq %rsi, a; movq a, %rdi; jmp g", "movb $1, %al; movq %rsi, %rax; movq %rax, %rdi; jmp g", "rax"
+        X86,
+        "movb $1, %al; movq %rsi, a; movq a, %rdi; jmp g",
+        "movb $1, %al; movq %rsi, %rax; movq %rax, %rdi; jmp g",
+        "rax",
     ),
     "arguments misplaced": (X86, PUSHES, "pushq %rdi; pushq $7; pushq %rax; callq g; addq $24, %rsp; retq", "pushq"),
     "a slot in the array": (
-        X86, ARRAY, "subq $24, %rsp; movq %rdi, (%rsp); movq %rdi, 8(%rsp); movq %rsp, %rdi; callq g; popq %rax; addq $16, %rsp; retq", "movq"
+        X86,
+        ARRAY,
+        "subq $24, %rsp; movq %rdi, (%rsp); movq %rdi, 8(%rsp); movq %rsp, %rdi; callq g; popq %rax; "
+        "addq $16, %rsp; retq",
+        "movq",
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", VALID)
@@ -153,7 +265,8 @@ def test_a_comment_says_what_a_call_reads(tmp_path):
 
 
 def test_blocks_as_essentials_of_compilation_orders_them(tmp_path):
-    before = "block_7:\n movq x.1, %rax\n jmp conclusion\nstart:\n movq $7, %rdi\n callq one\n movq %rax, x.1\n jmp block_7\n"
+    before = "block_7:\n movq x.1, %rax\n jmp conclusion\n"
+    before += "start:\n movq $7, %rdi\n callq one\n movq %rax, x.1\n jmp block_7\n"
     after = (
         "conclusion:\n addq $16, %rsp\n popq %rbp\n retq\n .align 16\nblock_7:\n movq -8(%rbp), %rax\n jmp conclusion\n"
         "start:\n movq $7, %rdi\n callq one\n movq %rax, -8(%rbp)\n jmp block_7\n"

@@ -147,7 +147,7 @@ def test_a_labs_allocation_is_priced():
     [
         ("32768", "32770", "no multiple of 4"),
         ("32768", "2048", "store"),
-        ("r2", "r3", "r3"),
+        ("r2  // spill\nstore r0 => r2", "r3\nstore r0 => r3", "registers"),
         ("loadI 32768 => r2  // restore\nload r2 => r1", "loadI 32768 => r0\nload r0 => r1", "r0"),
     ],
 )

@@ -1,6 +1,7 @@
 """Machine specs, and what is said about their mistakes."""
 
 import pickle
+import re
 import shutil
 import subprocess
 
@@ -46,7 +47,7 @@ def test_an_assembler_takes_every_form_of_every_row(name, target):
             elif role.memory:
                 operands.append(f"8({machine.spelled(machine.stack_pointer)})")
             elif role.immediate:
-                is_symbol = name == "rv64" and (row.name.lstrip("f")[:2] in "la ll ld lw lh lb sd sw sh sb".split())
+                is_symbol = name == "rv64" and re.fullmatch("l?la|f?[ls][bhwd]u?", row.name)
                 operands.append(
                     "rtz"
                     if row.name.startswith(("fcvt", "fmv"))
