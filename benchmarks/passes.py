@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import dataflow
+from dataflow.ir.interpreter import Execution
 
 PIPELINES = (
     "constants", "cse", "lcm", "copies", "dce", "copies,dce", "all", "superblocks", "superblocks,all", "hyperblocks",
@@ -15,7 +16,7 @@ PIPELINES = (
 MOST_STEPS = 200_000
 
 
-def measure(program: dataflow.Program, execution: dataflow.Execution) -> Counter[str]:
+def measure(program: dataflow.Program, execution: Execution) -> Counter[str]:
     blocks = [(block, execution.blocks[f.name, block.name]) for f in program for block in f.blocks]
     return Counter(
         size=sum(len(block.instructions) for block, _ in blocks),

@@ -7,7 +7,7 @@ from attrs import define, field
 
 from dataflow.errors import InputError
 from dataflow.formats.blocks import check_phis, check_unique, missing_label
-from dataflow.formats.llvm.instructions import Operation, operation, split
+from dataflow.formats.llvm.instructions import Operation, operation, split, typed
 from dataflow.formats.llvm.layout import Definition, Layout, Statement
 from dataflow.formats.llvm.names import HIDDEN, NAME, Text, unquoted
 from dataflow.formats.llvm.types import with_hidden_types
@@ -77,10 +77,14 @@ class _Reader:
     def parsed(self, definition: Definition, statements: list[Statement], hides_types: bool) -> Source | None:
         """None if it has to be read again, since one of its names is also that of a type."""
         names: list[str] = []  # of its parameters, blocks and values, in order
-        for parameter in split(definition.parameters):
-            if parameter not in ("", "..."):
-                named = _PARAMETER.search(parameter)
-                names.append(unquoted(named[1]) if named else _next_number(names))
+        parameters = [parameter for parameter in split(definition.parameters) if parameter not in ("", "...")]
+        for parameter in parameters:
+            named = _PARAMETER.search(parameter)
+            names.append(unquoted(named[1]) if named else _next_number(names))
+        try:
+            types = tuple([typed(parameter)[0] for parameter in parameters])
+        except ValueError:
+            self.fail("each parameter needs a type, as in `i32 %x`", definition.line)
         params, known = tuple(names), self.known[hides_types]
         groups: list[tuple[str, int, list[Instruction]]] = []
         code: list[Instruction] = []
@@ -118,7 +122,9 @@ class _Reader:
         if not hides_types and not self.layout.types.isdisjoint(names):
             return None
         blocks = tuple(Block(name, tuple(code), (), line) for name, line, code in groups)
-        function = Function(definition.name, blocks, params, (), None, "llvm", self.file, definition.line, OPAQUE_SSA)
+        function = Function(
+            definition.name, blocks, params, types, None, "llvm", self.file, definition.line, OPAQUE_SSA
+        )
         return Source(function, definition, made, starts, hides_types)
 
     def new(self, text: str, line: int, hides_types: bool) -> tuple[Operation, Text]:

@@ -9,12 +9,13 @@ B   C     =>     B   C         what is known after B need no longer meet what is
   E              E   E.1
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from attrs import define, evolve, field
 
 from dataflow.ir import GLUE, Block, Function, Instruction
 from dataflow.passes.edges import labels_in
+from dataflow.passes.regions.layout import Piece
 from dataflow.passes.regions.profile import Edge, Profile
 from dataflow.text import fresh
 
@@ -30,13 +31,16 @@ class Plan:
     """Regions that share no block, and that copy no more than `growth` percent of the function's instructions."""
 
     def __init__(self, profile: Profile, growth: float) -> None:
-        self.cfg = profile.cfg
+        self.profile, self.cfg = profile, profile.cfg
         self.regions: list[Region] = []
         self.budget = sum(len(block.instructions) for block in self.cfg.blocks) * growth / 100
 
     def begin(self, block: int) -> Region:
         self.regions.append(Region([block]))
         return self.regions[-1]
+
+    def piece(self, region: Region, blocks: Sequence[Block]) -> Piece:
+        return Piece(blocks, region.blocks[0], self.profile.runs[region.blocks[-1]])
 
     def extend(self, region: Region, block: int, sources: Collection[int]) -> bool:
         """Add the block, with its edges from these blocks of the region, unless its copy would cost too much."""
@@ -64,7 +68,7 @@ class Names:
         return name
 
 
-def duplicate_tails(function: Function, plan: Plan, names: Names) -> tuple[list[Block], list[Block]]:
+def duplicate_tails(function: Function, plan: Plan, names: Names) -> tuple[list[Block], list[Piece]]:
     """The function's blocks by number, and the copies. Each ends with a jump, so they may go in any order."""
     cfg = plan.cfg
     own_edges = {edge for region in plan.regions for edge in region.edges}
@@ -79,10 +83,12 @@ def duplicate_tails(function: Function, plan: Plan, names: Names) -> tuple[list[
         return [*code, evolve(jump, targets=targets)]
 
     originals = [block.holding(redirected(number, True)) for number, block in enumerate(closed)]
-    copies = [
-        evolve(closed[block], name=copy_of[cfg.names[block]], instructions=tuple(map(_copy, redirected(block, False))))
-        for block in copied
-    ]
+    copies = []
+    for block in copied:
+        code = tuple(map(_copy, redirected(block, False)))
+        entered = [(source, block) for source in cfg.predecessors[block] if (source, block) not in own_edges]
+        runs = sum(plan.profile.taken[edge] for edge in entered)  # at least: another copy may lead here too
+        copies.append(Piece([evolve(closed[block], name=copy_of[cfg.names[block]], instructions=code)], block, runs))
     return originals, copies
 
 
@@ -102,16 +108,3 @@ def _copy(instruction: Instruction) -> Instruction:
     if span and span != GLUE:
         span = evolve(span, label=None, serial=-1 - abs(span.serial))
     return evolve(instruction, label=None, span=span)
-
-
-def laid_out(function: Function, regions: Iterable[tuple[int, Sequence[Block]]], copies: Sequence[Block]) -> Function:
-    """Each region's blocks where its first one stood, and then the copies; with no jump that need not be there."""
-    blocks = [block for _, region in sorted(regions, key=lambda region: region[0]) for block in region] + [*copies]
-    trimmed = []
-    for position, block in enumerate(blocks):
-        *code, jump = block.instructions
-        following = tuple(later.name for later in blocks[position + 1 : position + 2])
-        falls_through = jump.op == "jmp" and jump.targets == following
-        falls_off_the_end = jump.op == "ret" and jump.span == GLUE and not jump.args and not following
-        trimmed.append(block.holding(code) if falls_through or falls_off_the_end else block)
-    return function.holding(trimmed)

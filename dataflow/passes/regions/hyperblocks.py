@@ -1,7 +1,8 @@
 """Hyperblocks (Mahlke et al. 1992): regions with one entrance and several paths, whose branches become guards."""
 
 from dataflow.ir import Block, Function
-from dataflow.passes.regions.duplication import Names, Plan, Region, duplicate_tails, laid_out
+from dataflow.passes.regions.duplication import Names, Plan, Region, duplicate_tails
+from dataflow.passes.regions.layout import laid_out
 from dataflow.passes.regions.predication import Predicates, if_converted
 from dataflow.passes.regions.profile import Profile
 from dataflow.spec.compile.solve import solve_sets
@@ -22,8 +23,8 @@ def form_hyperblocks(profile: Profile, growth: float, threshold: float | None = 
         head, members = region.blocks[0], [blocks[number] for number in region.blocks]
         written = {result for block in members for i in block.instructions for result in i.results}
         dead = {name for name in written - in_memory if not live.ins[head] >> index[name] & 1}
-        converted.append((head, if_converted(members, dead, names, predicates) if members[1:] else members))
-    return laid_out(function, converted, copies)
+        converted.append(plan.piece(region, if_converted(members, dead, names, predicates)))
+    return laid_out(function, converted + copies)
 
 
 class _Chooser:

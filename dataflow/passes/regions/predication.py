@@ -38,7 +38,7 @@ def if_converted(region: Sequence[Block], dead: set[str], names: Names, predicat
 
     Nothing enters the region but at its first block. `dead` are variables whose value there is never read.
     """
-    return _Converter(region, dead, names, predicates).convert()
+    return _Converter(region, dead, names, predicates).convert() if len(region) > 1 else list(region)
 
 
 class _Converter:
@@ -50,7 +50,6 @@ class _Converter:
         self.guards: list[Guard] = []  # of the blocks so far
         self.arrivals: list[list[Guard]] = [[] for _ in region]  # for each block, those of its edges
         self.done: list[Block] = []
-        self.returns: list[Block] = []
         self.name, self.code = region[0].name, list[Instruction]()  # of the block being filled
 
     def equivalent(self, block: int) -> int | None:
@@ -82,9 +81,10 @@ class _Converter:
             elif jump.targets:
                 self.jump(jump, guard)
             else:
-                self.returns.append(Block(self.names.after(block.name), (jump,), block.live_out, jump.line))
-                self.leave(guard, self.returns[-1].name, jump)
-        return self.done + self.returns
+                leaving = Block(self.names.after(block.name), (jump,), block.live_out, jump.line)
+                self.leave(guard, leaving.name, jump)
+                self.done.append(leaving)
+        return self.done
 
     def guard_of(self, position: int) -> Guard:
         equivalent = self.equivalents[position]

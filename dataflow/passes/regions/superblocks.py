@@ -3,7 +3,8 @@
 from itertools import pairwise
 
 from dataflow.ir import Function
-from dataflow.passes.regions.duplication import Names, Plan, duplicate_tails, laid_out
+from dataflow.passes.regions.duplication import Names, Plan, duplicate_tails
+from dataflow.passes.regions.layout import laid_out
 from dataflow.passes.regions.profile import Profile
 from dataflow.passes.regions.traces import LIKELY, pick_traces
 
@@ -20,4 +21,5 @@ def form_superblocks(profile: Profile, growth: float, threshold: float | None = 
         if not runs:
             plan.begin(block)
     blocks, copies = duplicate_tails(function, plan, Names(function))
-    return laid_out(function, [(r.blocks[0], [blocks[n] for n in r.blocks]) for r in plan.regions], copies)
+    superblocks = [plan.piece(region, [blocks[number] for number in region.blocks]) for region in plan.regions]
+    return laid_out(function, superblocks + copies)
