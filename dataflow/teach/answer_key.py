@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from dataflow.bits import mask
 from dataflow.engine.solver import Visit
 from dataflow.spec.compile.bound_values import BoundValues
+from dataflow.teach.questions import questions
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
 from dataflow.teach.typed import Facts
@@ -26,9 +27,10 @@ class AnswerKey:
         self.strays = Strays(system.sets, self.facts) if system.sets and self.facts else None
         domain = system.analysis.spec.domain if isinstance(system.analysis, BoundValues) else None
         self.values = Values(system.function.variables, domain)
-        cells = [(node, side) for node in range(len(system.nodes)) for side in ("IN", "OUT")]
+        self.names = {(node, side): name for name, nodes in questions(system).items() for side, node in nodes.items()}
+        cells = list(self.names)
         # An empty last block is the books' EXIT, and the reader may have made it up, so it need not be answered.
-        cfg, last = system.flow.cfg, system.nodes[-1].block
+        cfg, last = system.flow.cfg, system.nodes[cells[-1][0]].block
         has_exit = len(system.nodes) > 1 and not cfg.blocks[last].instructions and not cfg.successors[last]
         self.asked, self.optional = (cells[:-2], cells[-2:]) if has_exit else (cells, [])
         self.table = self._after(self.run.trace)
@@ -37,7 +39,7 @@ class AnswerKey:
             self.table[node, "KILL"] = self._less_gen(node, self.items(kill))
 
     def name(self, cell: Cell) -> str:
-        return f"{cell[1]}[{self.system.names[cell[0]]}]"
+        return f"{cell[1]}[{self.names.get(cell) or self.system.names[cell[0]]}]"
 
     def items(self, fact: Any) -> Items:
         shown = self.system.show(fact)
@@ -131,11 +133,13 @@ class AnswerKey:
         own = {cell: self._fact(items) for cell, items in {**assumed, **given}.items()}
         if None in own.values():
             return None
-        return [
+        broken = [
             (cell, f"from {' and '.join(sources)} it comes to {self.system.text(fact)}")
             for cell, fact, sources in self._due(own, given)
             if cell in given and given[cell] != self.items(fact)
         ]
+        has_gaps = len(self.names) < 2 * len(self.system.nodes)  # equations on what no sheet shows were not tried
+        return None if has_gaps and not broken else broken
 
     def _due(self, own: Mapping[Cell, Any], given: Table) -> Iterator[tuple[Cell, Any, list[str]]]:
         """In the direction of flow, what each cell should be if the cells that it depends on are right."""

@@ -13,6 +13,7 @@ from attrs import frozen
 
 from dataflow.errors import InputError
 from dataflow.teach.homework import sheet_lines
+from dataflow.teach.questions import questions
 from dataflow.teach.sheet_tables import Header, read_header
 from dataflow.teach.system import System
 from dataflow.teach.typed import SIDE, Names, side_of, split_point, unwrapped
@@ -26,6 +27,7 @@ _NAMED = re.compile(
 )
 _UNNAMED = re.compile(rf"{_START}{SIDE}\s*(?::?=|:|(?=[{{∅]))", re.IGNORECASE)
 _BLANK = re.compile(r"[\s_?.…]*")
+_FULL_WIDTH = str.maketrans("（）｛｝［］：＝？", "(){}[]:=?")
 _LONGEST = 5000  # characters of one answer
 _NOT_ASKED = ("entry", "exit", "start", "end")  # the books' empty blocks
 
@@ -51,8 +53,8 @@ def write_sheet(system: System, fact: Callable[[int, str], str] = lambda node, s
     head = [f"# {system.title}: give the fixpoint.", f"# {how} A blank is no answer.", "Name:"]
     body = [
         line.rstrip()
-        for node, name in enumerate(system.names)
-        for line in ("", *(f"{side}[{name}] = {fact(node, side)}" for side in ("IN", "OUT")))
+        for name, nodes in questions(system).items()
+        for line in ("", *(f"{side}[{name}] = {fact(node, side)}" for side, node in nodes.items()))
     ]
     return printable("\n".join(head + body) + "\n")
 
@@ -64,7 +66,7 @@ def read_sheet(text: str, file: str, system: System, is_answer: Callable[[str], 
     for number, line in sheet_lines(text):
         if not unclosed:
             reader.line = number
-        line, unclosed = unclosed + line, ""
+        line, unclosed = unclosed + line.translate(_FULL_WIDTH), ""
         if len(line) > _LONGEST:
             reader.fail("this line is too long to be an answer")
         if line.count("{") > line.count("}") and (_NAMED.search(line) or _UNNAMED.search(line)):
@@ -85,6 +87,7 @@ class _Reader:
         aliases = [(name.removeprefix("line "), n) for name, n in numbered if name.startswith("line ")]
         aliases += [(f"{word} {name}", n) for name, n in numbered for word in ("block", "statement")]
         self.nodes = Names(numbered, aliases)
+        self.questions = questions(system)
         self.answers: dict[tuple[int, str], list[Answer]] = {}
         self.skipped: list[int] = []
         self.line, self.seen = 0, False
@@ -168,6 +171,11 @@ class _Reader:
             if name in (cfg.names if other == "block" else [s.name for s in system.flow.statements]):
                 self.fail(f"the answers are wanted per {system.per}; for {name}, grade with --per {other}")
             self.fail(unknown(system.unit, name, system.names))
+        if sides := self.questions.get(system.names[node]):
+            is_whole = sides.get("OUT") == node
+            if side not in sides and not is_whole:  # it has a branch inside, and so no one GEN, KILL or way out
+                return
+            node = sides.get(side, node)
         text = text.strip()
         self.unfinished = (name, side, text) if not self.table and text[-1:] in ("", ",") else None
         if continues and self.kept:

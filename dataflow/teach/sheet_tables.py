@@ -41,9 +41,9 @@ def read_header(line: str) -> Header | None:
         pair = ("IN", "OUT") if "IN" in sides or "OUT" in sides else ("GEN", "KILL")
         if prose or any(sides.count(side) != 1 for side in pair):
             continue
-        if not sides[0]:
-            return Header(delimiter, sides, 0)
         named = [n for n, title in enumerate(titles) if title.casefold() in _NAME_COLUMNS]
+        if not sides[0] and (titles[0] or not named):
+            return Header(delimiter, sides, 0)
         return Header(delimiter, sides, named[0]) if named else Header(delimiter, ["", *sides], 0)
     return None
 

@@ -10,6 +10,7 @@ _QUADRUPLE = re.compile(
     rf"(?P<label>\s*(?:\(\s*\d+\s*\)|\d+|\w+(?=\s*:))?\s*[:.)]?\s*)\({_FIELD},{_FIELD},{_FIELD},{_FIELD}\)"
     r"(?P<rest>\s*;?\s*(?:(?:#|//).*)?)"
 )
+_FULL_WIDTH = str.maketrans("（），：", "(),:")
 _LONGEST = 400  # characters of a line that is tried
 _BLANKS = ("", "-", "_", "/", "–", "—", "−", "--", "null")
 _RELATIONS = {"#": "!=", "=": "==", "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
@@ -46,7 +47,8 @@ def as_statement(text: str, file: str, line: int) -> str:
     >>> as_statement("(2) (j<, a, 5, (7))", "", 1)
     '(2)  if a < 5 goto (7)'
     """
-    found = text.count(",") >= 3 and len(text) <= _LONGEST and _QUADRUPLE.fullmatch(re.sub(r"\s+", " ", text))
+    plain = text if text.isascii() else text.translate(_FULL_WIDTH)
+    found = plain.count(",") >= 3 and len(plain) <= _LONGEST and _QUADRUPLE.fullmatch(re.sub(r"\s+", " ", plain))
     if not found or any(field.count("(") != field.count(")") for field in found.groups()[1:5]):
         return text
     op, *values = found.groups()[1:5]

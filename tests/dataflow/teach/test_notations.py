@@ -36,6 +36,8 @@ GEN_AND_KILL = "\nl | kill_RD(l) | gen_RD(l)\n1 | {(x,?), (x,1), (x,5)} | {(x,1)
     "sheet",
     [
         RIGHT,
+        RIGHT.replace("(", "（").replace(")", "）"),
+        table(("l", "RD_entry", "RD_exit"), REACHING, ";").replace("\n", "\n;").join(";\n"),
         RIGHT + GEN_AND_KILL,
         RIGHT.replace("{", "").replace("}", ""),
         re.sub(r"\((\w),(.)\)", r"⟨\1, \2⟩", RIGHT),
@@ -109,6 +111,16 @@ def test_values_in_pairs():
 
 def test_a_structured_programs_sheet_may_be_per_block():
     assert marked("IN[B2] = x y\nOUT[B3] = x y", "liveness").right == 2
+
+
+def test_a_statement_with_a_branch_inside_is_one_question():
+    source = "i = 1;\nx = c && (i = 2);\nwhile (x) print i;"
+    rows = [("∅", "i@1"), ("i@1", "i@1 i@2 x@2"), ("i@1 i@2 x@2",) * 2]
+    sheet = table(("l", "IN", "OUT"), rows) + "\n3.2 | i@1 i@2 x@2 | i@1 i@2 x@2"
+    grade = marked(sheet, source=source)
+    assert (grade.verdict, grade.asked) == ("correct", 8)
+    wrong = marked(sheet.replace("i@1 i@2", "i@2"), source=source)
+    assert (wrong.verdict, wrong.mistakes[0].point) == ("slip", "OUT[line 2]")
 
 
 @pytest.mark.parametrize("language", ["while", "imp"])
