@@ -9,7 +9,12 @@ from dataflow.engine.lattices import as_text
 from dataflow.render.document import Code, Heading, Part, Table
 from dataflow.spec.prove.findings import Check, Finding
 
-_SUMMARIES = {"proved": "passes", "refuted": "is refuted", "unknown": "is neither proved nor refuted"}
+_SUMMARIES = {
+    "proved": "passes",
+    "refuted": "is refuted",
+    "unknown": "is neither proved nor refuted",
+    "bounded": "passes on small cases, but is not proved",
+}
 
 
 def check_data(check: Check) -> dict[str, Any]:
@@ -22,7 +27,8 @@ def _subjects(findings: list[Finding]) -> str:
     groups = []
     for table, members in groupby((f.subject.partition(".") for f in findings), lambda key: key[0]):
         keys = [key for _, _, key in members if key]
-        groups.append(f"{table}: {', '.join(keys) if len(keys) < 9 else f'{len(keys)} opcodes'}" if keys else table)
+        many = f"{len(keys)} {'opcodes' if table == 'rules' else 'rules'}"
+        groups.append(f"{table}: {', '.join(keys) if len(keys) < 9 else many}" if keys else table)
     return "; ".join(groups)
 
 
@@ -40,6 +46,8 @@ def check_parts(check: Check) -> list[Part]:
     for finding in check.findings:
         if finding.verdict == "unknown":
             parts.append(f"Unknown whether {finding.subject} is {finding.law}: {finding.detail}.")
+        elif finding.verdict == "bounded" and finding.required:
+            parts.append(f"Not proved that {finding.subject} is {finding.law}: {finding.detail}.")
     parts += check.notes
     for finding in check.findings:
         if not (found := finding.counterexample) or (check.verdict == "refuted" and not finding.required):

@@ -22,7 +22,7 @@ AnyGrade = TypeVar("AnyGrade", bound=Marked[Any])
 
 
 def why_parts(answer: Explanation) -> list[Part]:
-    events = {id(cause.node.statement): answer.event(cause)[0] for cause in answer.causes}
+    events = answer.happenings()
     statements = answer.path or [cause.node.statement for cause in answer.causes if cause.node.statement]
     unique = {id(statement): statement for statement in statements}
     rows = [

@@ -2,26 +2,15 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from itertools import combinations
 from typing import Any
 
 from dataflow.cfg import Cfg
 from dataflow.engine.result import Result
 from dataflow.errors import LimitError
 from dataflow.render import dot
-from dataflow.spec.language.load import Spec
-from dataflow.spec.language.set_terms import SetSpec
 from dataflow.teach.system import System
-from dataflow.text import braces
 
 LAYOUT_BLOCKS = 400  # past this Graphviz takes minutes, for a picture that nobody can read
-SAMPLES = {
-    "variables": ("a", "b", "c"),
-    "definitions": ("d1", "d2", "d3"),
-    "expressions": ("a + b", "a * c", "b - c"),
-    "copies": ("a = b", "b = c", "c = d"),
-    "blocks": ("B1", "B2", "B3"),
-}
 
 
 def flow_edges(cfg: Cfg, prefix: str = "") -> list[str]:
@@ -89,27 +78,3 @@ def check_layout(results: Iterable[Result[Any]]) -> None:
             f"{blocks:,} blocks are too many to draw (the limit is {LAYOUT_BLOCKS}); "
             "choose one --function, or lay out --format dot yourself"
         )
-
-
-def lattice_dot(spec: Spec) -> str:
-    """The Hasse diagram. The starting value is on top and the meet goes down, as in the Dragon book.
-
-    A set spec's lattice depends on the program, so it is drawn over three facts.
-    """
-    if isinstance(spec, SetSpec):
-        facts = SAMPLES[spec.facts]
-        subsets = [subset for size in range(len(facts) + 1) for subset in combinations(facts, size)]
-        covers = [(braces(a), braces(b)) for a in subsets for b in subsets if set(a) < set(b) and len(b) == len(a) + 1]
-        pairs = covers if spec.meet == "union" else [pair[::-1] for pair in covers]
-    else:
-        pairs = spec.hasse()
-    number = {name: n for n, name in enumerate(dict.fromkeys(name for pair in pairs for name in pair))}
-    return dot.graph(
-        [
-            f"graph [label={dot.quoted(spec.name)}, labelloc=t, fontsize=18]",
-            "node [shape=box, style=rounded, height=0.35, width=0.4]",
-            *(f"n{n} [label={dot.quoted(name.strip())}]" for name, n in number.items()),
-            *(f"n{number[upper]} -- n{number[lower]}" for upper, lower in pairs),
-        ],
-        "graph",
-    )

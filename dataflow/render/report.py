@@ -10,6 +10,7 @@ from dataflow.render import lessons, pictures
 from dataflow.render.document import WRITERS, Part
 from dataflow.render.dot import to_svg
 from dataflow.render.facts import result_parts
+from dataflow.render.lattices import lattice_dot
 from dataflow.render.steps import steps_parts
 from dataflow.spec.language.load import Spec, load_spec
 from dataflow.teach.exercise import Exercise
@@ -75,7 +76,7 @@ def report(
     if format not in formats:
         raise InputError(unknown("format", format, formats))
     if isinstance(spec, Spec):
-        return to_svg(pictures.lattice_dot(spec)) if format == "svg" else pictures.lattice_dot(spec)
+        return to_svg(lattice_dot(spec)) if format == "svg" else lattice_dot(spec)
     if format in DRAWN and isinstance(value, Steps):
         return drawing([value.result], format, value.system.per, bits)
     if format in DRAWN and isinstance(value, Result):

@@ -11,8 +11,10 @@ from dataflow.formats import parse
 from dataflow.ir import Function
 from dataflow.spec.compile.solve import AnyAnalysis, bind
 from dataflow.spec.language.load import load_spec
+from dataflow.spec.language.pattern_spec import PatternSpec
 from dataflow.spec.language.set_terms import SetSpec
 from dataflow.teach.exercise_programs import LANGUAGES
+from dataflow.teach.pattern_programs import with_patterns
 from dataflow.teach.sheet import write_sheet
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
@@ -87,6 +89,8 @@ def exercise(
     rng, seen = random.Random(seed), set()
     for _ in range(TRIES):
         program = LANGUAGES[language].make(rng, blocks, parameters)
+        if isinstance(analysis, PatternSpec):
+            program = with_patterns(program, analysis, rng)
         system = System(bind(analysis, parse(program, LANGUAGES[language].format)["main"]), per)
         try:
             run = Steps(system, order)

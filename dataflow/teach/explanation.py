@@ -1,6 +1,6 @@
 """The answer to "why?": a path or a list of places, as data and in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from attrs import field, frozen
@@ -15,7 +15,7 @@ from dataflow.teach.wording import Wording
 class Cause:
     """What decides a fact on some path. The node of `live-out` or `boundary` is an entry or exit block."""
 
-    kind: Literal["statement", "phi", "live-out", "boundary"]
+    kind: Literal["statement", "phi", "live-out", "boundary", "meet"]
     generates: bool
     node: Node
     origin: str = ""  # the block from which a phi is entered
@@ -81,6 +81,10 @@ class Explanation(Displayed):
 
     def sentences(self) -> list[str]:
         return [f"{self.claim}: {self.reason}.", *self.details]
+
+    def happenings(self) -> Mapping[int, str]:
+        """What happens at each statement that matters, by its id."""
+        return {id(cause.node.statement): self.event(cause)[0] for cause in self.causes}
 
     def event(self, cause: Cause) -> tuple[str, str]:
         """What happens to the fact and where, as in `it is read`, `at line 3`."""

@@ -10,7 +10,8 @@ from dataflow.display import Displayed
 from dataflow.errors import InputError
 from dataflow.ir import Function
 from dataflow.spec.compile.solve import AnyAnalysis, bind
-from dataflow.teach.answer_key import AnswerKey, Cell, Items, Table
+from dataflow.teach.answer_key import Cell, Items, Table
+from dataflow.teach.composed_key import ComposedKey, answer_key
 from dataflow.teach.explanation import Explanation
 from dataflow.teach.homework import Marked, mark_sheets, remarks_note
 from dataflow.teach.sheet import Sheet, read_sheet
@@ -42,7 +43,7 @@ class Grade(Marked[Verdict], Displayed):
 
 class Grader:
     def __init__(self, system: System) -> None:
-        self.system, self.key = system, AnswerKey(system)
+        self.system, self.key = system, answer_key(system)
         self.explainer = Explainer(system) if system.separable else None
 
     def grade(self, text: str, file: str = "") -> Grade:
@@ -144,7 +145,9 @@ class Grader:
         return "slip", slips[:1]
 
     def _other_fixpoint(self, answers: Table) -> str:
-        if not (sets := self.system.sets):
+        if isinstance(self.key, ComposedKey):
+            best, start = "most precise", "fact at the top of its lattice"
+        elif not (sets := self.system.sets):
             best, start = "most precise", "variable unset"
         elif sets.spec.meet == "union":
             best, start = "smallest", "set empty"

@@ -12,9 +12,10 @@ from typing import TypeAlias
 
 from dataflow.cfg import FlowGraph
 from dataflow.engine.flow import EXIT, SPARE, Statement
-from dataflow.errors import InputError, UnsupportedError
+from dataflow.errors import InputError
 from dataflow.ir import Function
 from dataflow.spec.compile.solve import AnyAnalysis, bind
+from dataflow.teach.derivation import Deriver
 from dataflow.teach.explanation import Cause, Explanation
 from dataflow.teach.system import Node, System
 from dataflow.teach.typed import Facts, split_point
@@ -26,14 +27,10 @@ Link: TypeAlias = tuple[Position, Sequence[Statement]]  # where a move began, an
 
 
 class Explainer:
-    """Answers any number of questions about one function."""
+    """Answers any number of questions about one function, for a spec with fixed GEN and KILL."""
 
     def __init__(self, system: System) -> None:
-        if not system.separable:
-            cause = "its GEN or KILL depends on `incoming`" if system.sets else "it is not a set spec"
-            raise UnsupportedError(
-                f"no single path explains a fact of {system.analysis.name}, as {cause}; try `run --steps`"
-            )
+        assert system.separable
         self.system, self.sets, self.flow = system, system.separable, system.flow
         self.forward, self.cfg = system.analysis.forward, system.flow.cfg
         self.words = Wording.of(self.sets.spec)
@@ -143,13 +140,18 @@ def _endless(places: list[Position | Cause], moves: list[tuple[Position, Positio
 def why(analysis: AnyAnalysis, function: Function, fact: str, at: str | int, *, per: str | None = None) -> Explanation:
     """Explain a fact at `IN[B2]`, `after 4`, `before line 7`...; a bare block or statement means before it.
 
+    In a map, the fact is a key (`x`), or a key and one thing that it has (`p: a`).
+
     >>> import dataflow
     >>> function = dataflow.parse("x = 1; A: y = 2; B: z = 3; C: return x")["main"]
     >>> print(why("liveness", function, "x", "after A"))
     x is live after A: it is read at C, with no write between. Path: B, C.
     """
-    explainer = Explainer(System(bind(analysis, function)))
-    side, point = _locate(explainer.system, " ".join(str(at).split()), per)
+    system = System(bind(analysis, function))
+    side, point = _locate(system, " ".join(str(at).split()), per)
+    if not system.separable:
+        return Deriver(system).explain(fact, point, side)
+    explainer = Explainer(system)
     facts = Facts(explainer.sets.universe)
     if (bit := facts.find(fact)) is None:
         what = explainer.words.member

@@ -16,7 +16,6 @@ from typing import Any, Literal, NamedTuple
 from attrs import frozen
 
 from dataflow.engine.flow import EXIT, Statement
-from dataflow.engine.lattices import ANY
 from dataflow.engine.shapes import Atom
 from dataflow.spec.compile.views import View
 
@@ -158,6 +157,5 @@ class Tracer:
 
 
 def _to_blame(move: Move) -> Sequence[Atom | None]:
-    """Where `any` comes from `any` and a known value, the known one is not the reason."""
-    vague = [atom for atom in move.support if atom.leaf is ANY]
-    return vague if vague and move.atom and move.atom.leaf is ANY else move.support
+    """Follow what was handed on, if anything was: `any` from `any`, or the target of a pointer from another pointer."""
+    return [atom for atom in move.support if move.atom and atom.leaf == move.atom.leaf] or move.support

@@ -6,9 +6,11 @@ from attrs import evolve
 
 from dataflow.errors import InputError
 from dataflow.spec.language.load import Spec, load_spec
+from dataflow.spec.language.pattern_spec import PatternSpec
 from dataflow.spec.language.set_terms import SetSpec
 from dataflow.spec.language.value_spec import INTEGERS, ValueSpec
-from dataflow.spec.prove.check_sets import check_sets
+from dataflow.spec.prove.check_patterns import check_patterns
+from dataflow.spec.prove.check_sets import ONE_RESULT, check_sets
 from dataflow.spec.prove.check_values import check_values
 from dataflow.spec.prove.findings import Check, Finding, Prover
 from dataflow.text import PathLike, unknown
@@ -33,6 +35,8 @@ def check_spec(spec: PathLike | Spec, *, timeout: float | None = TIMEOUT, intege
     prover = interruptible(lambda: Prover(seconds))  # even importing Z3 can swallow a Ctrl-C
 
     def find() -> tuple[Finding, ...]:
+        if isinstance(loaded, PatternSpec):
+            return tuple(check_patterns(loaded, prover))
         return tuple(check_sets(loaded, prover) if isinstance(loaded, SetSpec) else check_values(loaded, prover))
 
     check = Check(loaded.name, interruptible(find, prover.cancel), ())
@@ -54,10 +58,15 @@ def _notes(spec: Spec, check: Check) -> Iterator[str]:
             "Not distributive, which is no error: merging facts where paths join can lose precision,"
             " so the fixpoint may say less than the meet over all paths."
         )
-    if isinstance(spec, SetSpec):
+    if any(finding.verdict == "bounded" for finding in check.findings):
+        yield "`bounded` is no proof: Z3 gave none, and the rule was run on small facts only."
+    if any(finding.detail == ONE_RESULT for finding in check.findings):
+        yield "The proof takes each instruction to have at most one result, as all have outside machine code."
+    if not isinstance(spec, ValueSpec):
         if check.verdict_on("distributive") == "proved":
             yield "Distributive: the fixpoint is as precise as the meet over all paths."
-        if unchecked := [needed.name for needed in spec.all_needs if not needed.separable]:
+        needs = spec.all_needs if isinstance(spec, SetSpec) else spec.needs.values()
+        if unchecked := [needed.name for needed in needs if not (isinstance(needed, SetSpec) and needed.separable)]:
             yield f"Not checked here: the needed {', '.join(unchecked)}."
         return
     if spec.integers == "unbounded":

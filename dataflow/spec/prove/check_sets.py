@@ -29,12 +29,15 @@ from dataflow.spec.prove.samples import Sample, samples
 
 Transfer: TypeAlias = Callable[[Any], Any]
 LAWS = ("monotone", "distributive")
-_AT_MOST_ONE = ("defs", "definition", "copy", "block")
+ONE_RESULT = "for instructions with at most one result"
 
 
 def check_sets(spec: SetSpec, prover: Prover) -> Iterator[Finding]:
     for law in LAWS:
-        verdict, _ = prover.search(_Arbitrary(spec, prover).violation(law))
+        verdict, _ = prover.search(_Arbitrary(spec, prover, one_result=False).violation(law))
+        if verdict == "refuted" and prover.search(_Arbitrary(spec, prover, True).violation(law))[0] == "proved":
+            yield Finding(law, "gen and kill", "proved", detail=ONE_RESULT)
+            continue
         found = _refute(spec, law, prover) if verdict != "proved" else None
         if verdict == "proved" or found:
             yield Finding(law, "gen and kill", "refuted" if found else "proved", found)
@@ -88,7 +91,8 @@ def _broken(spec: SetSpec, law: str, transfer: Transfer, first: Any, second: Any
 class _Arbitrary(_Encoding):
     """Any instruction of any program. The axioms say only what is true of them all."""
 
-    def __init__(self, spec: SetSpec, prover: Prover) -> None:
+    def __init__(self, spec: SetSpec, prover: Prover, one_result: bool) -> None:
+        self.at_most_one = ("copy", "block", "defs", "definition") if one_result else ("copy", "block")
         tests = {term for root in (spec.gen, spec.kill) for term in root.walk() if term.op == "nonempty"}
         # A test that reads `incoming` is made on up to three facts, and needs a witness for each.
         super().__init__(spec, prover, 1 + sum(3 if test.dynamic else 1 for test in tests))
@@ -116,7 +120,7 @@ class _Arbitrary(_Encoding):
         bits = self.known[key] = z3.BitVec(name, self.width, self.context)
         if term.op != "everything":
             self.axioms.append(bits & ~self.leaf(Term("everything", term.type)) == 0)
-        if term.op in _AT_MOST_ONE:
+        if term.op in self.at_most_one:
             self.axioms.append(bits & (bits - 1) == 0)
         return bits
 

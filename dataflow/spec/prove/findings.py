@@ -10,7 +10,7 @@ from dataflow.engine.lattices import Shown
 from dataflow.errors import InputError
 from dataflow.text import unknown
 
-Verdict: TypeAlias = Literal["proved", "refuted", "unknown"]
+Verdict: TypeAlias = Literal["proved", "refuted", "unknown", "bounded"]  # bounded: tried on small cases only
 _LAWS = ("lattice", "sound", "monotone", "distributive")
 
 
@@ -68,7 +68,8 @@ class Check:
 
 def _worst(findings: Sequence[Finding]) -> Verdict:
     verdicts = {finding.verdict for finding in findings}
-    return "refuted" if "refuted" in verdicts else "unknown" if "unknown" in verdicts else "proved"
+    worst_first: tuple[Verdict, ...] = ("refuted", "unknown", "bounded")
+    return next((verdict for verdict in worst_first if verdict in verdicts), "proved")
 
 
 class Prover:

@@ -1,0 +1,205 @@
+"""The formulas of a spec by pattern in Z3. `z3_lattices` has their values."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import permutations
+from typing import Any, TypeAlias
+
+from dataflow.spec.language.rule_terms import STATE
+from dataflow.spec.language.terms import Term
+from dataflow.spec.language.types import Flat, Lifted, MapOf, SetOf, Type, parts_of
+from dataflow.spec.prove.findings import Prover
+from dataflow.spec.prove.z3_lattices import Entries, Inexpressible, Lattices, Single, flattened
+
+Names: TypeAlias = Mapping[int, Any]  # by slot: `s`, and what the enclosing comprehensions bind
+
+
+class Formulas(Lattices):
+    def __init__(self, prover: Prover, state: Type) -> None:
+        super().__init__(prover)
+        self.state = state
+        self.closures: list[tuple[Term, Entries, Any, Any]] = []
+
+    def violation(self, law: str, result: Term) -> list[Any]:
+        """These have a model if some two facts break the law."""
+        z3, state = self.z3, self.state
+        first, second = self.arbitrary(state, "first"), self.arbitrary(state, "second")
+        (dead, one), (dead_both, both) = (
+            self.outcome(result, first),
+            self.outcome(result, self.meet(state, first, second)),
+        )
+        dead_other, other = self.outcome(result, second) if law == "distributive" else (dead_both, both)
+        met = self.choose(dead, other, self.choose(dead_other, one, self.meet(state, one, other)))
+        holds = z3.And(z3.And(dead, dead_other) == dead_both, z3.Or(dead_both, self.equal(state, met, both)))
+        return [z3.Not(holds), *self._closures_grow()]
+
+    def outcome(self, result: Term, fact: Any) -> tuple[Any, Any]:
+        """Whether a rule gives `unreachable`, and otherwise the new fact."""
+        if result.op == "unreachable":
+            return self.true, fact
+        if result.op == "if":
+            test = self.encode(result.args[0], {STATE: fact})
+            chosen: tuple[Any, Any] = self.choose(test, *(self.outcome(side, fact) for side in result.args[1:]))
+            return chosen
+        return self.false, self.update(self.state, fact, self.encode(result, {STATE: fact}))
+
+    def _closures_grow(self) -> list[Any]:
+        """No first-order formula defines `closure`. It is enough to know that it grows with its arguments."""
+        z3, lemmas = self.z3, []
+        for (term, edges, start, reached), (other, more_edges, more_start, more) in permutations(self.closures, 2):
+            if term is other:
+                key, element = term.args[0].type.key, term.type.element
+                wider = self.every(key, lambda k: self._subset(element, edges.value(k), more_edges.value(k)))  # noqa: B023
+                given = z3.And(wider, self._subset(element, start, more_start))
+                lemmas.append(z3.Implies(given, self._subset(element, reached, more)))
+        return lemmas
+
+    def _subset(self, element: Type, a: Any, b: Any) -> Any:
+        return self.every(element, lambda member: self.z3.Implies(a(member), b(member)))
+
+    def encode(self, term: Term, names: Names) -> Any:
+        try:
+            return self._encode(term, names)
+        except Inexpressible:
+            if any(part.op == "slot" and part.detail == STATE for part in term.walk()):
+                raise
+            bound = {part.detail for part in term.walk() if part.op == "slot"}.intersection(names)
+            return self.arbitrary(
+                term.type, f"t{id(term)}", [x for slot in sorted(bound) for x in flattened(names[slot])]
+            )
+
+    def _encode(self, term: Term, names: Names) -> Any:
+        z3, type = self.z3, term.type
+        if term.op == "let":  # it sees no comprehension's names
+            return self.encode(term.args[0], {STATE: names[STATE]})
+        if term.op in ("in", "==") and any(map(_tells_the_full_set, term.args[term.op == "in" :])):
+            raise Inexpressible
+        if term.op in ("gather", "meet_all", "some", "every"):
+            return self._comprehension(term, names)
+        args, kinds = [self.encode(a, names) for a in term.args], [a.type for a in term.args]
+        match term.op, args:
+            case "slot", _:
+                return names[term.detail] if term.detail in names else self.arbitrary(type, f"name{term.detail}")
+            case (("step" | "function"), _):
+                return self.arbitrary(type, term.detail)
+            case "constant", _:
+                return self.constant(type, term.detail)
+            case "top", _:
+                return self.top(type)
+            case "same", [element] if isinstance(type, Flat) and not isinstance(kinds[0], Flat):
+                return Single(self.false, self.false, element)
+            case "same", [value] if not isinstance(type, Lifted):
+                return value
+            case "if", _:
+                return self.choose(*args)
+            case (("and" | "or" | "not"), _):
+                return {"and": z3.And, "or": z3.Or, "not": z3.Not}[term.op](*args)
+            case "tuple", _:
+                return tuple(args)
+            case "part", [whole]:
+                return whole[term.detail]
+            case "set", _:
+                return lambda x: z3.Or(self.false, *(self.equal(type.element, x, member) for member in args))
+            case (("union" | "intersection"), [a, b]):
+                return lambda x: (z3.Or if term.op == "union" else z3.And)(a(x), b(x))
+            case "difference", [a, b]:
+                return lambda x: z3.And(a(x), z3.Not(b(x)))
+            case "nonempty", [whole] if isinstance(kinds[0], SetOf):
+                return self.exists(kinds[0].element, whole)
+            case "in", [member, whole]:
+                return whole(member) if callable(whole) else self.entries(kinds[1].value, whole.value).listed(member)
+            case "==", _:
+                return self.equal(kinds[0], *args)
+            case (("<=" | ">="), [a, b]) if isinstance(kinds[0], SetOf):
+                return self._subset(kinds[0].element, *((a, b) if term.op == "<=" else (b, a)))
+            case "meet", _:
+                return self.meet(type, *args)
+            case "get", [whole, key]:
+                return whole.value(key)
+            case "map", _:
+                entries = self.top(type)
+                for key, value in zip(args[::2], args[1::2]):
+                    entries = self._override(entries, Entries(self._is(type.key, key), _always(value)))
+                return entries
+            case "override", [old, new]:
+                return self._override(old, new)
+            case "closure", [edges, start] if len(names) == 1:
+                return self._closure(term, edges, start)
+        raise Inexpressible
+
+    def _is(self, type: Type, element: Any) -> Callable[[Any], Any]:
+        return lambda other: self.equal(type, element, other)
+
+    def _override(self, old: Entries, new: Entries) -> Entries:
+        return Entries(
+            lambda key: self.z3.Or(old.listed(key), new.listed(key)),
+            lambda key: self.choose(new.listed(key), new.value(key), old.value(key)),
+        )
+
+    def _closure(self, term: Term, edges: Entries, start: Any) -> Any:
+        known = next((reached for other, same, _, reached in self.closures if other is term and same is edges), None)
+        if not known:
+            self.closures.append((term, edges, start, self.arbitrary(term.type, f"closure{len(self.closures)}")))
+        return known or self.closures[-1][-1]
+
+    def _some(self, clauses: Sequence[Term], names: Names, holds: Callable[[Names], Any]) -> Any:
+        """Whether some way to satisfy the clauses makes `holds` true."""
+        if not clauses:
+            return holds(names)
+        clause, rest = clauses[0], clauses[1:]
+        if clause.op != "for":
+            return self.z3.And(self.encode(clause, names), self._some(rest, names, holds))
+
+        def fits(x: Any) -> Any:
+            return self.z3.And(self._among(clause, names, x), self._some(rest, {**names, clause.detail: x}, holds))
+
+        return self.exists(clause.type, fits)
+
+    def _among(self, clause: Term, names: Names, x: Any) -> Any:
+        if _tells_the_full_set(clause.args[0]):
+            raise Inexpressible
+        whole = self.encode(clause.args[0], names)
+        if isinstance(whole, Single):
+            return self.z3.And(
+                self.z3.Not(whole.unset), self.z3.Not(whole.any), self.equal(clause.type, x, whole.element)
+            )
+        return whole.listed(x) if isinstance(whole, Entries) else whole(x)
+
+    def _comprehension(self, term: Term, names: Names) -> Any:
+        z3, (body, *clauses) = self.z3, term.args
+        self._some(clauses, names, lambda inner: self.encode(body, inner) is None or self.true)  # fail now, if at all
+        if term.op == "some":
+            return self._some(clauses, names, lambda inner: self.encode(body, inner))
+        if term.op == "every":
+            return z3.Not(self._some(clauses, names, lambda inner: z3.Not(self.encode(body, inner))))
+        if isinstance(term.type, SetOf) and term.op == "meet_all" and term.type.must:
+            return lambda x: z3.Not(self._some(clauses, names, lambda inner: z3.Not(self.encode(body, inner)(x))))
+        if isinstance(term.type, SetOf):
+            return lambda x: self._some(clauses, names, lambda inner: self.encode(body, inner)(x))
+        first, *tests = clauses
+        if term.op != "gather" or _slot_of(body.args[0]) != first.detail or any(test.op == "for" for test in tests):
+            raise Inexpressible
+        assert isinstance(term.type, MapOf)
+
+        def listed(key: Any) -> Any:
+            return z3.And(
+                self._among(first, names, key), self._some(tests, {**names, first.detail: key}, _always(self.true))
+            )
+
+        top = self.top(term.type.value)
+        return Entries(
+            listed, lambda k: self.choose(listed(k), self.encode(body.args[1], {**names, first.detail: k}), top)
+        )
+
+
+def _tells_the_full_set(term: Term) -> bool:
+    """Whether it may matter that the real top of a set under intersection is finite."""
+    must = any(isinstance(part, SetOf) and part.must for part in parts_of(term.type))
+    return must and (term.op == "top" or not isinstance(term.type, SetOf))
+
+
+def _always(value: Any) -> Callable[[Any], Any]:
+    return lambda _: value
+
+
+def _slot_of(term: Term) -> int | None:
+    return _slot_of(term.args[0]) if term.op == "same" else term.detail if term.op == "slot" else None

@@ -1,0 +1,126 @@
+"""The parts of a composed fact in words, both ways: `p: a` is the atom that puts a in the set of p."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from dataflow.engine.lattices import UNSET
+from dataflow.engine.shapes import Atom, LiftShape, MapShape, ProductShape, SetShape, Shape, element_text
+from dataflow.spec.compile.scope import Scope
+from dataflow.spec.compile.views import View
+from dataflow.spec.language import types
+from dataflow.spec.language.pattern_spec import type_of
+from dataflow.teach.typed import Names
+from dataflow.text import natural, unknown
+
+_SEPARATOR = re.compile(r"\s*(?:->|→|↦|:|\bis\b|(?<![<>=!])=(?!=))\s*")
+
+
+def unlifted(shape: Shape) -> Shape:
+    return shape.inner if isinstance(shape, LiftShape) else shape
+
+
+class Atoms:
+    def __init__(self, view: View, scope: Scope) -> None:
+        self.view, self.scope, self.shape = view, scope, unlifted(view.shape)
+        self.name = view.analysis.name
+
+    def _labels(self, atom: Atom) -> list[str]:
+        labels, shape = [], self.shape
+        for key in atom.path:
+            if isinstance(shape, ProductShape):
+                labels.append(shape.names[key] if shape.names else f"part {key}")
+                shape = unlifted(shape.parts[key])
+            elif isinstance(shape, MapShape):
+                labels.append(self._spelled(key))
+                shape = unlifted(shape.values)
+        return labels
+
+    def _spelled(self, element: Any) -> str:
+        hidden = element in self.scope.flow.hidden
+        return self.scope.spelled(element, self.scope.steps[0][0]) if hidden else element_text(element)
+
+    def text(self, atom: Atom) -> str:
+        leaf = f"no {self._spelled(atom.leaf)}" if atom.kind == "absent" else self._spelled(atom.leaf)
+        return ": ".join([*self._labels(atom), leaf])
+
+    def visible(self, atom: Atom) -> bool:
+        return "a value" not in (*self._labels(atom), self._spelled(atom.leaf))
+
+    def claim(self, atom: Atom, found: bool) -> str:
+        """That the fact has the atom, or has not."""
+        where, leaf = ".".join(self._labels(atom)), element_text(atom.leaf)
+        if atom.kind == "value" or atom.leaf is UNSET:
+            return f"{where or 'the fact'} is {leaf if found else 'unset' if atom.kind == 'value' else 'at its top'}"
+        member = found != (atom.kind == "absent")
+        return f"{leaf} is {'in' if member else 'not in'} {f'the set of {where}' if where else self.name}"
+
+    def instead(self, asked: Atom, fact: Any) -> Atom | None:
+        """The atom that answers a question: the one that was asked for, or the value that stands in its place."""
+        shape = self.view.shape
+        if asked.kind != "value" and asked.leaf is not UNSET:
+            return asked if shape.has(fact, asked) else None
+        return next((atom for atom in shape.atoms(fact) if atom.path[: len(asked.path)] == asked.path), None)
+
+    def read(self, text: str, fact: Any) -> Atom | None:
+        """`x`, `x: 3`, `p -> a` or `a in p`. A key by itself asks for whatever it has, and its leaf is `UNSET`."""
+        if member := re.fullmatch(r"\s*(.+?)\s+(?:in|∈)\s+(.+?)\s*", text):
+            text = f"{member[2]}: {member[1]}"
+        for words in [text.strip()], _SEPARATOR.split(text.strip()), re.split(r"\s*[.:]\s*", text.strip()):
+            if atom := self._read(self.shape, words, fact):
+                return atom
+        return None
+
+    def _read(self, shape: Shape, words: Sequence[str], fact: Any) -> Atom | None:
+        shape = unlifted(shape)
+        fact = shape.top if fact is None else fact
+        if not words:
+            return Atom((), "value", UNSET)
+        if isinstance(shape, ProductShape):
+            named = words[0] in shape.names
+            for n in [shape.names.index(words[0])] if named else range(len(shape.parts)):
+                if atom := self._read(shape.parts[n], words[named:], fact[n]):
+                    return atom.under(n)
+            return None
+        if isinstance(shape, MapShape):
+            key = self.element(words[0])
+            inner = None if key is None else self._read(shape.values, words[1:], fact.get(key))
+            return inner and inner.under(key)
+        if len(words) > 1:
+            return None
+        if isinstance(shape, SetShape):
+            member = self.element(words[0].strip("{}"))
+            return None if member is None else Atom((), "absent" if shape.must else "member", member)
+        same = "".join(words[0].split()) == "".join(element_text(fact).split())
+        return Atom((), "value", fact if same else UNSET if words[0] == self.name else words[0])
+
+    def element(self, text: str) -> Any:
+        """The key or member that the text names, if there is one."""
+        if pair := re.fullmatch(r"\((.+?),(.+)\)", text.strip()):
+            parts = self.element(pair[1].strip()), self.element(pair[2].strip())
+            if None not in parts:
+                return parts
+        elements, names = self._elements
+        number = names.find(text)
+        return None if number is None else elements[number]
+
+    @cached_property
+    def _elements(self) -> tuple[list[Any], Names]:
+        elements = sorted(set(self._known()) - self.scope.flow.hidden, key=lambda e: natural(element_text(e)))
+        return elements, Names((element_text(element), n) for n, element in enumerate(elements))
+
+    def _known(self) -> Iterator[Any]:
+        if spec := getattr(self.view.analysis, "spec", None):
+            for part in types.parts_of(type_of(spec)):
+                yield from self.scope.members(part) if isinstance(part, types.Sort) and part != types.INTEGERS else ()
+            return
+        yield from self.scope.function.variables
+        for block in range(len(self.scope.flow.cfg)):
+            for atom in (atom for fact in self.view.facts(block) for atom in self.shape.atoms(fact)):
+                yield from atom.path if atom.kind == "value" else (*atom.path, atom.leaf)
+
+    def complaint(self, text: str) -> str:
+        words = _SEPARATOR.split(text.strip())
+        stray = next((word for word in words if self.element(word) is None), text)
+        return unknown("fact", stray, self._elements[1].exact)

@@ -1,0 +1,30 @@
+"""Work the statements that a spec's patterns speak of into an exercise's program."""
+
+import random
+import re
+
+from dataflow.spec.language.examples import examples
+from dataflow.spec.language.pattern_spec import PatternSpec
+
+_ASSIGNMENT = re.compile(r"^(\s*(?:\w+: )?)([a-z]) = [^;{}\n]*(;?)$", re.MULTILINE)
+_SHARE = 0.8  # of the assignments; the rest stay as they are
+
+
+def with_patterns(program: str, spec: PatternSpec, rng: random.Random) -> str:
+    patterns = [
+        rule.pattern for rule in spec.transfers if rule.pattern.op not in ("any", "br", "ret", "undef", "unknown")
+    ]
+    names = sorted({found[2] for found in _ASSIGNMENT.finditer(program)})[:4]
+    if not patterns:
+        return program
+
+    def replaced(assignment: re.Match[str]) -> str:
+        if rng.random() > _SHARE:
+            return assignment[0]
+        # A book's table begins with the rules that make facts, so the early ones come up more often.
+        (pattern,) = rng.choices(patterns, [1 / rank for rank in range(1, len(patterns) + 1)])
+        chosen: dict[str, str] = {}
+        statements = examples(pattern, lambda name: chosen.setdefault(name, rng.choice(names)), rng.randint(0, 3))
+        return f"{assignment[1]}{rng.choice(statements)}{assignment[3]}"
+
+    return _ASSIGNMENT.sub(replaced, program)
