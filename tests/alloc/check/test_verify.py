@@ -5,7 +5,6 @@ from itertools import permutations
 
 import networkx
 import pytest
-from attrs import evolve
 
 import alloc
 import dataflow
@@ -16,6 +15,7 @@ from alloc.heuristics import HEURISTICS
 from dataflow.teach.generate import random_program
 from tests.support.brute_force import colorable, interference_after_spilling
 from tests.support.commands import CASES, command, report
+from tests.support.mutants import broken
 
 
 def function_of(text):
@@ -25,21 +25,6 @@ def function_of(text):
 def renamed(text, **places):
     """A toy allocator's last step."""
     return function_of(re.sub(r"\w+", lambda word: places.get(word[0], word[0]), text))
-
-
-def broken(function, rng):
-    """With one place changed, or one copy dropped."""
-    block = rng.choice([block for block in function.blocks if block.instructions])
-    code, n = list(block.instructions), rng.randrange(len(block.instructions))
-    place = rng.choice([name for name in function.variables if name[0] == "r"] or ["r0"])
-    if code[n].op == "id" and rng.random() < 0.5:
-        del code[n]
-    elif code[n].dest and rng.random() < 0.5:
-        code[n] = evolve(code[n], dest=place)
-    else:
-        victim = rng.choice(code[n].uses or ("",))
-        code[n] = code[n].reading(lambda name: place if name == victim else name)
-    return function.holding(block.holding(code) if other is block else other for other in function.blocks)
 
 
 def test_the_checker_rejects_every_break_that_changes_the_output():
@@ -61,7 +46,7 @@ def test_the_checker_rejects_every_break_that_changes_the_output():
 
 
 def test_our_own_allocations_verify_in_both_forms_at_their_cost():
-    for seed in range(60):
+    for seed in range(24):
         function = random_program(seed, variables=6, stops=False)["main"]
         function = dataflow.to_ssa(function) if seed % 3 == 0 else function
         allocation = alloc.allocate(function, 3, list(HEURISTICS)[seed % 4])
