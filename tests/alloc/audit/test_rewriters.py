@@ -141,7 +141,8 @@ def test_two_folders(tmp_path):
 def test_a_journal_of_the_first_release_is_still_read(save, monkeypatch):
     monkeypatch.chdir(save("p.tac", "read a; print a").parent)
     settings = Settings(2, alloc.METHODS, (), "loops", "cost-over-degree", 10)
-    assert (key := key_of(Task(dataflow.read("p.tac")["main"]), settings)) == "3298a74e55902b5b59d0c3df729a5ffe"
+    key = key_of(Task(dataflow.read("p.tac")["main"]), settings)
+    assert key == "3298a74e55902b5b59d0c3df729a5ffe"
     exact = {"valid": True, "optimal": True, "cost": 77, "spilled": [], "moves": [], "gap": 0, "seconds": 0}
     old = {"key": key, "file": "p.tac", "name": "main", "registers": 2, "methods": {"exact": exact}, "notes": []}
     save("log.jsonl", json.dumps(old) + "\n")
