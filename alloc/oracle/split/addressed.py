@@ -12,6 +12,9 @@ Point t lies after step t. A constant counts only where it is read, since it can
     held[v, t]   >= 1 - stored[v, t - 1],        and >= kept[the gap of v around t]
     sum of held[v, t] + results + free[t] <= K
     sum of held[v, t] of the values that step t does not read + its operands <= K
+
+To keep this small, a spilled value counts as stored once a window of points has passed. That can only lower the
+bound. If the answer then cannot be carried out, the window is doubled.
 """
 
 from collections.abc import Sequence
@@ -28,6 +31,7 @@ from alloc.oracle.split.optimum import BRANCHING, EXACT, SplitOptimum
 from alloc.oracle.split.program import Program, Sum, negated
 
 _ONE: Sum = [(1, None)]
+_FIRST_WINDOW = 4
 
 
 def is_one_block(values: Values) -> bool:
@@ -38,22 +42,32 @@ def is_one_block(values: Values) -> bool:
 
 def block_optimum(values: Values, weights: Weights, deadline: Deadline) -> SplitOptimum | None:
     """None if no allocation was found in time."""
-    model = _Model(values, weights.blocks[0], deadline)
-    relaxed = relax(model.program, deadline)
-    _, certified = model.program.best_prices(relaxed.duals, relaxed.value)
-    point, branched = (relaxed.whole, 0) if relaxed.whole else branch(model.program, deadline)
-    if point is None:
-        return None
-    solution = _Follower(model, point).solution
-    cost = Tally.of(charges(solution), weights).cost
-    if certified < branched <= cost:
-        return SplitOptimum(solution, cost, branched, BRANCHING)
-    return SplitOptimum(solution, cost, certified, EXACT)
+    window = _FIRST_WINDOW
+    while True:
+        model = _Model(values, weights.blocks[0], window, deadline)
+        relaxed = relax(model.program, deadline)
+        _, certified = model.program.best_prices(relaxed.duals, relaxed.value)
+        point, branched = (relaxed.whole, 0) if relaxed.whole else branch(model.program, deadline)
+        if point is None:
+            return None
+        try:
+            solution = _Follower(model, point).solution
+        except _NoRegister:
+            window *= 2
+            continue
+        cost = Tally.of(charges(solution), weights).cost
+        if certified < branched <= cost:
+            return SplitOptimum(solution, cost, branched, BRANCHING)
+        return SplitOptimum(solution, cost, certified, EXACT)
+
+
+class _NoRegister(Exception):
+    """A value that the model took for stored found no free register within the window."""
 
 
 class _Model:
-    def __init__(self, values: Values, weight: int, deadline: Deadline) -> None:
-        self.values, self.program = values, Program()
+    def __init__(self, values: Values, weight: int, window: int, deadline: Deadline) -> None:
+        self.values, self.window, self.program = values, window, Program()
         self.times: dict[int, list[int]] = {}  # by value: the step that makes it, and those that read it
         for time, step in enumerate(values.steps):
             for value in dict.fromkeys([*step.reads, *step.writes]):
@@ -94,7 +108,9 @@ class _Model:
         free = program.column("free", 1)
         program.require([*negated(staying), (-1, free)], len(self._stored) - len(held) - registers)
         for value, before in self._stored.items():
-            if before != [(1, self.spilled[value])]:
+            if time - self.times[value][0] >= self.window:
+                self._stored[value] = [(1, self.spilled[value])]
+            elif before != [(1, self.spilled[value])]:
                 stored = program.column("stored", 1)
                 program.require([*before, (1, free), (-1, stored)])
                 program.require([(1, self.spilled[value]), (-1, stored)])
@@ -165,6 +181,7 @@ class _Follower:
         taken = set(self.held.values())
         if empty := next((register for register in self.machine.registers if register not in taken), None):
             return empty
-        return self.held.pop(
-            next(value for value in self.held if value in self.values.constants and value not in needed)
-        )
+        for value in self.held:
+            if value in self.values.constants and value not in needed:
+                return self.held.pop(value)
+        raise _NoRegister
