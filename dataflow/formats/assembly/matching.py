@@ -125,7 +125,8 @@ class Matcher:
 
     def _immediate(self, role: Role, text: str, value: str, lenient: bool) -> Mention | None:
         found = number(value)
-        in_place_of_register = lenient and found is not None and role.register and not role.writes
+        is_integer = all(role.register_class != bank.name for bank in self.machine.banks[1:])
+        in_place_of_register = lenient and found is not None and role.register and is_integer and not role.writes
         if not value or not (role.immediate or in_place_of_register):
             return None
         return Mention(role, text, number=found)

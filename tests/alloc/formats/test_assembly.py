@@ -317,6 +317,7 @@ def test_the_rest_of_the_file_is_kept(tmp_path):
         (X86, "pushq %rdi; callq g; pushq %rax; callq h; addq $16, %rsp; retq", "still on the stack"),
         (X86, "leaq .L1(%rip), t; jmp *t; .L1: retq", "jump tables"),
         (X86, "addsd a, b; addq a, c; retq", "a is of the class int here"),
+        (RV64, "fadd.d x, fa0, 1; ret", "do not fit fadd.d"),
         (RV64, "add p, sp, a0; ret", "other than by a constant offset"),
         (RV64, "call g # reads: q9; ret", "q9 is none"),
     ],
