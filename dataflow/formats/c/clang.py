@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -78,9 +78,11 @@ def compile_to_llvm(text: str, file: str, flags: Sequence[str] = ()) -> str:
     else:
         command += ["-iquote", os.path.dirname(file) or ".", "-"]
         given = text
-    llvm, warnings = _run(command, given, file)
+    llvm, warnings = run_program(command, given, file, compile_error)
+    if "!llvm.dbg.cu" not in llvm:
+        raise InputError("clang gave no code with debug information; check the flags after `--`", file)
     if "[-Wunused-function]" in warnings:  # clang leaves out a static function that nothing calls
-        llvm, _ = _run([*command, "-Xclang", "-femit-all-decls"], given, file)
+        llvm, _ = run_program([*command, "-Xclang", "-femit-all-decls"], given, file, compile_error)
     return llvm
 
 
@@ -91,23 +93,24 @@ def _holds(file: str, text: str) -> bool:
     return lines(Path(file).read_text("utf-8-sig", "replace")) == lines(text)
 
 
-def _run(command: list[str], given: str, file: str) -> tuple[str, str]:
+def run_program(
+    command: list[str], given: str, file: str, explain: Callable[[str, str], InputError]
+) -> tuple[str, str]:
+    """Its standard output and standard error. If it fails, `explain` gets the second, and the file."""
     try:
         done = subprocess.run(
             command, input=given, capture_output=True, encoding="utf-8", errors="replace", timeout=SECONDS, check=False
         )
     except subprocess.TimeoutExpired:
-        raise LimitError(f"clang did not finish in {SECONDS} seconds", file) from None
+        raise LimitError(f"{Path(command[0]).name} did not finish in {SECONDS} seconds", file) from None
     except OSError as error:
         raise UnsupportedError(f"cannot run {command[0]}: {error.strerror}", file) from None
     if done.returncode:
-        raise _compile_error(done.stderr, file)
-    if "!llvm.dbg.cu" not in done.stdout:
-        raise InputError("clang gave no code with debug information; check the flags after `--`", file)
+        raise explain(done.stderr, file)
     return done.stdout, done.stderr
 
 
-def _compile_error(report: str, file: str) -> InputError:
+def compile_error(report: str, file: str) -> InputError:
     errors = _ERROR.findall(report)
     if not errors:
         return InputError(f"clang failed: {report.strip()[:300] or 'it gave no reason'}", file)

@@ -56,6 +56,10 @@ class Lowering:
             return riscv.SUFFIXES.get(self.classes[mention.name], "")
         return (riscv.register_of(mention.name) or ("", ""))[1]
 
+    def instructions(self, statement: Statement) -> list[Instruction]:
+        """One here, where allocated code may need two for a statement."""
+        return [self.instruction(statement)]
+
     def instruction(self, statement: Statement) -> Instruction:
         parts = _Parts(self, statement)
         op, results, args = statement.opcode, tuple(parts.results), tuple(parts.args)

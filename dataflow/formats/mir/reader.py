@@ -30,7 +30,7 @@ def read(text: str, file: str = "") -> Program:
     for name, document in module.documents.items():
         try:
             lowering = lowering_of(document, module)
-            blocks = with_shared_dispatch(blocks_of(document, lambda s, to=lowering: [to.instruction(s)]))
+            blocks = with_shared_dispatch(blocks_of(document, lowering.instructions))
             functions.append(function_of(document, blocks, lowering))
         except UnsupportedError as refusal:
             refused[name] = refusal

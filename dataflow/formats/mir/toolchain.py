@@ -1,0 +1,113 @@
+"""Run clang and llc: from C to MIR on either side of register allocation, and from allocated MIR to machine code."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from dataflow.errors import InputError, UnsupportedError
+from dataflow.formats.c.clang import build_flags, compile_error, run_program
+from dataflow.formats.mir.documents import Module
+from dataflow.formats.mir.refusals import check_target
+
+ALLOCATORS = ("greedy", "basic", "pbqp")
+VERSIONS = (19, 14)  # those that are tested, the preferred one first
+_DEFAULTS = ("--target=riscv64-linux-gnu", "-O2", "-fno-pic")  # the user's flags follow, and so win
+_OURS = ("-w", "-S", "-emit-llvm", "-fno-color-diagnostics", "-fno-crash-diagnostics", "-o", "-")
+_NAME_A_MACHINE = ("-target", "--sysroot", "-isysroot")  # with the next word
+_TWO_PASSES_SINCE = 18  # vector registers are then allocated first, in a pass of their own
+_LIBC = re.compile(r"'((bits|gnu|sys)/.*|(stdio|stdlib|string|math|assert|ctype|errno|time)\.h)' file not found")
+
+
+@frozen
+class Toolchain:
+    clang: str
+    llc: str
+    version: int
+    level: str = "-O2"
+
+    @classmethod
+    def find(cls, version: int | None = None, flags: Sequence[str] = ()) -> "Toolchain":
+        """A clang and an llc of one version. llc optimizes as much as the `flags` ask of clang."""
+        endings = [f"-{version}"] if version else [f"-{each}" for each in VERSIONS]
+        pairs = [(_chosen("clang", ending), _chosen("llc", ending)) for ending in (*endings, "")]
+        levels = [flag for flag in flags if re.fullmatch(r"-O([0-9sgz]|fast)?", flag)]
+        level = {"-O": "-O1", "-O1": "-O1", "-Og": "-O1", "-O3": "-O3", "-Ofast": "-O3"}.get(
+            "".join(levels[-1:]), "-O2"
+        )
+        for clang, llc in pairs:
+            if clang and llc and version in (None, found := _version_of(llc)):
+                return cls(clang, llc, found, level)
+        wanted = version or VERSIONS[0]
+        clang, llc = pairs[0]
+        missing = [(f"clang-{wanted}", f"clang-{wanted}")] if not clang else []
+        missing += [(f"llc-{wanted}", f"llvm-{wanted}")] if not llc or clang else []
+        programs, packages = zip(*missing)
+        message = f"this needs {' and '.join(programs)}; on Debian or Ubuntu, run: apt install {' '.join(packages)}"
+        raise UnsupportedError(f"{message}. MEETPOINT_CLANG and MEETPOINT_LLC can name programs elsewhere")
+
+    def compile(self, file: str, flags: Sequence[str] = ()) -> str:
+        """The optimized LLVM IR of a C file, for RV64 whatever machine its `compile_commands.json` is for."""
+        listed = build_flags(file)
+        portable = [
+            flag
+            for before, flag in zip(["", *listed], listed)
+            if before not in _NAME_A_MACHINE and not flag.startswith((*_NAME_A_MACHINE, "--target=", "-m"))
+        ]
+        path = os.path.join(".", file) if file.startswith(("-", "@")) else file
+        command = [self.clang, *_DEFAULTS, *portable, *flags, *_OURS, "-x", "c", path]
+        return run_program(command, "", file, _clang_error)[0]
+
+    def before(self, llvm: str, file: str) -> str:
+        module = Module(llvm, {})
+        if not module.triple:
+            raise InputError("it has no `target triple`; expected LLVM IR from clang --target=riscv64-linux-gnu", file)
+        check_target(module, file)
+        return self._llc(llvm, file, f"-stop-before=greedy{self._pass}")
+
+    def after(self, llvm: str, allocator: str, file: str) -> str:
+        return self._llc(llvm, file, f"-regalloc={allocator}", f"-stop-after=virtregrewriter{self._pass}")
+
+    def finish(self, mir: str, file: str, partly: bool = False) -> str:
+        """The assembly of allocated MIR. If it is only `partly` allocated, greedy takes the other functions."""
+        start = "-start-before=greedy" if partly else "-start-after=virtregrewriter"
+        return self._llc(mir, file, "-x=mir", "-verify-machineinstrs", start + self._pass)
+
+    @property
+    def _pass(self) -> str:
+        return ",1" if self.version >= _TWO_PASSES_SINCE else ""
+
+    def _llc(self, text: str, file: str, *flags: str) -> str:
+        # The module says that it is position-independent, but llc goes by its own flag.
+        model = ["-relocation-model=pic"] if re.search(r'!"PI[CE] Level", i32 [12]', text) else []
+        return run_program([self.llc, self.level, *model, *flags, "-o", "-"], text, file, _llc_error)[0]
+
+
+def _chosen(program: str, ending: str) -> str | None:
+    variable = f"MEETPOINT_{program.upper()}"
+    name = os.environ.get(variable)
+    if name and not shutil.which(name):
+        raise UnsupportedError(f"{variable} names {name!r}, but there is no such program")
+    return shutil.which(name or program + ending)
+
+
+def _version_of(llc: str) -> int:
+    said, _ = run_program([llc, "--version"], "", "", _llc_error)
+    if not (found := re.search(r"LLVM version ([0-9]+)", said)):
+        raise UnsupportedError(f"{llc} does not say which version of LLVM it is")
+    return int(found[1])
+
+
+def _clang_error(report: str, file: str) -> InputError:
+    error = compile_error(report, file)
+    if found := _LIBC.search(error.message):
+        advice = "install the C library for RISC-V; on Debian or Ubuntu, run: apt install libc6-dev-riscv64-cross"
+        return InputError(f"clang says: {found[0]}; {advice}", file)
+    return error
+
+
+def _llc_error(report: str, file: str) -> InputError:
+    causes = re.findall(r"(?m)^(?:\*\*\* (.*) \*\*\*|.*?(?:error|ERROR): (.*))", report)
+    return InputError(f"llc says: {''.join(causes[0]) if causes else report.strip()[:300] or 'nothing'}", file)
