@@ -4,7 +4,8 @@ A load of a variable's slot is a read of the variable, and a store to it an assi
 mem2reg, which would erase the read of a variable that was never written.
 """
 
-from collections import Counter
+from collections import Counter, deque
+from functools import cached_property
 
 from dataflow.formats.c.calls import Calls, passed_as
 from dataflow.formats.c.debug import Node
@@ -167,17 +168,23 @@ class Lifter:
             return False
         if self.scope.at[address].name in self.scope.shared:
             return True
-        todo = [self.body.blocks[self._label][self._position + 1 :]]
-        seen: set[str] = set()
-        while todo:
-            code = todo.pop()
-            access = next((op for _, op, _ in code if op.args and op.args[-1].value == address), None)
+        blocks, seen = self.body.blocks, set[str]()
+        todo = deque([(self._label, self._position + 1)] if address in self._loaded else [])
+        while todo:  # breadth first, since the answer is nearly always close by
+            label, start = todo.popleft()
+            operations = (blocks[label][n].operation for n in range(start, len(blocks[label])))
+            access = next((op for op in operations if op.args and op.args[-1].value == address), None)
             if access and access.op == "load":
                 return True
             if not access:
-                todo += [self.body.blocks[label] for label in code[-1].operation.labels if label not in seen]
-                seen.update(code[-1].operation.labels)
+                following = blocks[label][-1].operation.labels
+                todo += [(target, 0) for target in following if target not in seen]
+                seen.update(following)
         return False
+
+    @cached_property
+    def _loaded(self) -> set[str]:
+        return {operation.args[0].value for _, operation, _ in self.body.lines() if operation.op == "load"}
 
     def _phi(self, result: str, operation: Operation) -> None:
         name = self._phi_temporary(result, operation.type, [])

@@ -173,7 +173,8 @@ class CMachine(Machine):
             self.world.pending = values[count:]
             result = yield name, values[:count]
         elif name.startswith("va_") and isinstance(frame, CFrame):
-            result = self._variadic(name, values, frame)
+            self._variadic(name, values, frame)
+            result = None
         elif name in self.library.functions:
             result = self.library.functions[name](*values)
         else:

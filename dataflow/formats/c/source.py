@@ -20,7 +20,8 @@ _HAS_VALUE = re.compile(rb"=|\breturn\b")
 _TEST = re.compile(r"(if|while|switch)\b")
 _OPERAND_END = re.compile(rb"&&|\|\||[][(){}?:,]|\breturn\b|(?:<<|>>|[-+*/%&|^])?(?<![=!<>])=(?!=)|<<=|>>=")
 _GAP = re.compile(r"(?:\s|\\\n){2,}|[\t\n]|\\\n")
-_LONGEST = 200
+_CHOICE = re.compile(rb"&&|\|\||\?")
+_LONGEST, _REACH = 200, 400  # bytes
 
 
 class Statement(NamedTuple):
@@ -52,7 +53,7 @@ class SourceFile:
 
     def _between(self, start: int, end: int) -> Statement:
         line = bisect_right(self.line_starts, start)
-        text = _GAP.sub(" ", self.shown[start:end].decode(errors="replace")).strip()
+        text = _GAP.sub(" ", self.shown[start:end].decode(errors="replace")).strip().replace("\xa0", " ")
         short = text if len(text) <= _LONGEST else text[:_LONGEST] + " ..."
         return Statement(line, start - self.line_starts[line - 1] + 1, short)
 
@@ -70,9 +71,11 @@ class SourceFile:
         if number is None:
             return None
         first, last = self.spans[number]
-        start, end = _operand_around(self.code, position, first, last)
-        whole, operand = self._between(first, last), self._between(start, end)
-        if not operand.text or not re.search(rb"&&|\|\||\?", self.code[first:last]):
+        whole = self.statement(line, column)
+        # In a very long statement, only the neighborhood is searched.
+        start, end = _operand_around(self.code, position, max(first, position - _REACH), min(last, position + _REACH))
+        operand = self._between(start, end)
+        if not whole or not operand.text or not _CHOICE.search(self.code, first, last):
             return whole
         keyword = _TEST.match(whole.text)
         before = self.code[first + len(keyword[1]) if keyword else first : start].strip(b"( \t\n")

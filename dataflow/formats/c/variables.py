@@ -1,6 +1,6 @@
 """The variables of C behind LLVM's globals and stack slots, each with a name of its own."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from dataflow.formats.c.debug import Declaration
@@ -53,8 +53,11 @@ class Scope:
             if operation.op == "alloca":
                 slots[result] = "" if operation.args else operation.type
         declared = {key: found for key in slots if (found := module.debug.declaration(body.declared.get(key)))}
+        namesakes: dict[str, int] = defaultdict(lambda: 1)  # the number of the next one
         for key in sorted(declared, key=lambda key: declared[key].depth):
-            name = fresh(declared[key].name, self.types)
+            plain = declared[key].name
+            name = fresh(f"{plain}.{namesakes[plain]}" if plain in self.types else plain, self.types)
+            namesakes[plain] += name != plain
             if slots[key]:
                 self.at[key] = _variable(module, name, slots[key], declared[key])
                 self.types[name] = self.at[key].type
