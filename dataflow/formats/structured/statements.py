@@ -4,23 +4,18 @@ from attrs import evolve
 
 from dataflow import limits
 from dataflow.formats.structured.closers import ELSES, Closers
-from dataflow.formats.structured.simple import WRITES, SimpleStatements
+from dataflow.formats.structured.conditions import Conditions
+from dataflow.formats.structured.simple import WRITES
 from dataflow.formats.structured.source import Source
 from dataflow.formats.structured.syntax import Group, If, Labeled, Loop, Statement, Switch, Test
-from dataflow.formats.tac.expressions import INFIX
 from dataflow.formats.tac.tokens import END, is_name, is_number
-from dataflow.ir import Expr, Operand
-
-_ONLY_INFIX = INFIX.keys() - {"*", "&", "-", "+"}
-_PAST_A_TEST = (END, ";", ":=", "{", ")", "}", "]", "if", "while", "for", "else", "then", "do")
 
 
-class Statements(SimpleStatements):
+class Statements(Conditions):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.closers = Closers(source)
         self.stops = set(self.closers.stops.values())
-        self.labels: dict[str, int] = {}  # of the function being read, with their lines
 
     def statement(self) -> Statement:
         source = self.source
@@ -42,7 +37,7 @@ class Statements(SimpleStatements):
                 return self._if()
             case "while":
                 opener = source.at
-                test, worded = self._test("do")
+                test, worded = self.test("do")
                 return Loop(test, self._part(opener, opener, worded))
             case "do" | "repeat":
                 return self._loop_with_last_test(word)
@@ -54,16 +49,10 @@ class Statements(SimpleStatements):
         self.end_statement()
         return found
 
-    def _name_row(self, label: str) -> None:
-        if label in self.labels:
-            self.source.at -= 1
-            self.source.fail(f"label {label!r} is already on line {self.labels[label]}")
-        self.labels[label] = self.source.line
-
     def _labeled(self) -> Labeled:
         source = self.source
         name = self.label = source.goto_label()
-        self._name_row(name)
+        self.name_row(name)
         source.next()
         body = Group(()) if self.at_end() else self._nested()
         self.label = None
@@ -76,7 +65,7 @@ class Statements(SimpleStatements):
         source.take(";")
         source.need("]")
         if label := self.raised_label():
-            self._name_row(label)
+            self.name_row(label)
             found = evolve(found, span=evolve(found.span, label=label))
         source.take(";")
         return found
@@ -147,60 +136,12 @@ class Statements(SimpleStatements):
                 return Group(tuple(statements))
             statements.append(self._nested())
 
-    def _test(self, word: str) -> tuple[Test, bool]:
-        """From its keyword: the test, and whether `word` or a colon follows it, and not C's brackets alone."""
-        source = self.source
-        start = source.at
-        source.next()
-        worded = self._reaches(word)
-        compares = worded or self.dialect.walrus
-        if source.take("["):
-            value = self.expressions.whole(self.depth, condition=True)
-            source.need("]")
-            span = self.span(start)
-            span = evolve(span, text=f"{source.written[start]} {source.text(start + 2, source.at - 1)}")
-            if label := self.raised_label():
-                self._name_row(label)
-                span = evolve(span, label=label)
-        else:
-            bracketed = (
-                not worded and source.peek() == "(" and source.after_bracket(source.at).lower() not in _ONLY_INFIX
-            )
-            source.at += bracketed
-            value = self._condition(compares or not bracketed)
-            if bracketed:
-                source.need(")")
-            span = self.span(start)
-        return Test(span, value), worded and source.take(word, ":")
-
-    def _condition(self, compares: bool) -> Operand:
-        source = self.source
-        start = source.at
-        value = self.expressions.whole(self.depth, condition=compares)
-        assigns = isinstance(value, Expr) and value.op == "assign" and not value.callee
-        if assigns and source.partners.get(start) != source.at - 1:
-            source.at = start
-            source.fail("`=` in this test could assign or compare; write `==`, or put the assignment in ( )")
-        return value
-
-    def _reaches(self, word: str) -> bool:
-        """Whether `then`, `do` or a colon follows the test that starts here."""
-        source, position = self.source, self.source.at
-        if (self.dialect.typed or self.dialect.tip) and not self.dialect.walrus and source.peek() == "(":
-            return word == "then" and source.after_bracket(position) == word
-        while (token := source.items[position].lower()) not in _PAST_A_TEST:
-            if token == ":" and source.starts_line(position + 1):
-                return True
-            raised_in_braces = token == "^" and source.items[position + 1] == "{"
-            position = source.partners.get(position + raised_in_braces, position) + 1
-        return token == word
-
     def _if(self) -> If:
         source = self.source
         opener = part = source.at
         arms: list[tuple[Test, Group]] = []
         while True:
-            test, worded = self._test("then")
+            test, worded = self.test("then")
             arms.append((test, self._part(opener, part, worded)))
             stop = self.closers.stops.get(part)
             if not worded and source.peek() == ";" and source.peek(1).lower() in ELSES:
@@ -229,7 +170,7 @@ class Statements(SimpleStatements):
         until = source.peek().lower() == "until"
         if not until and source.peek().lower() != "while":
             source.expected("`while` and a test" if word == "do" else "`until` and a test")
-        test, _ = self._test("")
+        test, _ = self.test("")
         self.end_statement()
         return Loop(test, body, tests_first=False, until=until)
 
@@ -244,7 +185,7 @@ class Statements(SimpleStatements):
         source.need(";")
         test, first = None, source.at
         if source.peek() != ";":
-            value = self._condition(self.dialect.walrus)
+            value = self.condition(self.dialect.walrus)
             test = Test(self.span(first), value)
         source.need(";")
         step = None if source.peek() == ")" else self.simple()
