@@ -38,7 +38,8 @@ def bill(reading: Reading, model: CostModel, inputs: Collection[str]) -> Bill:
         placements={site: at for site, at in solution.placements.items() if code.sites[site].block in counted},
         before=dict(_added_edits(alignment, solution, counted)),
     )
-    arriving = {*map(places, places.text.params), *(at for name, at in reading.inputs.items() if name in inputs)}
+    passed = set(inputs).difference(alignment.original.globals)
+    arriving = {*map(places, places.text.params), *(at for name, at in reading.inputs.items() if name in passed)}
     saved = {*saved_registers(solution), *places.given.saved}
     found = [charge for charge in charges(priced) if charge.kind != "saved"]
     found += [Charge("stores", _WAY_IN) for place in arriving if isinstance(place, Slot)]

@@ -33,7 +33,7 @@ class Twins:
     """A literal may stand for a variable, or the other way around. Each side then gets it in a name of its own."""
 
     def __init__(self, original: Function, rewritten: Rewritten, place: Callable[[str], Location]) -> None:
-        self.rewritten, self.place = rewritten, place
+        self.rewritten, self.place, self.types = rewritten, place, original.types
         self.literals: dict[str, Instruction] = {}  # by the name of the variable or the scratch register
         self.homes: dict[str, str] = {}  # as operands such as `&x` show them
         # Where a NaN may turn up, `a >= b` is not the opposite of `a < b`.
@@ -85,6 +85,9 @@ class Twins:
         return found
 
     def _match(self, old: Operand, new: Operand) -> _Match | None:
+        # A register has no type, so three-address code gives it that of the variable with a cast.
+        if isinstance(old, str) and isinstance(new, Expr) and (new.op, new.type) == ("convert", self.types.get(old)):
+            new = new.args[0]
         if isinstance(old, str) and isinstance(new, str):
             return _Match(old, [(self.place(new),)])
         if isinstance(old, Expr) and isinstance(new, Expr):
