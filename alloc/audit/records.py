@@ -10,7 +10,7 @@ from alloc.audit.reasons import Reason
 from alloc.audit.theirs import Foreign
 from alloc.audit.verify import Verdict
 from alloc.machine.machine import Machine, plain
-from alloc.model.allocation import Allocation
+from alloc.model.allocation import Allocation, evidence_of
 from alloc.model.cost import KINDS
 from alloc.oracle.whole.minimum import Minimum
 
@@ -31,7 +31,9 @@ def allocation_record(allocation: Allocation) -> Record:
     }
     record |= allocation.counts or {}
     if allocation.proof:
+        worth = evidence_of(allocation).worth
         record["proof"] = allocation.proof
+        record["register_prices"] = [{"line": line, "price": plain(price)} for line, price in worth.items()]
     if allocation.bound is not None:
         record |= {"optimal": allocation.optimal, "lower_bound": allocation.lower_bound}
     if allocation.moves_optimal is not None:

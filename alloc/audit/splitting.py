@@ -48,7 +48,7 @@ def _exact(problem: ProgramProblem, values: Values, deadline: Deadline) -> Alloc
             return None
 
     def allocation(found: SplitOptimum) -> Allocation:
-        return from_solution(problem, found.solution, "exact-split", found.bound, found.proof)
+        return from_solution(problem, found.solution, "exact-split", found.bound, found.proof, evidence=found.evidence)
 
     try:
         return allocation(split_optimum(values, weights, deadline, (belady, whole_variables)))

@@ -8,6 +8,7 @@ from attrs import field, frozen
 from alloc.graph.graph import Graph
 from alloc.machine.machine import Cost, Location, Machine, Register, Slot, plain
 from alloc.model.cost import Tally, charges
+from alloc.model.evidence import Evidence
 from alloc.model.problem import Coloring, Problem, ProgramProblem
 from alloc.model.rewrite import rewrite
 from alloc.model.solution import Move, Solution, Swap
@@ -52,6 +53,7 @@ class Allocation(Displayed):
     trace: Sequence[Event] = ()
     proof: str | None = None  # what the bound of `exact-split` rests on
     _split: Solution | None = field(default=None, kw_only=True)
+    _evidence: Evidence = field(factory=Evidence, kw_only=True)
 
     def __repr__(self) -> str:
         return f"<Allocation of {self.name} by {self.method}: cost {self.cost}, spilled {list(self.spilled)}>"
@@ -150,6 +152,10 @@ def solution_of(allocation: Allocation) -> Solution | None:
     return allocation._solution
 
 
+def evidence_of(allocation: Allocation) -> Evidence:
+    return allocation._evidence
+
+
 def from_solution(
     problem: Problem,
     solution: Solution,
@@ -157,11 +163,23 @@ def from_solution(
     bound: Cost | None = None,
     proof: str | None = None,
     trace: Sequence[Event] = (),
+    evidence: Evidence | None = None,
 ) -> Allocation:
     """The allocation of a method that splits. The solution's code numbers its variables as the problem does."""
     spilled = frozenset(variable for variable, place in solution.whereabouts() if isinstance(place, Slot))
     registers = len(solution.code.machine.registers)
-    return Allocation(problem, Coloring(spilled, {}), method, registers, bound, None, trace, proof, split=solution)
+    return Allocation(
+        problem,
+        Coloring(spilled, {}),
+        method,
+        registers,
+        bound,
+        None,
+        trace,
+        proof,
+        split=solution,
+        evidence=evidence or Evidence(),
+    )
 
 
 def _register_moves(solution: Solution) -> list[tuple[str, str]]:

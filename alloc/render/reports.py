@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from alloc.audit.reasons import Reason
 from alloc.heuristics.dominance import DominanceColoring
 from alloc.heuristics.sethi_ullman import Evaluation
-from alloc.model.allocation import Allocation
+from alloc.machine.machine import plain
+from alloc.model.allocation import Allocation, evidence_of
 from alloc.oracle.whole.minimum import Minimum
 from dataflow.render.document import Code, Heading, Part, Table
 from dataflow.text import count, natural
 
 _LISTED_EDGES = 30
+_LISTED_LINES = 5
 
 
 def assignment_table(assignment: Mapping[str, str]) -> Table:
@@ -59,16 +61,36 @@ def reason_text(reason: Reason) -> str:
 
 
 def allocation_parts(allocation: Allocation, reason: Reason | None = None, code: bool = False) -> list[Part]:
+    parts: list[Part] = [Heading(f"{allocation.name}: {allocation.method} {target_text(allocation)}")]
+    parts += _split_parts(allocation) if allocation.splits else _whole_parts(allocation)
+    parts += [*([reason_text(reason)] if reason else []), *allocation.problem.notes]
+    return [*parts, Code(str(allocation.function))] if code and allocation.function else parts
+
+
+def _split_parts(allocation: Allocation) -> list[Part]:
+    """A variable has no one place here, so the code says where things are."""
+    counts = allocation.counts or {}
     parts: list[Part] = [
-        Heading(f"{allocation.name}: {allocation.method} {target_text(allocation)}"),
+        Table(tuple(counts), [tuple(map(str, counts.values()))]),
+        f"Spilled {', '.join(allocation.spilled) or 'nothing'}: {standing(allocation)}.",
+    ]
+    if allocation.bound:
+        parts.append(f"The bound covers every allocation, and rests on {allocation.proof}.")
+    if worth := list(evidence_of(allocation).worth.items())[:_LISTED_LINES]:
+        prices = ", ".join(f"{plain(price):.12g} at line {line}" for line, price in worth)
+        parts.append(f"Where one more register is worth most, by the bound's prices: {prices}.")
+    return parts
+
+
+def _whole_parts(allocation: Allocation) -> list[Part]:
+    parts: list[Part] = [
         assignment_table(allocation.assignment),
         f"Spilled {', '.join(allocation.spilled) or 'nothing'}: {standing(allocation)}.",
     ]
     if allocation.moves or allocation.graph.moves:
         proof = {None: "", True: ", proved fewest at this cost", False: ", not proved fewest"}[allocation.moves_optimal]
         parts.append(f"Moves that remain: {', '.join(f'{a} = {b}' for a, b in allocation.moves) or 'none'}{proof}.")
-    parts += [*([reason_text(reason)] if reason else []), *allocation.problem.notes]
-    return [*parts, Code(str(allocation.function))] if code and allocation.function else parts
+    return parts
 
 
 def minimum_parts(

@@ -34,6 +34,9 @@ class Whimsical(Policy):
     def in_slots(self, step, held):
         return self.some([*step.reads, *step.writes], 0.4)
 
+    def changing_slots(self, step):
+        return self.some(step.reads, 0.1)
+
     def counted(self, live):
         return {value: self.random.randint(1, 2) for value in self.some(sorted(live), 0.4)}
 

@@ -60,3 +60,7 @@ class Policy:
     def stores_on(self, edge: Edge, value: int) -> bool:
         """Whether a store on this edge is expected for this value of its target, so that others choose slots first."""
         return False
+
+    def changing_slots(self, step: Step) -> Collection[int]:
+        """The values that give up a slot before this step, for a new one."""
+        return ()

@@ -41,7 +41,7 @@ class _Realizer:
         self._wanted: dict[int, set[int]] | None = None
         for block in self.values.order:
             at_start, at_end = self._at_start(block), self._at_end(block)
-            self.slots[block] = BlockSlots(self.values, self.walks[block], at_start, at_end, self.usable)
+            self.slots[block] = BlockSlots(policy, self.walks[block], at_start, at_end, self.usable)
         stored = self._join()
         self.names = name_slots((s for each in self.slots.values() for s in each.stays), self.homes, self.code.machine)
         self.shuffler = Shuffler(self.values, self.usable, self._spare_slot)

@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from alloc.machine.machine import Register
+from alloc.model.realize.policy import Policy
 from alloc.model.realize.registers import Visit, Walk
 from alloc.model.realize.stays import LOAD, READ, STORE, TICKS, WRITE, Stay
-from alloc.model.values.values import Values
 
 Source = Register | Stay | None  # a stay is copied, and a constant (None) recomputed, through a scratch register
 
@@ -34,13 +34,13 @@ class BlockSlots:
 
     def __init__(
         self,
-        values: Values,
+        policy: Policy,
         walk: Walk,
         at_start: Mapping[int, int],
         at_end: Mapping[int, int],
         usable: Collection[Register],
     ) -> None:
-        self.values, self.walk, self.usable = values, walk, usable
+        self.policy, self.values, self.walk, self.usable = policy, policy.values, walk, usable
         self.first, self.last = walk.visits[0].step.number, walk.visits[-1].step.number
         self.stays: list[Stay] = []
         self.stores: dict[int, list[Store]] = {}  # by step
@@ -79,6 +79,10 @@ class BlockSlots:
                 if value not in self.values.constants:
                     self.loads[now, value] = self._read(value, now, LOAD)
                 self._passing[value] = now, self.loads.get((now, value))
+        for value in self.policy.changing_slots(step):
+            if (old := next((stay for stay in self.end.get(value, ()) if stay.home is None), None)) is not None:
+                self._store(value, now, now)
+                self.end[value].remove(old)
         for variable, value in step.reads_homes:
             self._bring_home(variable, value, now)
         if None in seating.uses:

@@ -13,6 +13,7 @@ from alloc.model.cost import Weights
 from alloc.model.values.steps import Step
 from alloc.model.values.values import Values
 from alloc.oracle.clock import Deadline
+from alloc.oracle.split.loops import untouched
 from alloc.oracle.split.network import Network, Node, Row
 from alloc.oracle.split.pressure import Pressure, Role, may_be_slot, result_may_be_slot
 
@@ -20,8 +21,8 @@ from alloc.oracle.split.pressure import Pressure, Role, may_be_slot, result_may_
 def contested(pressure: Pressure) -> set[int]:
     """The values that meet a limit or a home, and those that edges or ties join to them. Others keep a register."""
     values = pressure.values
-    limits = [limit for found in (*pressure.at_start.values(), *pressure.at_step.values()) for limit in found]
-    todo = list({value for limit in limits for value, _ in limit.terms})
+    named = {value for limit in pressure.limits() for value, _ in limit.named}
+    todo = list(named.union(*(limit.passing for limit in pressure.limits())))
     todo += [home.value for step in values.steps for home in (*step.reads_homes, *step.writes_homes)]
     pairs = [pair for feeds in values.feeds.values() for pair in feeds.items()]
     for step in values.steps:
@@ -44,8 +45,20 @@ def contested(pressure: Pressure) -> set[int]:
     return found
 
 
-def build(pressure: Pressure, weights: Weights, modeled: set[int], deadline: Deadline, fine: bool = False) -> Network:
+def build(
+    pressure: Pressure,
+    weights: Weights,
+    modeled: set[int],
+    deadline: Deadline,
+    *,
+    fine: bool = False,
+    merges_loops: bool = False,
+) -> Network:
     builder = _Builder(pressure, weights, modeled, fine)
+    for blocks, passing in untouched(pressure.values, weights, builder.variables) if merges_loops else ():
+        nodes = {value: builder.network.node(value) for value in passing}
+        for block in blocks:
+            builder.in_loop[block] |= nodes
     for block in pressure.values.order:
         deadline.check()
         builder.add_block(block, deadline)
@@ -61,7 +74,8 @@ class _Builder:
         self.constants = self.values.constants
         self.modeled = modeled
         self.variables = modeled.difference(self.constants)
-        self.network = Network()
+        self.network = Network(self.constants)
+        self.in_loop: dict[int, dict[int, Node]] = {b: {} for b in self.values.order}  # nodes that span a whole loop
         self.storable = _constants_to_store(self.values, self.variables, self._slot_constants)
         self.current: dict[int, Node] = {}  # by value
         self.in_gap: set[int] = set()  # those whose current node can go on across another step
@@ -76,9 +90,12 @@ class _Builder:
     def add_block(self, block: int, deadline: Deadline) -> None:
         network, steps = self.network, self.values.blocks[block]
         self.weight = self.weights.entry if block == ENTRY else self.weights.blocks[block]
-        self.current = {v: network.node(v) for v in sorted(self.values.live_in[block] & self.variables)}
+        passing = self.in_loop[block]
+        self.current = {
+            v: passing.get(v) or network.node(v) for v in sorted(self.values.live_in[block] & self.variables)
+        }
         self.current |= {v: network.node(v, 1, 0 if block == ENTRY else None) for v in sorted(self.storable[block])}
-        self.in_gap = set()
+        self.in_gap = set(passing)
         network.start[block] = dict(self.current)
         for limit in self.pressure.at_start.get(block, ()):
             nodes = [self.current[value] for value, _ in limit.terms]
@@ -93,7 +110,8 @@ class _Builder:
         for edge, feeds in self.values.feeds.items():
             ending, fed = network.end[edge[0]], dict[int, list[Node]]()
             for value, node in network.start[edge[1]].items():
-                fed.setdefault(feeds.get(value, value), []).append(node)
+                if node is not ending.get(value):
+                    fed.setdefault(feeds.get(value, value), []).append(node)
             weight = self.weights.edges[edge]
             network.on_edge[edge] = [network.arc(ending[v], nodes, weight) for v, nodes in fed.items() if v in ending]
 
@@ -117,11 +135,12 @@ class _Builder:
         named = [value for value in dict.fromkeys([*step.reads, *homes]) if value in current]
         kept: dict[int, Node] = {}
         if renews_all:
-            for value in [value for value in current if value not in named]:
+            for value in [value for value in current if value not in named and value not in self.in_loop[step.block]]:
                 kept[value] = self._advance(step, value, 1 if value in self.constants else None)
             self.in_gap.update(kept)
         read = {value: self._read(step, value, homes.get(value, 0), renews_all) for value in named}
         self.in_gap.difference_update(named)
+        network.at_home += [(variable, current[v]) for variable, v in step.reads_homes if v in current]
         self._mark_moment(current.values())
         made = {v: self._write(step, position) for position, v in enumerate(step.writes) if v in self.variables}
         for value in named:
@@ -147,6 +166,7 @@ class _Builder:
             network.kept[step.number] = kept
         current.update(made)
         current.update((v, network.node(v, 0, 1)) for _, v in step.writes_homes if v in self.variables)
+        network.at_home += [(variable, current[v]) for variable, v in step.writes_homes if v in current]
         self._mark_moment(current[v] for v in current if v not in step.dying or v in made or v in self.constants)
         for value in step.dying:
             if value not in self.constants:

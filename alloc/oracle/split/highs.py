@@ -1,7 +1,7 @@
 """HiGHS, as a source of suggestions: a point, and prices. Nothing that it says is believed unless `proof` says so."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from alloc.oracle.clock import Deadline
@@ -9,6 +9,7 @@ from alloc.oracle.split.program import Program
 from dataflow.waiting import interruptible
 
 _TOLERANCE = 1e-6
+_FAVOR = 1 / 64  # for each of the few dozen registers that a machine saves, it takes less than 1 off the bound
 _LARGEST_COST = 1e9  # larger costs are scaled down, and what branching says of them is not believed
 
 
@@ -28,9 +29,13 @@ class Branched(NamedTuple):
     bound: int
 
 
-def relax(program: Program, deadline: Deadline, costs: Sequence[int] | None = None) -> Relaxed:
-    """Solve it in fractions."""
-    solver, scale = _solved(program, costs or program.costs, deadline, whole=False)
+def relax(program: Program, deadline: Deadline, favored: Collection[int | None] = ()) -> Relaxed:
+    """Solve it in fractions. The `favored` columns are made a little cheaper, which only breaks ties."""
+    costs: list[float] = list(program.costs)
+    for column in favored:
+        if column is not None and costs[column]:
+            costs[column] -= _FAVOR
+    solver, scale = _solved(program, costs, deadline, whole=False)
     solution, is_done = solver.getSolution(), solver.getModelStatus().name == "kOptimal"
     duals = [dual * scale for dual in solution.row_dual] if solution.dual_valid else []
     value = solver.getInfo().objective_function_value * scale + program.offset
@@ -47,7 +52,7 @@ def branch(program: Program, deadline: Deadline, nodes: int | None = None) -> Br
 
 
 def _solved(
-    program: Program, costs: Sequence[int], deadline: Deadline, whole: bool, nodes: int | None = None
+    program: Program, costs: Sequence[float], deadline: Deadline, whole: bool, nodes: int | None = None
 ) -> tuple[Any, float]:
     deadline.check()
     import highspy  # it takes a while to load, and most functions spill nothing

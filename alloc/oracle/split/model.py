@@ -42,8 +42,7 @@ class Model:
             self._add_node(node)
         for node in deadline.watching(roots):
             for arc in node.arcs_out:
-                self._add_loads(arc)
-                self._add_stores(arc)
+                self._add_arc(arc)
         for row in deadline.watching(network.rows):
             taken = [(-coefficient, column) for node in row.nodes for coefficient, column in self.in_register[node]]
             if (number := program.require(taken + self.saved[row.its_class], -row.room)) is not None:
@@ -57,7 +56,12 @@ class Model:
         if node.is_result:
             slots = ONE + negated(in_register)
         else:
-            slots = [(1, program.column("slots", node.most)) if node.slots is None else (node.slots, None)]
+            leader = node.leader or node
+            if leader not in self.slots:
+                self.slots[leader] = [
+                    (1, program.column("slots", leader.most)) if node.slots is None else (node.slots, None)
+                ]
+            slots = self.slots[leader]
             if node.homes:
                 program.require(slots, node.homes)
             elif node.register != 1:
@@ -69,6 +73,10 @@ class Model:
     def _needs_register_to_store(self, arc: Arc) -> bool:
         """A value that is in one slot already, and in no register, must be loaded to get into another."""
         return bool(arc.weight) and arc.source.register != 1 and arc.most not in (1, None)
+
+    def _add_arc(self, arc: Arc) -> None:
+        self._add_loads(arc)
+        self._add_stores(arc)
 
     def _add_loads(self, arc: Arc) -> None:
         program, source = self.program, arc.source
@@ -90,6 +98,8 @@ class Model:
         self.stores[arc] = []
         if arc.weight == 0 or (not arc.overwritten and all(target.slots == 0 for target in arc.targets)):
             return
+        if arc.is_simple and self.slots[arc.targets[0]] is self.slots[source]:
+            return
         wanted = [(arc.overwritten, None), *(term for target in arc.targets for term in self.slots[target])]
         if arc.weight is not None and source.slots == 0:
             self.stores[arc] = wanted
@@ -110,7 +120,7 @@ class Model:
 
 
 def reduced_model(pressure: Pressure, weights: Weights, deadline: Deadline) -> Model:
-    network = build(pressure, weights, contested(pressure), deadline)
+    network = build(pressure, weights, contested(pressure), deadline, merges_loops=True)
     count_useful_slots(network)
     reduce(network, deadline)
     return Model(pressure, weights, network, deadline)

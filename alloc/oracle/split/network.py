@@ -10,7 +10,8 @@ slots do. An arc leads to what the value is next. A register that the source lac
 Leaving the middle node out of a register needs a slot there: a store on the first arc, and a load on the second.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from math import inf
 from typing import NamedTuple
 
 from attrs import define, field
@@ -27,11 +28,26 @@ class Node:
     homes: int = 0  # it needs at least so many slots
     price: int | None = None  # of an operand that may be a slot: what it costs if it is one
     is_result: bool = False  # then it is in one place only
+    is_constant: bool = False
     is_limited: bool = False  # some row counts its register
     most: int | None = 1  # no more slots than these are of any use; None if no limit is known
     arcs_in: list["Arc"] = field(factory=list)
     arcs_out: list["Arc"] = field(factory=list)
     merged_into: "Node | None" = None
+    leader: "Node | None" = None  # whose count of slots it shares
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether only its arcs and its rows depend on its state, and no store from it can lack a register."""
+        if self.slots is not None or self.homes or self.price is not None:
+            return False
+        if self.most == 1 or self.is_constant:
+            return True
+        return self.most is None and all(arc.most in (1, None) for arc in self.arcs_out)
+
+    @property
+    def is_open(self) -> bool:
+        return self.register is None and self.is_plain
 
     @property
     def root(self) -> "Node":
@@ -51,6 +67,14 @@ class Arc:
     targets: list[Node]
     weight: int | None  # None where no edit can go: across an instruction
     overwritten: int = 0  # of the source's slots
+
+    @property
+    def price(self) -> float:
+        return inf if self.weight is None else self.weight
+
+    @property
+    def is_simple(self) -> bool:
+        return len(self.targets) == 1 and not self.overwritten and self.source is not self.targets[0]
 
     @property
     def most(self) -> int | None:
@@ -74,6 +98,7 @@ class Row(NamedTuple):
 
 @define(eq=False)
 class Network:
+    constants: Container[int]
     nodes: list[Node] = field(factory=list)
     rows: list[Row] = field(factory=list)
     slot_operands: list[tuple[list[Node], int]] = field(factory=list)  # at most so many of these are not in registers
@@ -83,12 +108,13 @@ class Network:
     kept: dict[int, dict[int, Node]] = field(factory=dict)  # by step: the nodes that begin there and outlast it
     operands: dict[int, dict[int, Node]] = field(factory=dict)  # by step: those that may be slots
     on_edge: dict[Edge, list[Arc]] = field(factory=dict)
+    at_home: list[tuple[int, Node]] = field(factory=list)  # each with the variable whose home it is in
     # Only where every step has nodes of its own.
     before: dict[int, list[Arc]] = field(factory=dict)  # by step
     moments: list[list[Node]] = field(factory=list)  # nodes that exist at one time, and so share no slot
 
     def node(self, value: int, register: int | None = None, slots: int | None = None) -> Node:
-        self.nodes.append(node := Node(value, register, slots))
+        self.nodes.append(node := Node(value, register, slots, is_constant=value in self.constants))
         return node
 
     def arc(self, source: Node, targets: list[Node], weight: int | None, overwritten: int = 0) -> Arc:

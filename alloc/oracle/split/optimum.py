@@ -1,12 +1,16 @@
-"""The splitting oracle: a bound that no allocation beats, and the allocation that comes nearest to it."""
+"""The splitting oracle: a bound that no allocation beats, and the allocation that comes nearest to it.
 
-import contextlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+It solves ever stronger models, and stops as soon as the plan of one costs no more than the bound of any.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from fractions import Fraction
 
 from attrs import field, frozen
 
 from alloc.model.cost import Tally, Weights, charges
+from alloc.model.evidence import Evidence, Prices
 from alloc.model.realize.policy import Policy
 from alloc.model.realize.realize import realize
 from alloc.model.solution import Solution
@@ -16,13 +20,18 @@ from alloc.oracle.split.highs import branch, relax
 from alloc.oracle.split.model import Model, reduced_model
 from alloc.oracle.split.plan import Plan
 from alloc.oracle.split.pressure import Pressure
-from alloc.oracle.split.program import Prices
+from alloc.oracle.split.program import Program
+from alloc.oracle.split.refine import FineModel
 from alloc.oracle.split.sharing import may_share
 
 # What a bound can rest on.
 TRIVIAL = "no cost is below 0"
 EXACT = "prices checked in exact arithmetic"
+REFINED = "prices of the finer model, checked in exact arithmetic"
 BRANCHING = "HiGHS's branching, in floating point"
+
+_FINE_COLUMNS = 40_000  # in all the rounds of the finer model together
+_FINE_BRANCHES = 200  # in one round
 
 Rival = Callable[[], Solution | None]
 
@@ -35,9 +44,7 @@ class SplitOptimum:
     cost: int
     bound: int
     proof: str
-    prices: Prices = field(factory=lambda: Prices({}))
-    certified: int = 0  # the bound that the prices alone give
-    worth: Mapping[int, Fraction] = field(factory=dict)  # by line: the most that one more register there could save
+    evidence: Evidence = field(factory=Evidence)
 
 
 def split_optimum(values: Values, weights: Weights, deadline: Deadline, rivals: Iterable[Rival] = ()) -> SplitOptimum:
@@ -53,24 +60,27 @@ def split_optimum(values: Values, weights: Weights, deadline: Deadline, rivals: 
     return search.result()
 
 
-def bounding_pressure(values: Values) -> Pressure:
-    """That of the model whose prices prove a bound."""
-    return Pressure(values, may_share(values))
+def proving_program(values: Values, weights: Weights, all_limits: bool) -> Program:
+    """The one that the prices of some `Evidence` are for."""
+    if values.joins_classes:
+        return Program()
+    pressure = Pressure(values, may_share(values))
+    return reduced_model(pressure if all_limits else pressure.tightest(), weights, Deadline(None)).program
 
 
 class _Search:
     def __init__(self, values: Values, weights: Weights, deadline: Deadline) -> None:
         self.values, self.weights, self.deadline = values, weights, deadline
         self.best: tuple[int, Solution] | None = None
-        self.prices, self.certified, self.branched = Prices({}), 0, 0
-        self.worth: dict[int, Fraction] = {}
+        self.evidence = Evidence()
+        self.bounds = {TRIVIAL: 0, EXACT: 0, REFINED: 0, BRANCHING: 0}  # the most trusted first
 
     @property
     def is_done(self) -> bool:
-        return self.best is not None and self.best[0] <= max(self.certified, self.branched)
+        return self.best is not None and self.best[0] <= max(self.bounds.values())
 
     def run(self, rivals: Iterable[Rival]) -> None:
-        with contextlib.suppress(OutOfTime):
+        with suppress(OutOfTime):
             self._solve()
         for number, rival in enumerate(rivals):
             if self.is_done or (number and not self.deadline.remaining):
@@ -83,15 +93,18 @@ class _Search:
             self._offer(realize(Policy(self.values), self.weights))
         assert self.best
         cost, solution = self.best
-        # Floating point can be wrong, and a solution in hand shows it.
-        bound = self.branched if self.certified < self.branched <= cost else self.certified
-        proof = BRANCHING if bound > self.certified else EXACT if bound else TRIVIAL
-        return SplitOptimum(solution, cost, bound, proof, self.prices, self.certified, self.worth)
+        if self.bounds[BRANCHING] > cost:  # floating point can be wrong, and the solution shows that it was
+            self.bounds[BRANCHING] = 0
+        proof = max(self.bounds, key=self.bounds.__getitem__)
+        return SplitOptimum(solution, cost, self.bounds[proof], proof, self.evidence)
 
     def _offer(self, solution: Solution) -> None:
         cost = Tally.of(charges(solution), self.weights).cost
         if self.best is None or cost < self.best[0]:
             self.best = cost, solution
+
+    def _prove(self, proof: str, bound: int) -> None:
+        self.bounds[proof] = max(self.bounds[proof], bound)
 
     def _solve(self) -> None:
         values, pressure = self.values, Pressure(self.values)
@@ -101,31 +114,60 @@ class _Search:
                 return
         self.deadline.check()
         shared = may_share(values)
-        proves = not values.joins_classes
-        if shared and proves:
-            self._solve_model(reduced_model(Pressure(values, shared), self.weights, self.deadline), True, False)
-        self._solve_model(reduced_model(pressure, self.weights, self.deadline), proves and not shared, True)
+        proves = not (values.joins_classes or shared)
+        if shared and not values.joins_classes:
+            self._solve_coarsely(Pressure(values, shared), proves=True, plans=False)
+        self._solve_coarsely(pressure, proves, plans=True)
+        if self.best and not self.is_done and not values.joins_classes:
+            self._solve_finely(pressure, proves)
 
-    def _solve_model(self, model: Model, proves: bool, plans: bool) -> None:
+    def _solve_coarsely(self, pressure: Pressure, proves: bool, plans: bool) -> None:
+        """The tightest limits are enough if the callee-saved registers that they call for are all paid for."""
+        tightest = pressure.tightest()
+        for limits in dict.fromkeys([tightest, pressure]):
+            model = reduced_model(limits, self.weights, self.deadline)
+            program = model.program
+            relaxed = relax(program, self.deadline, favored=[column for s in model.saved.values() for _, column in s])
+            prices, bound = program.best_prices(relaxed.duals, relaxed.value)
+            if proves and bound >= self.evidence.bound:
+                self.evidence = Evidence(bound, prices, limits is pressure, self._worth(model, prices))
+                self._prove(EXACT, bound)
+            if (point := relaxed.whole if program.costs else []) is None:
+                point, bound = branch(program, self.deadline)
+                self._prove(BRANCHING, bound if proves else 0)
+            if point is None:
+                return
+            if all(model.evaluate(model.saved[each], point) >= count for each, count in limits.assumed.items()):
+                if plans:
+                    self._offer(realize(Plan(model, point), self.weights))
+                return
+
+    def _solve_finely(self, pressure: Pressure, proves: bool) -> None:
+        values, budget = self.values, _FINE_COLUMNS
+        if 8 * sum(len(steps) * len(values.live_in[block]) for block, steps in values.blocks.items()) > budget:
+            return
+        assert self.best
+        model = FineModel(pressure, self.weights, ceiling := self.best[0], self.deadline)
         program = model.program
-        relaxed = relax(program, self.deadline)
-        if proves:
-            self.prices, self.certified = program.best_prices(relaxed.duals, relaxed.value)
-            self.worth = self._worth(model)
-        point = relaxed.whole if program.costs else []
-        if point is None:
-            point, bound = branch(program, self.deadline)
-            self.branched = max(self.branched, bound if proves else 0)
-        if plans and point is not None:
-            self._follow(model, point)
+        while not self.is_done and (budget := budget - len(program.costs)) >= 0:
+            relaxed = relax(program, self.deadline)
+            self._prove(REFINED, min(ceiling, program.best_prices(relaxed.duals, relaxed.value)[1]) if proves else 0)
+            if self.is_done:
+                return
+            if (point := relaxed.whole) is None:
+                point, bound = branch(program, self.deadline, _FINE_BRANCHES)
+                self._prove(BRANCHING, min(ceiling, bound) if proves else 0)
+            if point is None or self.is_done:
+                return
+            plan = Plan(model, point)
+            self._offer(realize(plan, self.weights))
+            if not model.cut(plan, point):
+                return
 
-    def _follow(self, model: Model, point: Sequence[int]) -> None:
-        self._offer(realize(Plan(model, point), self.weights))
-
-    def _worth(self, model: Model) -> dict[int, Fraction]:
+    def _worth(self, model: Model, prices: Prices) -> dict[int, Fraction]:
         worth: dict[int, Fraction] = {}
         for number, row in model.rows.items():
-            if price := self.prices.numerators.get(number):
+            if price := prices.numerators.get(number):
                 line = self.values.line_near(row.step)
-                worth[line] = worth.get(line, 0) + Fraction(price, self.prices.denominator)
+                worth[line] = worth.get(line, 0) + Fraction(price, prices.denominator)
         return dict(sorted(worth.items(), key=lambda item: (-item[1], item[0])))

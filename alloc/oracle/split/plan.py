@@ -6,7 +6,7 @@ from alloc.model.realize.policy import Policy
 from alloc.model.solution import Edge
 from alloc.model.values.steps import Step
 from alloc.oracle.split.model import Model
-from alloc.oracle.split.network import Node
+from alloc.oracle.split.network import Arc, Node
 
 
 class Plan(Policy):
@@ -15,6 +15,12 @@ class Plan(Policy):
         self.network = model.network
         self.in_register = {node: model.evaluate(terms, point) for node, terms in model.in_register.items()}
         self.slots = self._needed_slots({node: model.evaluate(terms, point) for node, terms in model.slots.items()})
+        self.fresh_before = {step: self._stored_anew(model, arcs, point) for step, arcs in self.network.before.items()}
+        self.fresh_on = {
+            edge: self._stored_anew(model, arcs, point)
+            for edge, arcs in self.network.on_edge.items()
+            if self.network.moments
+        }
         self.registers = set(model.pressure.forced)
         for each, saved in model.saved.items():
             in_turn = sorted(each.callee_saved, key=lambda register: register not in model.pressure.forced)
@@ -31,6 +37,15 @@ class Plan(Policy):
                     needed[arc.source] = count
                     todo.append(arc.source)
         return needed
+
+    def _stored_anew(self, model: Model, arcs: list[Arc], point: Sequence[int]) -> set[int]:
+        """The values that are stored though they have slots enough, to get out of another's way."""
+        return {
+            arc.source.value
+            for arc in arcs
+            if model.evaluate(model.stores[arc], point)
+            and 0 < sum(map(self.slots.__getitem__, arc.targets)) <= self.slots[arc.source]
+        }
 
     def entering(self, block: int, held: Mapping[int, Collection[int]]) -> Sequence[int]:
         nodes = self.network.start[block]
@@ -60,5 +75,9 @@ class Plan(Policy):
         return {value: count for value, node in nodes.items() if (count := self.slots[node.root])}
 
     def stores_on(self, edge: Edge, value: int) -> bool:
-        source = self.network.end[edge[0]].get(self.values.source(edge, value))
-        return source is None or not self.slots[source.root]
+        value = self.values.source(edge, value)
+        node = self.network.end[edge[0]].get(value)
+        return node is None or not self.slots[node.root] or value in self.fresh_on.get(edge, ())
+
+    def changing_slots(self, step: Step) -> Collection[int]:
+        return sorted(self.fresh_before.get(step.number, ()))

@@ -12,6 +12,7 @@ A register that the step fixes or clobbers is taken out of the room. With r0 and
 """
 
 from collections.abc import Collection, Iterator
+from copy import copy
 from enum import Enum
 from typing import NamedTuple
 
@@ -34,8 +35,17 @@ class Limit(NamedTuple):
     """At most `room` of the terms hold, and one more for each callee-saved register that is paid for."""
 
     its_class: RegisterClass
-    terms: list[Term]
+    named: list[Term]
+    passing: set[int]  # each of these is a term too, as kept
     room: int
+
+    @property
+    def terms(self) -> list[Term]:
+        return self.named + [(value, Role.KEPT) for value in sorted(self.passing)]
+
+    @property
+    def excess(self) -> int:
+        return len(self.named) + len(self.passing) - self.room
 
 
 def fixed_register(operand: Operand) -> Register | None:
@@ -60,8 +70,33 @@ class Pressure:
         self.at_start: dict[int, list[Limit]] = {}  # by block
         self.at_step: dict[int, list[Limit]] = {}
         self.forced: set[Register] = set()  # the callee-saved registers that some operand is fixed to
+        self.assumed: dict[RegisterClass, int] = {}  # how many must be paid for, to meet the limits that were left out
         for block in values.order:
             self._walk(block)
+
+    def limits(self) -> Iterator[Limit]:
+        return (limit for found in (*self.at_start.values(), *self.at_step.values()) for limit in found)
+
+    def tightest(self) -> "Pressure":
+        """Without the limits that cannot bind once the worst has had its callee-saved registers.
+
+        Fewer limits still give a true bound. Where a spill costs no less than saving a register, it is the same one.
+        """
+        worst = dict.fromkeys(self.free, 0)
+        for limit in self.limits():
+            worst[limit.its_class] = max(worst[limit.its_class], limit.excess)
+        least = {each: min(excess, len(each.callee_saved) + 1) for each, excess in worst.items()}
+        if all(limit.excess >= least[limit.its_class] for limit in self.limits()):
+            return self
+
+        def tight(by_place: dict[int, list[Limit]]) -> dict[int, list[Limit]]:
+            found = {at: [x for x in limits if x.excess >= least[x.its_class]] for at, limits in by_place.items()}
+            return {at: limits for at, limits in found.items() if limits}
+
+        fewer = copy(self)
+        fewer.at_start, fewer.at_step = tight(self.at_start), tight(self.at_step)
+        fewer.assumed = {each: excess - 1 for each, excess in least.items()}
+        return fewer
 
     def _walk(self, block: int) -> None:
         values, classes = self.values, self.values.classes
@@ -70,8 +105,7 @@ class Pressure:
             live[classes[value]].add(value)
         for each, entering in live.items():
             if len(entering) > self.free[each]:
-                terms = [(value, Role.KEPT) for value in sorted(entering)]
-                self.at_start.setdefault(block, []).append(Limit(each, terms, self.free[each]))
+                self.at_start.setdefault(block, []).append(Limit(each, [], set(entering), self.free[each]))
         for step in values.blocks[block]:
             operands = len(step.reads) + len(step.writes)
             for each, present in live.items():
@@ -130,4 +164,4 @@ class Pressure:
                 is_paid = register in its_class.callee_saved
                 room -= register in its_class.registers and (register in named or not is_paid)
             if len(terms) + len(passing) > room:
-                yield Limit(its_class, terms + [(value, Role.KEPT) for value in sorted(passing)], room)
+                yield Limit(its_class, terms, passing, room)

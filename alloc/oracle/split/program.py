@@ -8,22 +8,16 @@ Minimize c.x subject to A x >= b and 0 <= x <= upper. For any prices y >= 0 and 
 so a wrong y gives a weak bound, and never a false one.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import define, field
 
+from alloc.model.evidence import Prices
+
 Sum = list[tuple[int, int | None]]  # coefficients with their columns; None is the number 1
 # The first are enough at almost every vertex; the last is for a solver that was stopped early.
-_DENOMINATORS = (1, 720720, 2**40)
+_DENOMINATORS = (1, 720720, 720720 * 64, 2**40)
 _TERMS_ON_A_LINE = 8
-
-
-class Prices(NamedTuple):
-    """By row: a numerator. Rows that are left out have the price 0."""
-
-    numerators: Mapping[int, int]
-    denominator: int = 1
 
 
 @define(eq=False)

@@ -9,11 +9,12 @@ Most nodes belong to values that pass through blocks where nothing binds, and th
 """
 
 from collections import Counter
-from math import inf
 
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.network import Arc, Network, Node, Row
+from alloc.oracle.split.regions import region_from, share_slots
 
+_NEIGHBORS = 4  # on each side of a merged node, that are looked at again; all would take quadratic time at a switch
 _MOST_SLOTS = 16  # past this, a count of useful slots is taken to have no limit
 
 
@@ -38,18 +39,23 @@ def reduce(network: Network, deadline: Deadline) -> None:
             node.is_limited = True
     _fix_registers(network)
     _fix_slots(network)
-    todo = network.nodes[::-1]
+    _merge_all(network.nodes[::-1], deadline)
+    for node in deadline.watching([node for node in reversed(network.nodes) if len(node.arcs_out) > 1]):
+        while node.merged_into is None and (region := region_from(node)):
+            for inner in region[1:]:
+                _merge(inner, node)
+            _merge_all([*node.arcs_out[0].targets, node], deadline)
+            node = node.root
+    network.rows = _not_implied([row._replace(nodes=[node.root for node in row.nodes]) for row in network.rows])
+    share_slots(network)
+
+
+def _merge_all(todo: list[Node], deadline: Deadline) -> None:
     for _ in deadline.watching(iter(todo.__len__, 0)):
         if (node := todo.pop()).merged_into is None and (into := _partner(node)):
             _merge(node, into)
-            todo += [*(arc.source for arc in into.arcs_in), *(t for arc in into.arcs_out for t in arc.targets)][
-                :_NEIGHBORS
-            ]
-            todo.append(into)
-    network.rows = _not_implied([row._replace(nodes=[node.root for node in row.nodes]) for row in network.rows])
-
-
-_NEIGHBORS = 8  # of a merged node, that are looked at again; more would take quadratic time at a big switch
+            todo += [arc.source for arc in into.arcs_in[:_NEIGHBORS]]
+            todo += [*(arc.targets[0] for arc in into.arcs_out[:_NEIGHBORS]), into]
 
 
 def _not_implied(rows: list[Row]) -> list[Row]:
@@ -106,39 +112,32 @@ def _fix_slots(network: Network) -> None:
             node.arcs_out = []
 
 
-def _is_plain(node: Node) -> bool:
-    """Whether nothing but its arcs and its rows depend on its state, and no store at it can lack a register."""
-    if node.slots is not None or node.homes or node.price is not None:
-        return False
-    return node.most == 1 or (node.most is None and all(arc.most in (1, None) for arc in node.arcs_out))
-
-
-def _weight(arc: Arc) -> float:
-    return inf if arc.weight is None else arc.weight
-
-
-def _is_simple(arc: Arc) -> bool:
-    return len(arc.targets) == 1 and not arc.overwritten and arc.source is not arc.targets[0]
-
-
 def _partner(node: Node) -> Node | None:
     """A neighbor whose state the node can take: whatever the arc between them did, its other arcs do for no more."""
-    if not _is_plain(node):
+    if not node.is_plain:
         return None
     arcs_in, arcs_out = node.arcs_in, node.arcs_out
-    if len(arcs_in) == 1 and _is_simple(arc := arcs_in[0]) and _weight(arc) >= sum(map(_weight, arcs_out)):
+    if len(arcs_in) == 1 and (arc := arcs_in[0]).is_simple and arc.price >= _together(arcs_out):
         source = arc.source
-        if not node.is_limited and (node.register is None or node.register == source.register):
+        if not node.is_limited and node.register in (None, source.register):
             return source
         # Two stretches with rows are one, in a register only if both were.
-        both_open = node.register is source.register is None and node.most == source.most == 1 and _is_plain(source)
-        if both_open and len(source.arcs_out) == 1 and _weight(arc) >= sum(map(_weight, source.arcs_in)):
+        if (
+            node.register is None
+            and len(source.arcs_out) == 1
+            and source.is_open
+            and arc.price >= _together(source.arcs_in)
+        ):
             return source
-    if len(arcs_out) == 1 and _is_simple(arc := arcs_out[0]) and _weight(arc) >= sum(map(_weight, arcs_in)):
+    if len(arcs_out) == 1 and (arc := arcs_out[0]).is_simple and arc.price >= _together(arcs_in):
         target = arc.targets[0]
         if not node.is_limited and node.register in (None, target.register) and not target.is_result:
             return target
     return None
+
+
+def _together(arcs: list[Arc]) -> float:
+    return arcs[0].price if len(arcs) == 1 else sum([arc.price for arc in arcs])
 
 
 def _merge(node: Node, into: Node) -> None:
@@ -156,9 +155,7 @@ def _merge(node: Node, into: Node) -> None:
         source, target = arc.source, arc.targets[0]
         if source is not target:
             fewer = source.arcs_out if len(source.arcs_out) <= len(target.arcs_in) else target.arcs_in
-            twins = (
-                a for a in fewer if a is not arc and a.source is source and _is_simple(a) and a.targets[0] is target
-            )
+            twins = (a for a in fewer if a is not arc and a.source is source and a.is_simple and a.targets[0] is target)
             if (twin := next(twins, None)) is None:
                 continue
             twin.weight = None if twin.weight is None or arc.weight is None else twin.weight + arc.weight
