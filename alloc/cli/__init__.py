@@ -10,6 +10,7 @@ main = Commands(
         "minimum": "alloc.cli.minimum:minimum",
         "compare": "alloc.cli.compare:compare",
         "verify": "alloc.cli.verify:verify",
+        "recheck": "alloc.cli.recheck:recheck",
         "graph": "alloc.cli.graph:graph",
         "hunt": "alloc.cli.hunt:hunt",
         "exercise": "alloc.cli.exercise:exercise",

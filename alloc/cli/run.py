@@ -3,6 +3,7 @@
 import click
 
 from alloc.audit.allocate import ALL_METHODS, allocate
+from alloc.audit.certificate import certificate_text, claim_of, lp_text
 from alloc.audit.reasons import Reason, find_reason
 from alloc.audit.records import Record, allocation_record, reason_record
 from alloc.cli import options
@@ -21,6 +22,7 @@ from dataflow import formats
 from dataflow.cli import common
 from dataflow.errors import UnsupportedError
 from dataflow.render.document import Part
+from dataflow.text import write_text
 
 
 @click.command(
@@ -45,6 +47,8 @@ from dataflow.render.document import Part
     type=click.Choice(PICTURES),
     help="What dot and svg draw (by default the graph); a table gains it.",
 )
+@click.option("--certificate", metavar="OUT", help="With exact-split: save the bound's proof, for `alloc recheck`.")
+@click.option("--lp", metavar="OUT", help="With exact-split: save the model as an LP file, for any solver.")
 @options.timeout_option
 @common.output_option
 @common.function_option
@@ -63,6 +67,8 @@ def run(
     check: bool,
     steps: bool,
     picture: str | None,
+    certificate: str | None,
+    lp: str | None,
     timeout: float,
     output: str | None,
     function_name: str | None,
@@ -74,6 +80,8 @@ def run(
         raise click.UsageError(f"--steps gives tables or html, so not --format {format}")
     if picture and format == "html":
         raise click.UsageError("the page draws what the method works on, so it takes no --picture")
+    if (certificate or lp) and method != "exact-split":
+        raise click.UsageError(f"{'--certificate' if certificate else '--lp'} goes with --method exact-split")
     given = read_input(file, input_format, machine)
     subjects = given.select(function_name)
     options.warn_about(subjects, format)
@@ -103,6 +111,10 @@ def run(
     results, interrupted = options.until_interrupted(subjects, timeout, solve, explain)
     if output and given.program and len(results) == len(subjects):
         formats.write(given.program.replacing(a.function for a, _ in results if a.function), output)
+    if certificate and results:
+        _certify([allocation for allocation, _ in results], certificate)
+    if lp and results:
+        write_text(lp, lp_text(allocation for allocation, _ in results))
 
     def data(allocation: Allocation, reason: Reason | None) -> Record:
         return (
@@ -133,6 +145,15 @@ def run(
         raise SystemExit(common.INTERRUPTED)
     if given.leaves_out(function_name):
         raise SystemExit(common.BAD_INPUT)
+
+
+def _certify(allocations: list[Allocation], path: str) -> None:
+    claims = [claim_of(allocation) for allocation in allocations]
+    write_text(path, certificate_text(claims))
+    for allocation, claim in zip(allocations, claims):
+        if claim["lower_bound"] != allocation.bound:
+            bounds = f"{claim['lower_bound']} for {allocation.name}; the bound of {allocation.bound}"
+            common.warn(f"The certificate proves {bounds} rests on {allocation.proof}.")
 
 
 def _check_writable(given: Input) -> None:

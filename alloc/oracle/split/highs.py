@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from alloc.oracle.clock import Deadline
@@ -55,7 +56,7 @@ def _solved(
     program: Program, costs: Sequence[float], deadline: Deadline, whole: bool, nodes: int | None = None
 ) -> tuple[Any, float]:
     deadline.check()
-    import highspy  # it takes a while to load, and most functions spill nothing
+    highspy: Any = import_module("highspy")  # it takes a while to load, and most functions spill nothing
 
     scale = max(1.0, max(map(abs, costs), default=0) / _LARGEST_COST)
     lp = highspy.HighsLp()
@@ -70,7 +71,13 @@ def _solved(
     if whole:
         lp.integrality_ = [highspy.HighsVarType.kInteger] * len(costs)
     solver = highspy.Highs()
-    options = {"output_flag": False, "time_limit": deadline.remaining, "parallel": "off", "mip_rel_gap": 0.0}
+    options = {
+        "output_flag": False,
+        "time_limit": deadline.remaining,
+        "parallel": "off",
+        "threads": 1,
+        "mip_rel_gap": 0.0,
+    }
     for name, value in (options | ({"mip_max_nodes": nodes} if nodes else {})).items():
         solver.setOptionValue(name, value)
     solver.passModel(lp)

@@ -8,6 +8,7 @@ Minimize c.x subject to A x >= b and 0 <= x <= upper. For any prices y >= 0 and 
 so a wrong y gives a weak bound, and never a false one.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import define, field
@@ -17,7 +18,6 @@ from alloc.model.evidence import Prices
 Sum = list[tuple[int, int | None]]  # coefficients with their columns; None is the number 1
 # The first are enough at almost every vertex; the last is for a solver that was stopped early.
 _DENOMINATORS = (1, 720720, 720720 * 64, 2**40)
-_TERMS_ON_A_LINE = 8
 
 
 @define(eq=False)
@@ -92,29 +92,13 @@ class Program:
                 break
         return best
 
-    def lp_lines(self) -> Iterator[str]:
-        """In the LP format of CPLEX, which most solvers read. The column `one` carries the fixed part of the cost."""
-        names = [f"{kind}{number}" for number, kind in enumerate(self.kinds)]
-        yield "Minimize"
-        yield from _sum("cost", [(self.offset, "one"), *((c, name) for c, name in zip(self.costs, names) if c)], "")
-        yield "Subject To"
-        yield " constant: one = 1"
-        for number, least in enumerate(self.least):
-            terms = [(coefficient, names[column]) for coefficient, column in self.row(number)]
-            yield from _sum(f"row{number}", terms or [(0, "one")], f" >= {least}")
-        yield "Bounds"
-        yield from (f" 0 <= {name} <= {upper}" for name, upper in zip(names, self.uppers) if upper is not None)
-        yield "General"
-        yield from (f" {name}" for name in ("one", *names))
-        yield "End"
+    def has_rows(self, numbers: Iterable[int]) -> bool:
+        return all(0 <= number < len(self.least) for number in numbers)
 
-
-def _sum(name: str, terms: Iterable[tuple[int, str]], end: str) -> Iterator[str]:
-    words = [f"{'-' if coefficient < 0 else '+'} {abs(coefficient)} {column}" for coefficient, column in terms]
-    lines = [" ".join(words[n : n + _TERMS_ON_A_LINE]) for n in range(0, len(words), _TERMS_ON_A_LINE)]
-    lines[0] = f"{name}: {lines[0]}"
-    lines[-1] += end
-    return (f" {line}" for line in lines)
+    def digest(self) -> str:
+        """It tells a certificate for another program from a false one."""
+        parts = self.offset, self.costs, self.uppers, self.starts, self.columns, self.coefficients, self.least
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def negated(terms: Sum) -> Sum:

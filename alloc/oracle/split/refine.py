@@ -102,7 +102,7 @@ class FineModel(Model):
         return len(paths)
 
     def _ways_out(self, path: list[Vertex], arcs: list[Arc | None]) -> Iterator[tuple[int, int | None]]:
-        """Follow one slot back from each node where the path is latest. Where two meet, a single slot makes them one."""
+        """Follow a slot back from each latest node of the path. Where two meet, a single slot makes them one."""
         for arc in arcs:
             yield from self.stores[arc] if arc else ()
         for position, node in enumerate(path):
