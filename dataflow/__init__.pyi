@@ -29,6 +29,7 @@ from .ir import Instruction as Instruction
 from .ir import Program as Program
 from .passes.chains import chains as chains
 from .passes.execute import execute as execute
+from .passes.lint import lint as lint
 from .passes.mem2reg import mem2reg as mem2reg
 from .passes.optimize import optimize as optimize
 from .passes.regions.traces import hot_traces as hot_traces
@@ -37,6 +38,7 @@ from .passes.ssa_verify import verify_ssa as verify_ssa
 from .passes.unssa import from_ssa as from_ssa
 from .render.report import report as report
 from .spec.compile.solve import solve as solve
+from .spec.compile.warnings import Alert as Alert
 from .spec.language.load import builtin_specs as builtin_specs
 from .spec.language.load import load_spec as load_spec
 from .spec.language.load import parse_spec as parse_spec

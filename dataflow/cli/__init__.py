@@ -11,6 +11,7 @@ main = Commands(
         "show": "dataflow.cli.specs:show",
         "check": "dataflow.cli.check:check",
         "why": "dataflow.cli.why:why",
+        "lint": "dataflow.cli.lint:lint",
         "chains": "dataflow.cli.chains:chains",
         "exec": "dataflow.cli.execute:execute",
         "dominators": "dataflow.cli.ssa:dominators",
