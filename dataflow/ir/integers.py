@@ -80,7 +80,7 @@ def evaluator(op: str, type: str | None) -> Callable[..., Any]:
     (44, False, 300)
     """
     within = width(type)
-    if op == "convert":
+    if op in ("convert", "id"):
         return within.convert if within else lambda a: a
     if type == "f32" and op in ("fadd", "fsub", "fmul", "fdiv"):
         return lambda a, b: single(EVALUATE[op](a, b))
