@@ -12,6 +12,7 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q dataflow alloc
 	$(BIN)/pytest -q -n 2
 
 # make bench CORPUS=folder; docs/benchmarks.md says what the folder holds.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import engine, heuristics, mem2reg, oracle
+from benchmarks import c, engine, heuristics, lint, mem2reg, oracle
 
 PARTS: dict[str, Callable[[Path | None], None]] = {
     "oracle": oracle.main,
@@ -13,6 +13,8 @@ PARTS: dict[str, Callable[[Path | None], None]] = {
     "specs": lambda _: engine.specs(),
     "scaling": lambda _: engine.scaling(),
     "mem2reg": lambda _: mem2reg.main(),
+    "c": lambda _: c.main(),
+    "lint": lambda _: lint.main(),
 }
 
 

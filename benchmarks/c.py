@@ -14,10 +14,12 @@ HEADERS = ("image", "truetype", "vorbis", "image_write")
 RUNS = 5
 
 
-def cpu_seconds(*words: object, environment: dict[str, str]) -> float:
+def cpu_seconds(*words: object, environment: dict[str, str], status: tuple[int, ...] = (0,)) -> float:
     """Of the process and all that it starts, so ours includes its own run of clang."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([*map(str, words)], check=True, stdout=subprocess.DEVNULL, env=environment)
+    done = subprocess.run([*map(str, words)], stdout=subprocess.DEVNULL, env=environment)
+    if done.returncode not in status:
+        done.check_returncode()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

@@ -11,6 +11,7 @@ main = Commands(
         "compare": "alloc.cli.compare:compare",
         "verify": "alloc.cli.verify:verify",
         "recheck": "alloc.cli.recheck:recheck",
+        "audit": "alloc.cli.audit:audit",
         "graph": "alloc.cli.graph:graph",
         "hunt": "alloc.cli.hunt:hunt",
         "exercise": "alloc.cli.exercise:exercise",
