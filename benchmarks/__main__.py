@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import c, engine, heuristics, lint, mem2reg, oracle
+from benchmarks import c, engine, heuristics, lint, mem2reg, oracle, reading
 
 PARTS: dict[str, Callable[[Path | None], None]] = {
     "oracle": oracle.main,
@@ -14,6 +14,7 @@ PARTS: dict[str, Callable[[Path | None], None]] = {
     "scaling": lambda _: engine.scaling(),
     "mem2reg": lambda _: mem2reg.main(),
     "c": lambda _: c.main(),
+    "reading": lambda _: reading.main(),
     "lint": lambda _: lint.main(),
 }
 

@@ -56,6 +56,8 @@ def _read_any(formats: list[str], text: str, file: str, options: Mapping[str, ob
 
 def _advice(format: str, text: str, file: str, error: InputError) -> str:
     """What to add to an error, if the text may be in another format."""
+    if format in FORMATS and (own := FORMATS[format].opening) and re.search(own, text):
+        return ""
     for name, row in FORMATS.items():
         if name != format and row.opening and re.search(row.opening, text):
             return f"; this looks like another format, so try --from {name}"
