@@ -1,12 +1,13 @@
 """The blocks of an allocated function, as text: with their successors, the registers live into them, and spill code."""
 
+import re
 from collections.abc import Iterator
 from itertools import count
 
 from dataflow.cfg import Cfg
 from dataflow.formats.mir import riscv
 from dataflow.formats.mir.control import INDIRECT_JUMP, tables_of
-from dataflow.formats.mir.documents import Document, Module
+from dataflow.formats.mir.documents import Document
 from dataflow.formats.mir.live import live_before, live_into, slots_apart
 from dataflow.formats.mir.spelling import Spelling
 from dataflow.ir import UNDEF, Block, Function, Instruction
@@ -18,7 +19,7 @@ _EVEN_ODDS = 0x40000000
 class Body:
     """`slots` and `tables` are complete once `lines` has run."""
 
-    def __init__(self, function: Function, document: Document, module: Module) -> None:
+    def __init__(self, function: Function, document: Document) -> None:
         if document.value("exposesReturnsTwice") == "true":
             function = slots_apart(function)
         self.function, self.document, self.cfg = function, document, Cfg.of(function)
@@ -28,9 +29,10 @@ class Body:
         new_numbers = count(1 + max(int(name.removeprefix("bb.")) for name in self._old))
         self._names = {b.name: b.name if b.name in self._old else f"bb.{next(new_numbers)}" for b in function.blocks}
         self._attributes = {name: block.attributes for name, block in self._old.items()}
+        for name in self._names.keys() - self._old.keys():  # a new block may fall between a call's two adjustments
+            if amid_call := re.search(r"call-frame-size [0-9]+", self._attributes.get(self._behind(name), "")):
+                self._attributes[name] = f" ({amid_call[0]})"
         self.tables = [list(table) for table in document.jump_tables]
-        # A float moves at the full width of its register, so that nobody need know its type.
-        self._float = "_f" if "-d," in module.attributes.get(function.name, "") else "_d"
         target = function.traits.target
         assert target
         self._scratch = [r for r in _REGISTERS if r in riscv.CALLER_SAVED - target.reserved - target.saved]
@@ -68,7 +70,7 @@ class Body:
                 code = [*self._undefined(live_in[node] - arriving), *code]
             yield f"  {self._names[block.name]}{self._attributes.get(block.name, '')}:"
             yield f"    successors: {', '.join(self._successors(block))}".rstrip()
-            if registers := [self._spelled(register) for register in _REGISTERS if register in arriving]:
+            if registers := [_spelled(register) for register in _REGISTERS if register in arriving]:
                 yield f"    liveins: {', '.join(registers)}"
             yield from ("  ", *(f"    {line}" for line in code), "  ")
         # Allocators drop the blocks that nothing reaches, but an address may still be taken of one.
@@ -104,30 +106,26 @@ class Body:
             return self._undefined(frozenset(instruction.results))
         assert isinstance(syntax, Spelling), f"`{instruction}` did not come from MIR"
         if op == "COPY" and not set(_REGISTERS) >= {*instruction.uses, *instruction.results}:
-            (written,), (read,) = syntax.source.results, syntax.source.operands
-            assert not isinstance(read, str)
+            written, read = syntax.source.mentions[:2]
             return [self._move(instruction.dest or written.name[1:], next(iter(instruction.uses), read.name[1:]))]
         text = syntax.text(instruction, self._names[targets[0]] if targets else "")
         return [text] if op == INDIRECT_JUMP else [text, *jump]
 
-    def _spelled(self, register: str) -> str:
-        return f"${register}{self._float if register in riscv.FLOATS else ''}"
-
     def _undefined(self, places: frozenset[str]) -> list[str]:
-        return [f"{self._spelled(register)} = IMPLICIT_DEF" for register in _REGISTERS if register in places]
+        return [f"{_spelled(register)} = IMPLICIT_DEF" for register in _REGISTERS if register in places]
 
     def _move(self, target: str, source: str) -> str:
         if target in _REGISTERS and source in _REGISTERS:
-            return f"{self._spelled(target)} = COPY {self._spelled(source)}"
+            return f"{_spelled(target)} = COPY {_spelled(source)}"
         is_load = target in _REGISTERS
         register, slot = (target, source) if is_load else (source, target)
         if slot not in self.slots:
             self.slots[slot] = next(self._slot_numbers)
         place = f"%stack.{self.slots[slot]}"
-        load, store, bits = _ACCESSES[self._float if register in riscv.FLOATS else ""]
+        load, store = ("FLD", "FSD") if register in riscv.FLOATS else ("LD", "SD")
         if is_load:
-            return f"{self._spelled(register)} = {load} {place}, 0 :: (load (s{bits}) from {place})"
-        return f"{store} {self._spelled(register)}, {place}, 0 :: (store (s{bits}) into {place})"
+            return f"{_spelled(register)} = {load} {place}, 0 :: (load (s64) from {place})"
+        return f"{store} {_spelled(register)}, {place}, 0 :: (store (s64) into {place})"
 
     def _swap(self, first: str, second: str, *, live: frozenset[str]) -> list[str]:
         """Through a free register if there is one. If not, integers take three XORs, and floats a slot."""
@@ -139,4 +137,6 @@ class Body:
         return [self._move(between, first), self._move(first, second), self._move(second, between)]
 
 
-_ACCESSES = {"": ("LD", "SD", 64), "_d": ("FLD", "FSD", 64), "_f": ("FLW", "FSW", 32)}
+def _spelled(register: str) -> str:
+    """A float moves at the full width of its register, so that nobody need know its type."""
+    return f"${register}_d" if register in riscv.FLOATS else f"${register}"

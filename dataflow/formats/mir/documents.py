@@ -15,8 +15,9 @@ from dataflow.text import lines
 
 HOW_TO_MAKE = "llc -O2 -stop-before=greedy,1"
 TABLE_ENTRIES = re.compile(r"blocks: *\[([^\]]*)\]")
+_NUMBER = "[0-9]{1,9}"
 _KEY = re.compile(r"([A-Za-z_]\w*):(.*)")
-_BLOCK = re.compile(r"(bb\.[0-9]+)(.*):\s*(;.*)?")
+_BLOCK = re.compile(rf"(bb\.{_NUMBER}\b)(.*):\s*(;.*)?")
 _FIELD = re.compile(r"([\w-]+): +('(?:[^']|'')*'|[^,}\n]*)")
 _SUCCESSOR = re.compile(r"%(bb\.[0-9]+)[^\s,(]*(?:\((\w+)\))?")
 _DEFINITION = re.compile(r'(?m)^ *define ([^@\n]*)@("[^"]*"|[^\s(]+)(.*)')
@@ -55,7 +56,10 @@ class Document:
     def records(self, section: str) -> list[dict[str, str]]:
         """The items of a list, such as the objects of `stack`."""
         items = re.split(r"(?m)^ *- +", self.sections.get(section, ""))[1:]
-        return [{key: value.strip().strip("'") for key, value in _FIELD.findall(item)} for item in items]
+        records = [{key: value.strip().strip("'") for key, value in _FIELD.findall(item)} for item in items]
+        if not all(re.fullmatch(_NUMBER, record.get("id", "")) for record in records):
+            raise InputError(f"each item of `{section}` needs a number for its `id`", self.file, self.line)
+        return records
 
     @cached_property
     def jump_tables(self) -> list[list[str]]:

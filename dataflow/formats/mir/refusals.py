@@ -39,6 +39,8 @@ def _reasons(document: Document, module: Module, classes: Mapping[str, str]) -> 
     has_floats = any(name.startswith("fpr") for name in classes.values())
     if has_floats and module.abi not in ("", "lp64d"):
         yield document.line, f"uses float registers under the ABI {module.abi}, and only lp64d is modeled"
+    if has_floats and re.search(r'[",]-d[",]', attributes):
+        yield document.line, "has no double-precision registers, and only lp64d is modeled"
     for statement in statements:
         yield from ((statement.line, reason) for reason in _of_statement(statement, classes, has_floats))
 

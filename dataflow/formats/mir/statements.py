@@ -68,6 +68,9 @@ def parse_statement(text: str, file: str, line: int) -> Statement:
         raise InputError(f"an operand of this {head[3]} is missing", file, line)
     trailer = tuple(word for word in words if _TRAILER.match(word))
     operands = tuple(_piece(word) for word in words if word not in trailer)
+    copies_register = len(results) == 1 and bool(operands) and isinstance(operands[0], Mention)
+    if (head[3] == "COPY" and not copies_register) or (head[3] == "PseudoBRIND" and not operands):
+        raise InputError(f"this {head[3]} lacks a register", file, line)
     return Statement(head[3], results, operands, head[2], trailer, memory, line, text)
 
 

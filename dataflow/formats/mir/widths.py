@@ -55,9 +55,14 @@ def _reads(instruction: Instruction) -> Iterator[tuple[str, int]]:
         holes = (hole for hole in syntax.holes() if not hole.is_result)
         yield from ((str(instruction.args[hole.position]), riscv.SUFFIX_BYTES[hole.suffix]) for hole in holes)
     elif syntax.source.opcode in riscv.LOADS:
-        yield f"{instruction.copied} itself", _moved(instruction)
+        yield _cell(instruction.copied), _moved(instruction)
         if syntax.source.opcode in riscv.FOLDED:  # it is a use, too
             yield instruction.copied, _moved(instruction)
+
+
+def _cell(slot: str) -> str:
+    """Stands for what the last store wrote, which may be more than the good bytes of the value."""
+    return f"the memory of {slot}"
 
 
 def _step(instruction: Instruction, narrowed: _Narrowed) -> None:
@@ -65,10 +70,10 @@ def _step(instruction: Instruction, narrowed: _Narrowed) -> None:
     before = narrowed.get(source or "", (_WHOLE, 0))
     for result in instruction.results:
         narrowed.pop(result, None)
-        narrowed.pop(f"{result} itself", None)
+        narrowed.pop(_cell(result), None)
     if source and target:
         moved = (_moved(instruction), instruction.line)
         if min(before, moved)[0] < _WHOLE:
             narrowed[target] = min(before, moved)
         if moved[0] < _WHOLE and target.startswith("%stack"):
-            narrowed[f"{target} itself"] = moved
+            narrowed[_cell(target)] = moved

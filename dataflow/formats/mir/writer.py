@@ -27,8 +27,7 @@ def _allocated(function: Function, document: Document, program: Program) -> list
     if virtual := [name for name in function.variables if name.startswith("%")]:
         message = f"{function.name} has the virtual register {virtual[0]}, and only allocated code is written as MIR"
         raise UnsupportedError(message, program.file, function.line)
-    assert isinstance(program.origin, Origin)
-    body = Body(function, document, program.origin.module)
+    body = Body(function, document)
     code = list(body.lines())
     return [*_sections(document, body.slots, body.tables), "body:             |", *code, ""]
 
