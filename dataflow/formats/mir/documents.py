@@ -16,6 +16,8 @@ from dataflow.text import lines
 HOW_TO_MAKE = "llc -O2 -stop-before=greedy,1"
 TABLE_ENTRIES = re.compile(r"blocks: *\[([^\]]*)\]")
 _NUMBER = "[0-9]{1,9}"
+# Debug values, and what LLVM leaves in place of the store of an undefined value. Allocators add and move them freely.
+_NO_CODE = ("DBG_", "KILL ")
 _KEY = re.compile(r"([A-Za-z_]\w*):(.*)")
 _BLOCK = re.compile(rf"(bb\.{_NUMBER}\b)(.*):\s*(;.*)?")
 _FIELD = re.compile(r"([\w-]+): +('(?:[^']|'')*'|[^,}\n]*)")
@@ -86,7 +88,7 @@ class Document:
                 block.live_in += re.findall(r"\$\w+", text)
             elif text.endswith("{") or text == "}":
                 raise UnsupportedError(f"{self.name} has a bundle of instructions", self.file, line)
-            elif not text.startswith("DBG_"):  # debug values read nothing, and allocators move them freely
+            elif not text.startswith(_NO_CODE):
                 block.statements.append(parse_statement(text, self.file, line))
         if not blocks:
             raise InputError(f"{self.name} has no blocks", self.file, self.line)

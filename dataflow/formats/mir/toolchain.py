@@ -73,7 +73,10 @@ class Toolchain:
     def finish(self, mir: str, file: str, partly: bool = False) -> str:
         """The assembly of allocated MIR. If it is only `partly` allocated, greedy takes the other functions."""
         start = "-start-before=greedy" if partly else "-start-after=virtregrewriter"
-        return self._llc(mir, file, "-x=mir", "-verify-machineinstrs", start + self._pass)
+        # The assembly opens by naming the extensions that it uses, and for that llc goes by its own flag.
+        features = re.search(r'"target-features"="([^"]*)"', mir)
+        extensions = ",".join(re.findall(r"\+(?!reserve-)[\w-]+", features[1] if features else ""))
+        return self._llc(mir, file, "-x=mir", f"-mattr={extensions}", "-verify-machineinstrs", start + self._pass)
 
     @property
     def _pass(self) -> str:

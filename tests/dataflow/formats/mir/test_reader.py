@@ -50,7 +50,7 @@ def test_blocks_and_operands():
     assert f.successors == {"bb.0": ("bb.1",), "bb.1": ("bb.1", "bb.2"), "bb.2": ()}
     assert f.variables == ("x10", "%0", "%1", "%2", "%3")
     load, call, *_ = f.blocks[1].instructions
-    assert (str(load), load.line) == ("%2:gprjalr = LD %0, 8", 14)
+    assert (str(load), load.line) == ("%2:gprjalr = LD %0, 8", 13)
     # LLVM may load the target anywhere and move it, so only the call demands the narrow class.
     assert [load.signature.results[0].register_class, call.signature.args[0].register_class] == ["int", "gprjalr"]
     assert call.results == ("x10",) and {"x1", "x5", "f0"} <= call.signature.clobbers
