@@ -134,8 +134,9 @@ class Emitter:
             return
         with ExitStack() as scratches:
             register = through or scratches.enter_context(self._scratch(machine.banks[0]))
-            self._address(register, offset)
-            yield f"0({machine.spelled(register)}{index})"
+            rest = offset % (machine.largest_offset + 1)
+            self._address(register, offset - rest)
+            yield f"{rest}({machine.spelled(register)}{index})"
 
     def _address(self, register: str, offset: int) -> None:
         machine = self.machine

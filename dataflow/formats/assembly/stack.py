@@ -23,6 +23,7 @@ class Needs:
 
     cells: set[int] = field(factory=set)  # of its own memory, those that it names
     addresses: set[int] = field(factory=set)  # that it computes
+    derived: set[int] = field(factory=set)  # that it computes from those
     reach: range = range(0)  # what those addresses may lead to
     extent: range = range(0)  # all of its own memory
     outgoing: dict[Step, set[int]] = field(factory=dict)  # by call, from the stack pointer there
@@ -74,6 +75,7 @@ def find_needs(routine: Routine, machine: InstructionSet) -> Needs:
     """Before allocation."""
     needs, anchors = Needs(), (machine.stack_pointer, machine.frame_pointer)
     for step in routine.steps():
+        needs.derived.update(offset for place, offset in step.pointers.items() if place not in anchors)
         _keep_only_anchored(step, {place for place in step.pointers if place in anchors})
         if step.address is not None and step.destination.place not in anchors:
             needs.addresses.add(step.address)
@@ -134,7 +136,7 @@ def _find_outgoing(routine: Routine, machine: InstructionSet, needs: Needs, lowe
 def find_slots(routine: Routine, machine: InstructionSet, before: Routine, needs: Needs) -> None:
     """After allocation."""
     shift = _shift(routine, before, needs)
-    addresses = {address + shift if address < 0 else address for address in needs.addresses}
+    addresses = {address + shift if address < 0 else address for address in needs.addresses | needs.derived}
     for step in routine.steps():
         anchors = {
             place for place, at in step.pointers.items() if at not in addresses or place == machine.stack_pointer

@@ -69,6 +69,11 @@ VALID = {
         "subq $24, %rsp; movq %rdi, (%rsp); movq %rdi, 16(%rsp); leaq 8(%rsp), %rdi; callq g; popq %rax; "
         "addq $16, %rsp; retq",
     ),
+    "a pointer into the array": (
+        RV64,
+        "addi sp, sp, -16; mv p, sp; addi q, p, 8; sd a0, 0(q); ld a0, 8(sp); addi sp, sp, 16; ret",
+        "addi sp, sp, -32; addi t0, sp, 16; addi t0, t0, 8; sd a0, 0(t0); ld a0, 24(sp); addi sp, sp, 32; ret",
+    ),
     "32-bit slots": (
         X86,
         NARROW,

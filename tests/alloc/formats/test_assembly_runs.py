@@ -8,7 +8,8 @@ import pytest
 from alloc.audit.allocate import allocate
 from alloc.machine.load import load_machine, parse_machine
 from dataflow import formats
-from tests.support.assembly import Generated, faults, read, require_tools, run
+from dataflow.ir import Instruction, assign
+from tests.support.assembly import INPUTS, Generated, faults, read, require_tools, run
 
 MACHINES = ("x86-64", "rv64")
 METHODS = ("briggs", "irc", "linear-scan", "belady", "second-chance", "local")
@@ -72,3 +73,22 @@ def test_a_changed_allocation_that_still_passes_still_runs(tmp_path, machine):
     assert caught > 25 and passed
     results = run(machine, tmp_path, "".join(passed), [f"f{n}" for n in range(len(passed))])
     assert results == [program.expected] * len(passed)
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_exchanges_and_copies_between_slots_with_no_dead_register(tmp_path, machine):
+    """No allocator is sure to need these, so they are put in by hand, where every caller-saved register is live."""
+    require_tools(machine)
+    target = load_machine(machine)
+    given = read(tmp_path, target, ".globl f\nf: ret # reads: " + " ".join(sorted(target.caller_saved)))
+    (function,), (first, second, *_), floats = given.subjects, target.classes[0].arguments, target.classes[1].arguments
+    result = target.classes[0].results[0]
+
+    def swap(a, b):
+        return Instruction("swap", a, (b, a), more_results=(b,))
+
+    edits = [swap(first, second), assign("slot0", first), assign("slot1", "slot0"), assign(floats[0], "slot1")]
+    edits += [swap(*floats[:2]), assign("slot2", floats[1]), assign("slot3", "slot2"), assign(result, "slot3")]
+    (block,) = function.blocks
+    text = formats.unparse(given.program.replacing([function.holding([block.appending(edits)])]))
+    assert run(machine, tmp_path, text, ["f"]) == [INPUTS[1]]
