@@ -80,7 +80,7 @@ def test_exchanges_and_copies_between_slots_with_no_dead_register(tmp_path, mach
     """No allocator is sure to need these, so they are put in by hand, where every caller-saved register is live."""
     require_tools(machine)
     target = load_machine(machine)
-    given = read(tmp_path, target, ".globl f\nf: ret # reads: " + " ".join(sorted(target.caller_saved)))
+    given = read(tmp_path, target, ".globl f\nf: ret # reads: " + " ".join(sorted(target.caller_saved - {"ra"})))
     (function,), (first, second, *_), floats = given.subjects, target.classes[0].arguments, target.classes[1].arguments
     result = target.classes[0].results[0]
 
