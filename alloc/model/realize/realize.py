@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import count, islice
-from typing import NamedTuple
 
 from alloc.machine.machine import Location, Slot
 from alloc.model.code import ENTRY
 from alloc.model.cost import Weights
+from alloc.model.realize.joins import Crossing, join_slots
 from alloc.model.realize.policy import Policy
 from alloc.model.realize.registers import RegisterFile, Visit
 from alloc.model.realize.shuffle import Shuffler, Transfer
 from alloc.model.realize.slots import BlockSlots, Source
-from alloc.model.realize.stays import Stay, merge, name_slots
+from alloc.model.realize.stays import Stay, name_slots
 from alloc.model.solution import Edge, Edit, Move, Placement, Solution
 
 
@@ -21,14 +21,6 @@ def realize(policy: Policy, weights: Weights) -> Solution:
     It raises `TooFewRegistersError` only if some instruction cannot run on the machine at all.
     """
     return _Realizer(policy, weights).solution
-
-
-class _Crossing(NamedTuple):
-    """A stay at the start of a block, with one edge into that block."""
-
-    edge: Edge
-    value: int
-    stay: Stay
 
 
 class _Realizer:
@@ -42,7 +34,7 @@ class _Realizer:
         for block in self.values.order:
             at_start, at_end = self._at_start(block), self._at_end(block)
             self.slots[block] = BlockSlots(policy, self.walks[block], at_start, at_end, self.usable)
-        stored = self._join()
+        stored = join_slots(policy, weights, self.slots)
         self.names = name_slots((s for each in self.slots.values() for s in each.stays), self.homes, self.code.machine)
         self.shuffler = Shuffler(self.values, self.usable, self._spare_slot)
         self.solution = Solution(self.code, homes=self.homes)
@@ -92,33 +84,6 @@ class _Realizer:
                 todo += [(source, values.source((source, block), value)) for source in values.predecessors[block]]
         return wanted
 
-    def _join(self) -> dict[Edge, list[_Crossing]]:
-        """Merge the stays on the two sides of each edge, the busiest first. Returns those that need a store."""
-        values, crossings = self.values, []
-        for edge in self.code.edges():
-            source, target = edge
-            crossings += [_Crossing(edge, v, stay) for v, stays in self.slots[target].start.items() for stay in stays]
-            for value in self.slots[target].start:
-                self.slots[source].last_to_the_end(values.source(edge, value))
-        at_home: dict[int, Stay] = {}
-        for stay in (stay for each in self.slots.values() for stay in each.stays):
-            stay.ticks = stay.span
-            if stay.home is not None and (root := at_home.setdefault(stay.home, stay)) is not stay:
-                stay.parent, root.ticks = root, root.ticks | stay.ticks
-        crossings.sort(key=lambda c: (self.policy.stores_on(c.edge, c.value), -self.weights.edges[c.edge]))
-        stored: dict[Edge, list[_Crossing]] = {}
-        for crossing in crossings:
-            edge, value, stay = crossing
-            if (source := values.source(edge, value)) not in values.undefined:
-                offered = sorted(self.slots[edge[0]].end.get(source, ()), key=lambda each: each.root is not stay.root)
-                if not any(merge(each, stay) for each in offered):
-                    stored.setdefault(edge, []).append(crossing)
-        for number, edge in enumerate(stored):
-            leaving = (stay for value in values.live_out[edge[0]] for stay in self.slots[edge[0]].end.get(value, ()))
-            for stay in (*leaving, *(crossing.stay for crossing in stored[edge])):
-                stay.root.edges |= 1 << number
-        return stored
-
     def _spare_slot(self, number: int) -> Slot:
         taken = {*self.names.values(), *self.homes.values()}
         return next(islice((slot for slot in map(self.code.machine.slot, count()) if slot not in taken), number, None))
@@ -126,7 +91,7 @@ class _Realizer:
     def _place(self, source: Source) -> Location | None:
         return self.names[source.root] if isinstance(source, Stay) else source
 
-    def _on_edge(self, edge: Edge, stored: list[_Crossing]) -> list[Transfer]:
+    def _on_edge(self, edge: Edge, stored: list[Crossing]) -> list[Transfer]:
         values, end, stays = self.values, self.walks[edge[0]].end, self.slots[edge[0]].end
         goals: list[tuple[int, Location]] = list(self.walks[edge[1]].start.items())
         goals += [(crossing.value, self.names[crossing.stay.root]) for crossing in stored]

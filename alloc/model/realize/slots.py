@@ -59,6 +59,9 @@ class BlockSlots:
             self._run(visit)
         for value, count in at_end.items():
             self._finish(value, count)
+        for step, stores in self.stores.items():
+            for store in stores:
+                store.target.is_crowded = not self._has_room(step, store.value, while_held=True)
 
     def last_to_the_end(self, value: int) -> list[Stay]:
         for stay in (stays := self.end.get(value, [])):
@@ -158,9 +161,10 @@ class BlockSlots:
         """The last of these steps before which a register is free, or else the last of all."""
         return next((step for step in range(last, first - 1, -1) if self._has_room(step, value)), last)
 
-    def _has_room(self, step: int, value: int) -> bool:
+    def _has_room(self, step: int, value: int, while_held: bool = False) -> bool:
         visit = self.walk.visits[step - self.first]
         needed = {*visit.seating.kept, *(v for v, register in zip(visit.step.reads, visit.seating.uses) if register)}
+        needed.update([value] if while_held else ())
         busy = {r for v, r in visit.head.items() if v in needed and v not in self.values.constants}
         return any(r in self.usable and r not in busy for r in self.values.classes[value].registers)
 

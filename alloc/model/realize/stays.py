@@ -24,6 +24,7 @@ class Stay:
     first: int
     last: int
     home: int | None = None  # the variable whose slot it must be in
+    is_crowded: bool = False  # no register is free as it is stored, so no load can empty its slot just then
     ticks: int = 0
     edges: int = 0  # a bit for each edge on which it is loaded or stored
     parent: "Stay | None" = None
@@ -39,7 +40,8 @@ class Stay:
 
     @property
     def span(self) -> int:
-        return ((2 << (self.last - self.first)) - 1) << self.first
+        first = self.first - (STORE - LOAD) if self.is_crowded else self.first
+        return ((2 << (self.last - first)) - 1) << first
 
 
 def merge(first: Stay, second: Stay) -> bool:

@@ -1,7 +1,7 @@
 """HiGHS, as a source of suggestions: a point, and prices. Nothing that it says is believed unless `proof` says so."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -10,8 +10,20 @@ from alloc.oracle.split.program import Program
 from dataflow.waiting import interruptible
 
 _TOLERANCE = 1e-6
-_FAVOR = 1 / 64  # for each of the few dozen registers that a machine saves, it takes less than 1 off the bound
 _LARGEST_COST = 1e9  # larger costs are scaled down, and what branching says of them is not believed
+_OPTIONS: dict[str, object] = {
+    "output_flag": False,
+    "parallel": "off",
+    "threads": 1,
+    "mip_rel_gap": 0.0,
+    # These relaxations are nearly whole, so a few branches finish sooner than these get started.
+    "mip_detect_symmetry": False,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_allow_restart": False,
+}
 
 
 class Relaxed(NamedTuple):
@@ -30,34 +42,33 @@ class Branched(NamedTuple):
     bound: int
 
 
-def relax(program: Program, deadline: Deadline, favored: Collection[int | None] = ()) -> Relaxed:
-    """Solve it in fractions. The `favored` columns are made a little cheaper, which only breaks ties."""
-    costs: list[float] = list(program.costs)
-    for column in favored:
-        if column is not None and costs[column]:
-            costs[column] -= _FAVOR
-    solver, scale = _solved(program, costs, deadline, whole=False)
+def relax(program: Program, deadline: Deadline, nudges: Mapping[int, float] = {}) -> Relaxed:
+    """Solve it in fractions. `nudges` are small changes to the costs of columns, which break ties."""
+    solver, scale = _solved(program, nudges, deadline, whole=False)
     solution, is_done = solver.getSolution(), solver.getModelStatus().name == "kOptimal"
     duals = [dual * scale for dual in solution.row_dual] if solution.dual_valid else []
     value = solver.getInfo().objective_function_value * scale + program.offset
     return Relaxed(solution.col_value if is_done else [], duals, value - _TOLERANCE if is_done else math.inf)
 
 
-def branch(program: Program, deadline: Deadline, nodes: int | None = None) -> Branched:
+def branch(
+    program: Program, deadline: Deadline, nodes: int | None = None, nudges: Mapping[int, float] = {}
+) -> Branched:
     """Solve it in whole numbers, or stop after so many nodes."""
-    solver, scale = _solved(program, program.costs, deadline, whole=True, nodes=nodes)
+    solver, scale = _solved(program, nudges, deadline, whole=True, nodes=nodes)
     solution, bound = solver.getSolution(), solver.getInfo().mip_dual_bound
-    is_believed = scale == 1 and math.isfinite(bound) and abs(bound) <= _LARGEST_COST
+    is_believed = not nudges and scale == 1 and math.isfinite(bound) and abs(bound) <= _LARGEST_COST
     point = [round(x) for x in solution.col_value] if solution.value_valid else None
     return Branched(point, math.ceil(bound - 0.01) + program.offset if is_believed else 0)
 
 
 def _solved(
-    program: Program, costs: Sequence[float], deadline: Deadline, whole: bool, nodes: int | None = None
+    program: Program, nudges: Mapping[int, float], deadline: Deadline, whole: bool, nodes: int | None = None
 ) -> tuple[Any, float]:
     deadline.check()
     highspy: Any = import_module("highspy")  # it takes a while to load, and most functions spill nothing
 
+    costs = [cost + nudges.get(column, 0) for column, cost in enumerate(program.costs)]
     scale = max(1.0, max(map(abs, costs), default=0) / _LARGEST_COST)
     lp = highspy.HighsLp()
     lp.num_col_, lp.num_row_ = len(costs), len(program.least)
@@ -71,14 +82,8 @@ def _solved(
     if whole:
         lp.integrality_ = [highspy.HighsVarType.kInteger] * len(costs)
     solver = highspy.Highs()
-    options = {
-        "output_flag": False,
-        "time_limit": deadline.remaining,
-        "parallel": "off",
-        "threads": 1,
-        "mip_rel_gap": 0.0,
-    }
-    for name, value in (options | ({"mip_max_nodes": nodes} if nodes else {})).items():
+    options = _OPTIONS | {"time_limit": deadline.remaining} | ({"mip_max_nodes": nodes} if nodes else {})
+    for name, value in options.items():
         solver.setOptionValue(name, value)
     solver.passModel(lp)
     solver.HandleUserInterrupt = len(costs) > 2000 or whole

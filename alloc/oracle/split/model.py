@@ -17,6 +17,7 @@ from alloc.oracle.split.pressure import Pressure
 from alloc.oracle.split.program import Program, Sum, negated
 from alloc.oracle.split.reduce import count_useful_slots, reduce
 
+_NUDGE = 1 / 64
 ONE: Sum = [(1, None)]
 
 
@@ -115,6 +116,22 @@ class Model:
             ]
             program.require(available + self.slots[source] + negated(wanted))
 
+    def favoring_saved(self) -> dict[int, float]:
+        """Nudges, so that a register is saved where a spill would cost the same. They take less than 1 off a bound."""
+        columns = [column for terms in self.saved.values() for _, column in terms]
+        return {column: -_NUDGE for column in columns if column is not None and self.program.costs[column]}
+
+    def favoring_simple(self) -> dict[int, float]:
+        """Nudges against what is free here, but may not be in a program: slots held for long, and constants in them."""
+        program = self.program
+        unit = _NUDGE * 32 / (len(program.costs) + 1)
+        nudges = {n: unit for n, kind in enumerate(program.kinds) if kind == "slots"}
+        for node, terms in self.in_register.items():
+            nudges.update(
+                (column, -unit * (8 if node.is_constant else 0.25)) for _, column in terms if column is not None
+            )
+        return nudges | self.favoring_saved()
+
     def evaluate(self, terms: Sum, point: Sequence[int]) -> int:
         return sum(coefficient * (1 if column is None else point[column]) for coefficient, column in terms)
 
@@ -123,6 +140,13 @@ def reduced_model(pressure: Pressure, weights: Weights, deadline: Deadline) -> M
     network = build(pressure, weights, contested(pressure), deadline, merges_loops=True)
     count_useful_slots(network)
     reduce(network, deadline)
+    return Model(pressure, weights, network, deadline)
+
+
+def unmerged_model(pressure: Pressure, weights: Weights, deadline: Deadline) -> Model:
+    """With the same optimum, and all the ways to reach it."""
+    network = build(pressure, weights, contested(pressure), deadline)
+    count_useful_slots(network)
     return Model(pressure, weights, network, deadline)
 
 

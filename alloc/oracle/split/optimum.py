@@ -3,7 +3,7 @@
 It solves ever stronger models, and stops as soon as the plan of one costs no more than the bound of any.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
@@ -16,8 +16,9 @@ from alloc.model.realize.realize import realize
 from alloc.model.solution import Solution
 from alloc.model.values.values import Values
 from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
+from alloc.oracle.split.cuts import add_cuts
 from alloc.oracle.split.highs import branch, relax
-from alloc.oracle.split.model import Model, reduced_model
+from alloc.oracle.split.model import Model, reduced_model, unmerged_model
 from alloc.oracle.split.plan import Plan
 from alloc.oracle.split.pressure import Pressure
 from alloc.oracle.split.program import Program
@@ -31,6 +32,7 @@ REFINED = "prices of the finer model, checked in exact arithmetic"
 BRANCHING = "HiGHS's branching, in floating point"
 
 _FINE_COLUMNS = 40_000  # in all the rounds of the finer model together
+_FINE_ROUNDS = 25
 _FINE_BRANCHES = 200  # in one round
 
 Rival = Callable[[], Solution | None]
@@ -100,7 +102,7 @@ class _Search:
 
     def _offer(self, solution: Solution) -> None:
         cost = Tally.of(charges(solution), self.weights).cost
-        if self.best is None or cost < self.best[0]:
+        if self.best is None or cost <= self.best[0]:
             self.best = cost, solution
 
     def _prove(self, proof: str, bound: int) -> None:
@@ -127,7 +129,7 @@ class _Search:
         for limits in dict.fromkeys([tightest, pressure]):
             model = reduced_model(limits, self.weights, self.deadline)
             program = model.program
-            relaxed = relax(program, self.deadline, favored=[column for s in model.saved.values() for _, column in s])
+            relaxed = relax(program, self.deadline, model.favoring_saved())
             prices, bound = program.best_prices(relaxed.duals, relaxed.value)
             if proves and bound >= self.evidence.bound:
                 self.evidence = Evidence(bound, prices, limits is pressure, self._worth(model, prices))
@@ -139,8 +141,18 @@ class _Search:
                 return
             if all(model.evaluate(model.saved[each], point) >= count for each, count in limits.assumed.items()):
                 if plans:
-                    self._offer(realize(Plan(model, point), self.weights))
+                    self._follow(model, point)
                 return
+
+    def _follow(self, model: Model, point: Sequence[int]) -> None:
+        """If the plan costs more than the model thought, another of the same cost may not."""
+        self._offer(realize(Plan(model, point), self.weights))
+        if not self.is_done or 0 in self.weights.edges.values():
+            model = unmerged_model(model.pressure, self.weights, self.deadline)
+            nudges = model.favoring_simple()
+            other = relax(model.program, self.deadline, nudges).whole
+            if other := other or branch(model.program, self.deadline, _FINE_BRANCHES, nudges).point:
+                self._offer(realize(Plan(model, other), self.weights))
 
     def _solve_finely(self, pressure: Pressure, proves: bool) -> None:
         values, budget = self.values, _FINE_COLUMNS
@@ -149,7 +161,7 @@ class _Search:
         assert self.best
         model = FineModel(pressure, self.weights, ceiling := self.best[0], self.deadline)
         program = model.program
-        while not self.is_done and (budget := budget - len(program.costs)) >= 0:
+        for _ in range(min(_FINE_ROUNDS, budget // len(program.costs))):
             relaxed = relax(program, self.deadline)
             self._prove(REFINED, min(ceiling, program.best_prices(relaxed.duals, relaxed.value)[1]) if proves else 0)
             if self.is_done:
@@ -161,7 +173,7 @@ class _Search:
                 return
             plan = Plan(model, point)
             self._offer(realize(plan, self.weights))
-            if not model.cut(plan, point):
+            if self.is_done or not add_cuts(model, plan, point):
                 return
 
     def _worth(self, model: Model, prices: Prices) -> dict[int, Fraction]:

@@ -1,28 +1,16 @@
 """A finer model, for the few functions whose bound no plan of the first can meet.
 
 The first model counts slots without naming them, and takes a copy between slots to need no register. Here every step
-has nodes of its own, and both are put right. Names come in as cuts, only where a point needs them:
-
-    L:  t = a; a = b; b = t; ...; goto L
-
-With a and b in one slot each and no store in the loop, a's slot is b's after one trip, though both are live at L. So
-on that path there is a store, or some value has a second slot, or one has none.
+has nodes of its own, and the second is put right. The first is left to `cuts`, which adds rows as they are needed.
 """
-
-from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from alloc.model.cost import Weights
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.build import build
-from alloc.oracle.split.model import ONE, Model
+from alloc.oracle.split.model import Model
 from alloc.oracle.split.network import Arc, Node
-from alloc.oracle.split.plan import Plan
 from alloc.oracle.split.pressure import Pressure
 from alloc.oracle.split.program import Sum, negated
-
-Vertex = Node | int  # a number is the home of that variable
 
 
 class FineModel(Model):
@@ -34,6 +22,7 @@ class FineModel(Model):
             node.most = None
         self.ceiling = ceiling
         self.has_slot: dict[Node, Sum] = {}
+        self.carried: dict[Arc, Sum] = {}  # whether the value keeps a register all through the edits
         super().__init__(pressure, weights, network, deadline)
         for arcs in deadline.watching([*network.before.values(), *network.on_edge.values()]):
             self._leave_a_register(arcs)
@@ -80,68 +69,8 @@ class FineModel(Model):
                         program.require([(1, scratch), *self.has_slot[arc.source], *negated(self.has_slot[target])])
                     continue
                 program.require([(1, scratch), *negated(self.loads[arc])])
-                taken.append((1, program.column("carried", 1)))
+                self.carried[arc] = [(1, program.column("carried", 1))]
+                taken += self.carried[arc]
                 for target in arc.targets:
-                    program.require(taken[-1:] + self.loads[arc] + negated(self.in_register[target]))
+                    program.require(self.carried[arc] + self.loads[arc] + negated(self.in_register[target]))
             program.require(self.saved[each] + negated(taken), -free)
-
-    def cut(self, plan: Plan, point: Sequence[int]) -> int:
-        """Add a row against each path that makes one slot hold two values at once. Returns how many."""
-        joined: dict[Vertex, dict[Vertex, Arc | None]] = {}
-        for arc, stores in self.stores.items():
-            if plan.slots[arc.source] and self.evaluate(self.slots[arc.source], point) == 1:
-                for target in arc.targets if not self.evaluate(stores, point) else ():
-                    if plan.slots[target]:
-                        joined.setdefault(arc.source, {})[target] = joined.setdefault(target, {})[arc.source] = arc
-        for variable, node in self.network.at_home:
-            if self.evaluate(self.slots[node], point) == 1:
-                joined.setdefault(variable, {})[node] = joined.setdefault(node, {})[variable] = None
-        paths = list(_clashes(joined, [*self.network.moments, sorted({v for v, _ in self.network.at_home})]))
-        for path in paths:
-            self.program.require(list(self._ways_out(path, [joined[a][b] for a, b in pairwise(path)])), 1)
-        return len(paths)
-
-    def _ways_out(self, path: list[Vertex], arcs: list[Arc | None]) -> Iterator[tuple[int, int | None]]:
-        """Follow a slot back from each latest node of the path. Where two meet, a single slot makes them one."""
-        for arc in arcs:
-            yield from self.stores[arc] if arc else ()
-        for position, node in enumerate(path):
-            if isinstance(node, Node):
-                beside = arcs[max(position - 1, 0) : position + 1]
-                from_later = [arc for arc in beside if arc is None or arc.source is node]
-                if not from_later:
-                    yield from ONE + negated(self.has_slot[node])
-                elif len(from_later) == 2:
-                    yield from self.slots[node] + negated(self.has_slot[node])
-
-
-def _clashes(
-    joined: dict[Vertex, dict[Vertex, Arc | None]], moments: Sequence[Sequence[Vertex]]
-) -> Iterator[list[Vertex]]:
-    """For each pair of values that one web has at one moment, a shortest path between them."""
-    web: dict[Vertex, Vertex] = {}
-    for vertex in joined:
-        if vertex not in web:
-            web.update(dict.fromkeys(_search(joined, vertex), vertex))
-    reported = set()
-    for moment in moments:
-        first: dict[Vertex, Vertex] = {}
-        for vertex in (vertex for vertex in moment if vertex in web):
-            other = first.setdefault(web[vertex], vertex)
-            pair = tuple(each.value if isinstance(each, Node) else ~each for each in (other, vertex))
-            if other != vertex and pair not in reported:
-                reported.add(pair)
-                came_from, path = _search(joined, other), [vertex]
-                while path[-1] != other:
-                    path.append(came_from[path[-1]])
-                yield path
-
-
-def _search(joined: dict[Vertex, dict[Vertex, Arc | None]], start: Vertex) -> dict[Vertex, Vertex]:
-    came_from, queue = {start: start}, deque([start])
-    while queue:
-        for neighbor in joined[vertex := queue.popleft()]:
-            if neighbor not in came_from:
-                came_from[neighbor] = vertex
-                queue.append(neighbor)
-    return came_from
