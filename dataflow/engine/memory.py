@@ -12,7 +12,7 @@ The first is the moment at which the callee acts on memory. `step.uses` is all t
 
 from attrs import evolve
 
-from dataflow.ir import Address, Function, Instruction
+from dataflow.ir import Address, Expr, Function, Instruction, Opcode
 from dataflow.ir.operands import variables, walk
 
 
@@ -43,6 +43,10 @@ def named(step: Instruction) -> tuple[str, ...]:
     return tuple(dict.fromkeys(leaf for leaf in leaves if isinstance(leaf, str)))
 
 
+def _opcodes(instruction: Instruction) -> list[Opcode]:
+    return [instruction.opcode, *(node.opcode for node in walk(instruction.args) if isinstance(node, Expr))]
+
+
 class Memory:
     """The plainest model: a pointer or a callee may reach any variable that lives in memory.
 
@@ -53,11 +57,11 @@ class Memory:
         self.function = function
 
     def may_read(self, instruction: Instruction) -> tuple[str, ...]:
-        reading = any(operation.opcode.reads_memory for operation in instruction.operations())
+        reading = any(row.reads_memory for row in _opcodes(instruction))
         return self.function.addressed if reading else ()
 
     def may_write(self, instruction: Instruction) -> tuple[str, ...]:
-        if any(operation.opcode.writes_memory for operation in instruction.operations()):
+        if any(row.writes_memory for row in _opcodes(instruction)):
             return self.function.addressed
         return tuple(name for name in self.function.volatile if name in instruction.uses)
 

@@ -84,6 +84,8 @@ class ComposedKey(AnswerKey):
             case MapOf(key, value):
                 return shape.clean({self._element(key, k): self._parsed(value, v) for k, v in self._entries(text)})
             case Product(()):
+                if text.lower() not in ("reached", "reachable"):
+                    raise _Unreadable(f"cannot tell what {text[:40]!r} says; write reached or unreachable")
                 return ()
             case Product(parts, names) if names and not text.startswith("("):
                 given = dict(self._entries(text))
@@ -98,9 +100,9 @@ class ComposedKey(AnswerKey):
                 return {"any": ANY, "unset": UNSET}.get(text.lower()) or self._element(element, text)
         assert isinstance(type, Values)
         reader = TypedValues((), type.domain)
-        if (value := reader.element("".join(text.split()).replace(",", ", "))) is None:
+        if (spelled := reader.element("".join(text.split()).replace(",", ", "))) is None:
             raise _Unreadable(reader.complaint(text) or f"cannot tell which value {text[:40]!r} is")
-        return value
+        return spelled
 
     def _entries(self, text: str) -> Iterator[tuple[str, str]]:
         for entry in _listed(text):

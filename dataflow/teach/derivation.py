@@ -99,7 +99,7 @@ class Deriver:
         given = self._shown([move.atom])
         if move.kind == "meet":
             return f"{self._shown(move.support)} meet in {given}"
-        sources = [atom for atom in move.support if self.atoms.visible(atom)]
+        sources = [atom for atom in move.support if self.atoms.visible(atom) and not move.passes]
         if not self.atoms.visible(move.atom):
             return "gives a value that the statement goes on to use"
         if move.atom.kind == "absent":

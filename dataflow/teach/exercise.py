@@ -13,6 +13,7 @@ from dataflow.spec.compile.solve import AnyAnalysis, bind
 from dataflow.spec.language.load import load_spec
 from dataflow.spec.language.pattern_spec import PatternSpec
 from dataflow.spec.language.set_terms import SetSpec
+from dataflow.spec.language.types import Product
 from dataflow.teach.exercise_programs import LANGUAGES
 from dataflow.teach.pattern_programs import with_patterns
 from dataflow.teach.sheet import write_sheet
@@ -86,6 +87,7 @@ def exercise(
     if isinstance(analysis, (str, os.PathLike)):
         analysis = load_spec(analysis)
     parameters = isinstance(analysis, SetSpec) and any(t.op == "params" for t in analysis.boundary.walk())
+    fewest = 2 if isinstance(analysis, PatternSpec) and analysis.state == Product(()) else 3  # distinct facts
     rng, seen = random.Random(seed), set()
     for _ in range(TRIES):
         program = LANGUAGES[language].make(rng, blocks, parameters)
@@ -96,7 +98,7 @@ def exercise(
             run = Steps(system, order)
         except ConvergenceError:
             continue
-        if len({system.text(fact) for fact in run.solution.incoming + run.solution.outgoing}) < 3:
+        if len({system.text(fact) for fact in run.solution.incoming + run.solution.outgoing}) < fewest:
             continue  # the same answer nearly everywhere teaches nothing
         if run.passes == passes:
             return Exercise(seed, program, run, language)

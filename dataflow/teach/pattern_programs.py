@@ -11,9 +11,8 @@ _SHARE = 0.8  # of the assignments; the rest stay as they are
 
 
 def with_patterns(program: str, spec: PatternSpec, rng: random.Random) -> str:
-    patterns = [
-        rule.pattern for rule in spec.transfers if rule.pattern.op not in ("any", "br", "ret", "undef", "unknown")
-    ]
+    telling = (rule.pattern for rule in spec.transfers if rule.result.op != "slot")  # the others leave `s` as it is
+    patterns = [pattern for pattern in telling if pattern.op not in ("any", "br", "ret", "unknown")]
     names = sorted({found[2] for found in _ASSIGNMENT.finditer(program)})[:4]
     if not patterns:
         return program
@@ -25,6 +24,6 @@ def with_patterns(program: str, spec: PatternSpec, rng: random.Random) -> str:
         (pattern,) = rng.choices(patterns, [1 / rank for rank in range(1, len(patterns) + 1)])
         chosen: dict[str, str] = {}
         statements = examples(pattern, lambda name: chosen.setdefault(name, rng.choice(names)), rng.randint(0, 3))
-        return f"{assignment[1]}{rng.choice(statements)}{assignment[3]}"
+        return f"{assignment[1]}{statements[-1] if pattern.op == 'call' else rng.choice(statements)}{assignment[3]}"
 
     return _ASSIGNMENT.sub(replaced, program)

@@ -12,6 +12,8 @@ from typing import NoReturn
 from attrs import frozen
 
 from dataflow.errors import InputError
+from dataflow.spec.compile.bound_patterns import BoundPatterns
+from dataflow.spec.language.types import Product, SetOf
 from dataflow.teach.homework import sheet_lines
 from dataflow.teach.questions import questions
 from dataflow.teach.sheet_tables import Header, read_header
@@ -44,12 +46,19 @@ class Sheet:
     skipped: list[int]  # the lines among the answers that hold none
 
 
+def _how_to_write(system: System) -> str:
+    state = system.analysis.spec.state if isinstance(system.analysis, BoundPatterns) else None
+    if system.sets or isinstance(state, SetOf):
+        return "Write a set as {a, b}, and the empty set as {}."
+    if state is None:
+        return "Write values as {x: 1, y: any}, and leave out what is unset."
+    if state == Product(()):
+        return "Write reached or unreachable."
+    return f"A fact is a {state}. Write a set as {{a, b}}, and keys or named parts as {{p: {{a}}, q: {{b}}}}."
+
+
 def write_sheet(system: System, fact: Callable[[int, str], str] = lambda node, side: "") -> str:
-    how = (
-        "Write a set as {a, b}, and the empty set as {}."
-        if system.sets
-        else "Write values as {x: 1, y: any}, and leave out what is unset."
-    )
+    how = _how_to_write(system)
     head = [f"# {system.title}: give the fixpoint.", f"# {how} A blank is no answer.", "Name:"]
     body = [
         line.rstrip()

@@ -41,6 +41,7 @@ class BoundPatterns(Bound[Any]):
         )
         self._minds_memory = {rule for rule in spec.transfers if _minds_memory(rule)}
         self._effects = cache(lambda segment: [self.effects(step) for step in scope.steps[segment]])
+        self.effects_of = cache(self._effects_of)
         self._on_edge = cache(self._edge_effects)
         start = self.state.top
         if spec.boundary:
@@ -62,7 +63,7 @@ class BoundPatterns(Bound[Any]):
                 return rule, self.effect(rule, operation, names)
         return None
 
-    def effects_of(self, operation: Operation) -> list[Effect]:
+    def _effects_of(self, operation: Operation) -> list[Effect]:
         """In the direction of flow. A write that the rule does not speak of counts as `x = ?`."""
         rule, effect = self.matching(operation) or (None, None)
         found = [effect] if effect else []

@@ -7,7 +7,7 @@ One step may be several of them. A literal or a nested operand goes through a te
 So a spec needs no rule for nesting, and `s[y]` has a meaning for every `y` that a pattern binds.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from attrs import define, field
@@ -45,10 +45,12 @@ class Operation:
     constant: Const | None = None  # of `const`
     addresses: tuple[int, ...] = ()  # the positions of the operands that are `&x`, and so are not read
     site: str = ""
-    words: dict[str, Any] | None = None  # a cache for the rule compiler
+    words: dict[str, Any] = field(factory=dict)  # a cache for the rule compiler
 
     @property
-    def reads(self) -> list[str]:
+    def reads(self) -> Sequence[str]:
+        if not self.addresses:
+            return self.args
         return [name for position, name in enumerate(self.args) if position not in self.addresses]
 
 
@@ -153,6 +155,8 @@ def bindings(pattern: Pattern, operation: Operation, in_test: bool = False) -> l
     """The value of each of the pattern's names, in order, or None. The opcode is known to fit."""
     if pattern.dest is not None and operation.dest is None:
         return None
+    if pattern.op == "any":
+        return [] if pattern.dest in (None, "_") else [operation.dest]
     found: dict[str, Any] = {pattern.dest or "_": operation.dest}
     for slot, position in _paired(pattern, operation):
         value = None if position is None else _bound(slot, operation, position, in_test)

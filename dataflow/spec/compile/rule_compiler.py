@@ -114,7 +114,7 @@ class RuleCompiler:
                 value = cache(lambda: self._fixed(term))
                 return lambda _: value()
             case "step", _:
-                return lambda slots: _word(scope, detail, slots[OPERATION])
+                return _word(scope, detail)
             case (("before" | "after"), _):
                 return lambda slots: scope.needed(detail, slots[OPERATION])[term.op == "after"]
             case "let", [formula]:
@@ -196,12 +196,14 @@ def _applied(function: Callable[..., Any], parts: list[Closure]) -> Closure:
     return lambda slots: function(*[part(slots) for part in parts])
 
 
-def _word(scope: Scope, word: str, operation: Operation) -> Any:
-    if operation.words is None:
-        operation.words = {}
-    if word not in operation.words:
-        operation.words[word] = scope.step_word(word, operation)
-    return operation.words[word]
+def _word(scope: Scope, word: str) -> Closure:
+    def value(slots: Slots) -> Any:
+        known = slots[OPERATION].words
+        if word not in known:
+            known[word] = scope.step_word(word, slots[OPERATION])
+        return known[word]
+
+    return value
 
 
 def _remembered(slots: Slots, slot: int, formula: Closure) -> Any:

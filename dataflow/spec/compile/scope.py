@@ -70,6 +70,8 @@ class Scope:
         match word:
             case "reads":
                 return frozenset(operation.reads)
+            case "addresses":
+                return frozenset(operation.args[position] for position in operation.addresses)
             case "operands":
                 return frozenset(operation.args)
             case "defs":

@@ -165,10 +165,12 @@ class Watcher:
         """The first statement of each stretch that no run reaches, and the path to the branch that passes it by."""
         function, cfg = self.flow.function, self.flow.cfg
         reached = {name for name, fact in zip(cfg.names, self.view.result.ins) if fact is not None}
-        alive = {i.span for block in function.blocks if block.name in reached for i in block.instructions if i.span}
+        running = (i for block in function.blocks if block.name in reached for i in block.instructions)
+        alive = {(i.span.line, i.span.text) for i in running if i.span}  # a statement is reached if any part of it is
         covered = set(reached)
         for block in function.blocks:
-            first = next((i for i in block.instructions if _is_code(i) and i.span not in alive), None)
+            code = filter(_is_code, block.instructions)
+            first = next((i for i in code if not i.span or (i.span.line, i.span.text) not in alive), None)
             if block.name in covered or not first:
                 continue
             todo = [block.name]

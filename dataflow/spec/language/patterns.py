@@ -137,7 +137,7 @@ class _Reader:
             return Pattern(self.text, "br", None, (self.slot(),))
         for word, op in ("return", "ret"), ("print", "print"):
             if self.take(word):
-                return Pattern(self.text, op, None, *self.listed(""))
+                return Pattern(self.text, op, None, *self.listed("")) if self.peek() else Pattern(self.text, op)
         if self.peek(1) in ("=", ":="):
             dest = self.name()
             self.at += 1

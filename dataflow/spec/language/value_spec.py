@@ -75,7 +75,10 @@ def check_value_spec(source: Source) -> ValueSpec:
             source.fail(key, "`values` replaces `facts` and `meet`; give one or the other")
     data = source.table("", source.data, (*KEYS, *SHARED_KEYS))
     if source.choice("direction", ("forward", "backward")) != "forward":
-        source.fail("direction", "a value spec runs forward: its rules give a result from the operands")
+        source.fail(
+            "direction",
+            "a value spec runs forward; a spec with a `state` and [transfer] can go either way",
+        )
     values = source.choice("values", ("finite", "constants", "intervals"))
     for table in ("lattice", "rules", "assume"):
         for key in source.table(table, data.get(table, {})):

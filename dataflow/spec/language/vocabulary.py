@@ -14,7 +14,7 @@ from dataflow.spec.language.types import SetOf, Sort, Type, Values
 _VARIABLES = SetOf(types.VARIABLES)
 # These vary from one operation to the next.
 STEP_WORDS: dict[str, Type] = {
-    **dict.fromkeys(("reads", "defs", "may_read", "may_write", "uses", "operands"), _VARIABLES),
+    **dict.fromkeys(("reads", "defs", "may_read", "may_write", "uses", "addresses", "operands"), _VARIABLES),
     "here": types.STATEMENTS,
     "site": types.SITES,
     "op": types.TEXT,

@@ -37,7 +37,8 @@ def test_every_builtin_passes(name):
     check = check_spec(name)
     assert check.verdict == "proved" and check.findings
     values = name in ("sign", "parity", "constants", "intervals")
-    assert check.verdict_on("distributive") == ("refuted" if values else "proved")
+    pointers = name in ("points_to", "use_after_free", "null_dereference", "division_by_zero")
+    assert check.verdict_on("distributive") == ("refuted" if values or pointers else "proved")
 
 
 def test_non_monotone_spec_is_refuted_on_a_real_instruction(save):

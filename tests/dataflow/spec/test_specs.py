@@ -191,7 +191,7 @@ DOUBLING = "[let]\nx0 = 'uses'\n" + "".join(f"x{n + 1} = 'x{n} | x{n}'\n" for n 
         (SETS + 'gen = "all_successors(incoming)"', "may not appear in the argument"),
         (SETS + 'gen = "liveness.before"', "not listed in `needs`"),
         (SETS + 'needs = ["../other"]', "not paths"),
-        (SETS + 'needs = ["sign"]', "only set specs can be needed"),
+        (SETS + 'needs = ["sign"]\ngen = "sign.before"', "not sets that gen and kill can read"),
         (SETS + "gen = \"__import__('os').getcwd()\"", "not part of the language"),
         (SETS + 'gen = "uses.__class__"', "not listed in `needs`"),
         (SETS + f'gen = "{"not " * 100}uses"', "nested too deeply"),

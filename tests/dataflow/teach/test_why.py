@@ -155,8 +155,6 @@ def test_the_command_uses_the_readers_own_numbers():
     [
         ("liveness", "u4", "B2", "unknown variable 'u4'"),
         ("liveness", "i", "IN[B9]", "unknown block or statement 'B9'"),
-        ("strong_liveness", "i", "B2", "depends on `incoming`"),
-        ("constants", "i", "B2", "not a set spec"),
     ],
 )
 def test_refusals(spec, fact, at, cause):

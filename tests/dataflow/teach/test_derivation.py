@@ -1,0 +1,92 @@
+"""`why` and marking for the specs that have no fixed GEN and KILL."""
+
+import pytest
+from hypothesis import given
+
+import dataflow
+from dataflow.teach import strategies
+from dataflow.teach.derivation import Deriver
+from dataflow.teach.system import System
+from tests.support.commands import report
+from tests.support.properties import examples
+
+VALUES = "A: a = 1; B: b = a + 1; C: if c goto E; D: y = 1; goto F; E: y = 2; F: z = y + b; G: print z"
+POINTERS = "A: p = &a; B: q = &b; C: r = &p; D: *r = q; E: s = *r; F: p = &d; G: print s"
+
+
+def main(text):
+    return dataflow.parse(text)["main"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "program", "fact", "holds", "words"),
+    [
+        ("constants", VALUES, "b", True, "b is 2 before G: statement A gives a: 1; B gives b: 2, from a: 1."),
+        ("constants", VALUES, "b = 3", False, "b is 2, not 3, before G"),
+        ("constants", VALUES, "z", True, "where y: 1 from statement D and y: 2 from E arrive"),
+        ("sign", VALUES, "z: pos", True, "gives z: pos, from b: pos and y: pos"),
+        ("constants", VALUES, "c", True, "the entry gives c: any"),
+        ("taint", "A: t = input(); B: u = t + 1; G: print u", "u", True, "A gives t; B gives u, from t."),
+        ("taint", "A: t = input(); B: t = sanitize(t); G: print t", "t", False, "it is removed at B"),
+        ("strong_liveness", "G: x = y; B: print x", "y", True, "B gives x; statement G gives y, from x."),
+        ("points_to", POINTERS, "s -> b", True, "B gives q: b; D gives p: b, from q: b and r: p; E gives s: b"),
+        (
+            "points_to",
+            POINTERS,
+            "a in p",
+            False,
+            "a is not in the set of p before G: on every path to here, it is removed at F",
+        ),
+        ("locks", "A: lock(&m); G: unlock(&m)", "m", True, "m is in locks before G"),
+        ("uninitialized", "if c goto G; x = 1; G: print x", "unwritten: x", True, "the entry gives unwritten: x"),
+        ("intervals", "x = 1; if x > 1 goto G; return; G: print x", "x", False, "no run arrives there"),
+    ],
+)
+def test_why(spec, program, fact, holds, words):
+    answer = dataflow.why(spec, main(program), fact, "before G", per="instruction")
+    assert answer.holds == holds and words in str(answer)
+
+
+def test_why_for_an_analysis_in_python():
+    written = dataflow.Analysis(dataflow.powerset(), lambda i, fact: fact | set(i.results))
+    assert [s.name for s in dataflow.why(written, main(VALUES), "b", "before D").path] == ["B", "C"]
+
+
+def test_why_in_json(save):
+    (found,) = report("dataflow", "why", "points_to", save("p.tac", POINTERS), "s: b", "--at", "G")
+    assert found["holds"] and [step["name"] for step in found["path"]] == list("BCDEF")
+
+
+@examples(15)
+@given(strategies.functions(stops=False))
+def test_tracing_agrees_with_the_path_search_of_a_separable_spec(function):
+    for name in "liveness", "definite_assignment":
+        system = System(dataflow.solve(name, function).analysis, "instruction")
+        deriver = Deriver(system)
+        for node in system.nodes[:4]:
+            for variable in function.params:
+                searched = dataflow.why(name, function, variable, f"before {node.name}", per="instruction")
+                traced = deriver.explain(variable, node, "IN")
+                assert (traced.holds, traced.witnessed) == (searched.holds, searched.witnessed)
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict", "words"),
+    [
+        ("{p: {a, b}}", "correct", ""),
+        ("p → {b a}", "correct", ""),
+        ("{p = {a, b}, q: ∅}", "correct", ""),
+        ("{p: {a}}", "slip", "lacks p: b"),
+        ("{p: {a, b, zz}}", "slip", "should not hold p: zz"),
+        ("{a, b}", "unreadable", "write each key with its value"),
+    ],
+)
+def test_marking_a_map_of_sets(last, verdict, words):
+    function = main("A: p = &a; if c goto C; B: p = &b; C: print p")
+    sheet = "IN[A] = {}\nOUT[A] = {p: {a}}\nIN[B] = {p: {a}}\nOUT[B] = {p: {b}}\nIN[C] = {p: {a, b}}\nOUT[C] = " + last
+    try:
+        grade = dataflow.grade("points_to", function, sheet)
+    except dataflow.InputError as error:
+        assert verdict == "unreadable" and words in str(error)
+    else:
+        assert grade.verdict == verdict and words in " ".join(grade.feedback)
