@@ -6,8 +6,8 @@ from typing import TypeAlias
 from attrs import frozen
 
 from alloc.audit.allocate import checked, run_method
+from alloc.audit.pricing import blocks_behind
 from alloc.audit.theirs import Foreign
-from alloc.check.pricing import blocks_behind
 from alloc.machine.machine import Cost, TooFewRegistersError, plain
 from alloc.model.allocation import Allocation, solution_of
 from alloc.model.code import ENTRY

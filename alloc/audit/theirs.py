@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 from attrs import field, frozen
 
 from alloc.audit.allocate import faults_of
+from alloc.audit.pricing import Bill, bill, liberties
 from alloc.check.assignment import check_function, check_graph, in_registers, sharing
 from alloc.check.fault import Fault, Patience
 from alloc.check.needed import Needed
-from alloc.check.pricing import Bill, bill, liberties
 from alloc.check.rewritten import Reading, check_rewritten
 from alloc.formats.assignments import Places
 from alloc.formats.places import one_spelling

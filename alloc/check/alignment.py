@@ -77,7 +77,7 @@ class Alignment:
         self._named: dict[tuple[Cursor | None, str], str] = {}
         self._waiting: list[tuple[Piece, Cursor | None]] = []
         self._idle: dict[str, Piece] = {}  # those that have no twin and jump on, while the original has work to do
-        self._lead_to(self._piece(None), original.blocks[0].name, places.function.blocks[0].name)
+        self._way_to(original.blocks[0].name, places.function.blocks[0].name)
         for piece, cursor in self._waiting:
             self._walk(piece, cursor)
         self._refuse_idle_loops()
@@ -92,9 +92,15 @@ class Alignment:
             self._named[cursor, block] = piece.name
         return self._named[cursor, block]
 
-    def _lead_to(self, piece: Piece, old_block: str, new_block: str) -> None:
-        cursor = self._advance(Cursor(old_block, 0), piece.rows)
-        piece.rows.append(Row(Instruction("jmp", targets=(self._piece_for(cursor, new_block),))))
+    def _way_to(self, old_block: str, new_block: str) -> str:
+        """The piece to jump to. It is one of its own if the original's block opens with copies or constants."""
+        rows: list[Row] = []
+        cursor = self._advance(Cursor(old_block, 0), rows)
+        if not rows:
+            return self._piece_for(cursor, new_block)
+        way = self._piece(None)
+        way.rows = [*rows, Row(Instruction("jmp", targets=(self._piece_for(cursor, new_block),)))]
+        return way.name
 
     def _comes_and_goes(self, i: Instruction) -> bool:
         if i.op == "nop" or i.copied is not None or (i.op == "jmp" and len(set(i.targets)) == 1 and not i.uses):
@@ -209,9 +215,8 @@ class Alignment:
             return twin
         ways = {}
         for old_target, new_target in dict.fromkeys(zip(old.targets, new.targets)):
-            self._lead_to(way := self._piece(None), old_target, new_target)
-            ways[old_target, new_target] = way.name
-            piece.branches.append(((old_block, old_target), way.name))
+            way = ways[old_target, new_target] = self._way_to(old_target, new_target)
+            piece.branches.append(((old_block, old_target), way))
         return twin._replace(
             instruction=evolve(old, targets=tuple(map(ways.__getitem__, zip(old.targets, new.targets))))
         )

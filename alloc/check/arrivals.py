@@ -30,20 +30,19 @@ def addresses_met(trace: Trace) -> Iterator[tuple[str, str]]:
 
 def arrival_places(trace: Trace, known: Mapping[int, Location]) -> _Arrivals:
     """For the variables that are read before they are written, beside those whose places are known."""
-    if all(variable in known for _, variable in trace.on_entry):
+    if all(variable in known for _, variable in trace.on_entry if isinstance(variable, int)):
         return dict(known)
     rests_on: dict[Point, list[Claim]] = {}
     for claim in trace.on_entry:
         for point in trace.resting_on([(0, claim)]):
             rests_on.setdefault(point, []).append(claim)
-    refuted = trace.resting_on(trace.refuted)
 
     def at_entry(reads: Iterable[Read]) -> Iterator[Claim | None]:
         """None for a read that no arrival can make right."""
         for read in reads:
             if not isinstance(read.claim, bool):
                 yield from rests_on.get((read.stretch, read.claim), ())
-            if read.claim is False or (read.stretch, read.claim) in refuted:
+            if read.claim is False or (read.stretch, read.claim) in trace.false:
                 yield None
 
     def guesses(reads: Iterable[Read]) -> _Arrivals:

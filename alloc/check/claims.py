@@ -11,13 +11,13 @@ variable, and a write settles it. Read this from the bottom:
                   r1 = s0      s0 holds y?
     print y       from r1      r1 holds y?
 
-A read is right unless some path refutes its claim. Each claim is followed through each stretch once.
+A read is right unless some path refutes its claim. The search for such a path is breadth first and stops at the
+first, since a false claim may breed many more. If it finds none, all that it passed is sound, and not searched again.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from heapq import heappop, heappush
 from typing import NamedTuple, TypeAlias
 
 from alloc.check.fault import Patience
@@ -50,15 +50,18 @@ class Trace:
         self.stretches, self.constants = Stretches(solution), Constants()
         self.reads: list[Ways] = []
         self.clashes: list[tuple[Constant, Constant]] = []  # each that was found, with the one that was wanted
-        self.refuted: dict[Point, int] = {}  # each with the stretch before it that refutes it
+        self.false: dict[Point, Point | None] = {}  # each with the next on the way to where it is refuted
+        self.refuter: dict[Point, int] = {}  # for the last on such a way: the stretch before it that refutes it
         self._ends = [self._run(stretch, orders) for stretch in range(len(self.stretches.steps))]
-        self._at_start: list[dict[Claim, None]] = [{} for _ in self._ends]
-        self._follow()
+        self._sound: list[dict[Claim, None]] = [{} for _ in self._ends]  # true, if those on entry are
+        for read in (read for ways in self.reads for way in ways for read in way):
+            if not isinstance(read.claim, bool):
+                self._search(read.stretch, read.claim)
 
     @property
     def on_entry(self) -> Iterable[Claim]:
         """What must be true as the function starts."""
-        return self._at_start[0]
+        return self._sound[0]
 
     def _run(self, stretch: int, orders: Orders) -> State:
         solution, state = self.solution, State(self.solution, self.constants)
@@ -107,41 +110,36 @@ class Trace:
             return self._claim(*self.values_before(stretch, claim))
         return claim
 
-    def _follow(self) -> None:
-        """Later stretches go first, so that claims travel together."""
-        graph = self.stretches.graph
-        rank = {stretch: n for n, stretch in enumerate(graph.postorder)}
-        waiting: dict[int, list[Claim]] = {}
-        queue: list[int] = []
+    def _search(self, stretch: int, claim: Claim) -> None:
+        if claim in self._sound[stretch] or (stretch, claim) in self.false:
+            return
+        predecessors = self.stretches.graph.predecessors
+        came_from: dict[Point, Point | None] = {(stretch, claim): None}
+        queue = list(came_from)
+        for point in queue:
+            stretch, claim = point
+            self.patience.spend(1)
+            for source in predecessors[stretch]:
+                earlier = self._before(source, claim)
+                if earlier is False:
+                    self.refuter[point] = source
+                    return self._refute(point, None, came_from)
+                if earlier is not True and earlier not in self._sound[source]:
+                    if (step := (source, earlier)) in self.false:
+                        return self._refute(point, step, came_from)
+                    if step not in came_from:
+                        came_from[step] = point
+                        queue.append(step)
+        for stretch, claim in queue:
+            self._sound[stretch][claim] = None
 
-        def add(stretch: int, claim: Claim) -> None:
-            self._at_start[stretch][claim] = None
-            if stretch not in waiting:
-                waiting[stretch] = []
-                heappush(queue, rank[stretch])
-            waiting[stretch].append(claim)
-
-        for read in self.all_reads():
-            if not isinstance(read.claim, bool) and read.claim not in self._at_start[read.stretch]:
-                add(read.stretch, read.claim)
-        while queue:
-            stretch = graph.postorder[heappop(queue)]
-            claims = waiting.pop(stretch)
-            for source in graph.predecessors[stretch]:
-                self.patience.spend(len(claims))
-                known = self._at_start[source]
-                for claim in claims:
-                    earlier = self._before(source, claim)
-                    if earlier is False:
-                        self.refuted.setdefault((stretch, claim), source)
-                    elif earlier is not True and earlier not in known:
-                        add(source, earlier)
-
-    def all_reads(self) -> Iterator[Read]:
-        return (read for ways in self.reads for way in ways for read in way)
+    def _refute(self, point: Point | None, cause: Point | None, came_from: Mapping[Point, Point | None]) -> None:
+        while point:
+            self.false[point] = cause
+            point, cause = came_from[point], point
 
     def resting_on(self, points: Iterable[Point]) -> dict[Point, Point | None]:
-        """The claims that fail if these do, each with the next one on a shortest way back to them."""
+        """The sound claims that fail if these do, each with the next one on a shortest way back to them."""
         found: dict[Point, Point | None] = dict.fromkeys(points)
         queue = deque(found)
         while queue:
@@ -156,7 +154,7 @@ class Trace:
     @cached_property
     def _later(self) -> dict[Point, list[Point]]:
         found: dict[Point, list[Point]] = {}
-        for stretch, claims in enumerate(self._at_start):
+        for stretch, claims in enumerate(self._sound):
             for source in self.stretches.graph.predecessors[stretch]:
                 self.patience.spend(len(claims))
                 for claim in claims:

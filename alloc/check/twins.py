@@ -1,6 +1,6 @@
 """Whether an instruction of a rewritten function is one of the original's, with places for variables."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice, product
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ class Twins:
             new = implicit
         if (len(old.targets), len(old.results)) != (len(new.targets), len(new.results)):
             return None
-        for turned in (old, *self._inversions(old, new)):
+        for turned in chain([old], self._inversions(old, new)):
             if found := self._match(turned.tree, new.tree):
                 assert isinstance(found.operand, Expr)
                 if found.operand.args != turned.args:
@@ -68,21 +68,22 @@ class Twins:
         written = (*new.results, *results)
         return new.with_operands(written[0] if written else None, (*new.args, *args), written[1:])
 
-    def _inversions(self, old: Instruction, new: Instruction) -> list[Instruction]:
+    def _inversions(self, old: Instruction, new: Instruction) -> Iterator[Instruction]:
         """The other ways to write a branch."""
         if len(old.targets) != 2:
-            return []
+            return
         exchanged = evolve(old, targets=old.targets[::-1])
         if old.op != "br" or len(old.args) != 1:
-            opposites = (old.opcode.inverted, *_partners(self.rewritten.negated, old.op))
-            return [evolve(exchanged, op=op, row=new.row if op == new.op else None) for op in opposites if op]
+            for op in filter(None, (old.opcode.inverted, *_partners(self.rewritten.negated, old.op))):
+                yield evolve(exchanged, op=op, row=new.row if op == new.op else None)
+            return
         test = old.args[0]
-        inner = test.args[0] if isinstance(test, Expr) and test.op == "not" else None
-        opposites_ = (Expr("not", (test,)), inner, self.opposite(test))
-        found = [exchanged.with_operands(None, (other,)) for other in opposites_ if other is not None]
-        if inner is not None and (again := self.opposite(inner)):
-            found.append(old.with_operands(None, (again,)))
-        return found
+        negated = test.args[0] if isinstance(test, Expr) and test.op == "not" else None
+        for opposite in Expr("not", (test,)), negated, self.opposite(test):
+            if opposite is not None:
+                yield exchanged.with_operands(None, (opposite,))
+        if negated is not None and (same := self.opposite(negated)):
+            yield old.with_operands(None, (same,))
 
     def _match(self, old: Operand, new: Operand) -> _Match | None:
         # A register has no type, so three-address code gives it that of the variable with a cast.

@@ -38,7 +38,7 @@ class _Witness:
         self.entry = _at_entry(trace)
         self.given = {self.code.number[name] for name in self.code.function.params} | self.code.in_memory
         untrue = [(0, claim) for claim in trace.on_entry if not self._holds_on_entry(claim)]
-        self.failing = trace.resting_on([*trace.refuted, *untrue])
+        self.failing = trace.false | trace.resting_on(untrue)
         self._causes: dict[Point, Hashable] = {}
 
     def _holds_on_entry(self, claim: Claim) -> bool:
@@ -84,7 +84,7 @@ class _Witness:
             earlier = self.failing[point]
             if earlier and earlier[1][0] is not None:
                 point = earlier
-            elif (source := earlier[0] if earlier else self.trace.refuted.get(point)) is None:
+            elif (source := earlier[0] if earlier else self.trace.refuter.get(point)) is None:
                 self._causes[point] = point
             else:
                 self._causes[point] = source, self.trace.values_before(source, point[1])
@@ -99,8 +99,8 @@ class _Witness:
             while earlier := self.failing[point]:
                 point = earlier
                 backward.append(point[0])
-            if point in self.trace.refuted:
-                backward.append(self.trace.refuted[point])
+            if point in self.trace.refuter:
+                backward.append(self.trace.refuter[point])
         while backward[-1]:
             backward.append(self._toward_entry[backward[-1]])
         return backward[::-1]

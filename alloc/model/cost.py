@@ -11,6 +11,7 @@ from attrs import frozen
 from alloc.machine.machine import Cost, Register, Slot
 from alloc.model.code import ENTRY, Code
 from alloc.model.solution import Edge, Move, Recompute, Solution, Swap
+from alloc.model.values.steps import constant_key
 from dataflow import limits
 from dataflow.cfg import Cfg, LoopForest
 from dataflow.errors import InputError
@@ -109,9 +110,13 @@ KINDS = ("loads", "stores", "copies", "recomputed", "saved")
 
 
 def charges(solution: Solution) -> Iterator[Charge]:
-    """A slot that one instruction reads twice counts once. A value that arrives in a slot was stored there."""
+    """A slot that one instruction reads twice counts once. A value that arrives in a slot was stored there,
+    unless it is a global. A constant that only runs later than in the original is not yet *re*computed."""
     code, entry = solution.code, (ENTRY, 0)
-    yield from (Charge("stores", entry) for place in set(solution.arrivals.values()) if isinstance(place, Slot))
+    passed = {at for variable, at in solution.arrivals.items() if code.variables[variable] not in code.function.globals}
+    unplaced = (site for site in code.sites if site.number not in solution.placements and site.is_constant)
+    delayed = Counter(constant_key(site.instruction) for site in unplaced)
+    yield from (Charge("stores", entry) for place in passed if isinstance(place, Slot))
     yield from (Charge("saved", entry) for _ in saved_registers(solution))
     for number, placement in solution.placements.items():
         for kind, places in ("loads", placement.uses), ("stores", placement.results):
@@ -120,6 +125,8 @@ def charges(solution: Solution) -> Iterator[Charge]:
     for where, edits in solution.edits():
         for edit in edits:
             match edit:
+                case Recompute(constant) if delayed[constant_key(constant)]:
+                    delayed[constant_key(constant)] -= 1
                 case Recompute():
                     yield Charge("recomputed", where)
                 case Swap() | Move(Register(), Register()):
@@ -162,7 +169,8 @@ def spill_costs(code: Code, arriving: Iterable[int], weights: Weights) -> dict[i
     """What `charges` comes to for each variable, if it lives in a slot everywhere."""
     costs = dict.fromkeys(range(len(code.variables)), 0)
     for variable in arriving:
-        costs[variable] += weights.entry
+        if code.variables[variable] not in code.function.globals:
+            costs[variable] += weights.entry
     for sites, weight in zip(code.blocks, weights.blocks):
         for site in sites:
             for variable in {use.variable for use in site.uses}:

@@ -101,7 +101,7 @@ def test_the_text_of_a_solution_costs_what_the_solution_does(program, method, ma
         ours = alloc.allocate(program["main"], method=method, cost=cost, **target)
         verdict = alloc.verify(program["main"], dataflow.parse(dataflow.unparse(ours.function)), cost=cost, **target)
         assert (verdict.errors, verdict.cost) == ([], ours.cost)
-        assert all(verdict.counts[kind] == ours.counts[kind] for kind in ("loads", "stores", "saved"))
+        assert all(verdict.counts[kind] == ours.counts[kind] for kind in ("loads", "stores", "recomputed", "saved"))
         assert verdict.cost >= verdict.split_optimum.lower_bound
         assert sum(mine.cost for mine, _ in verdict.loops) == ours.cost
         assert sum(best.cost for _, best in verdict.loops) == verdict.split_optimum.cost
@@ -148,6 +148,19 @@ def test_the_work_on_copies_in_a_loop_grows_with_their_number():
         return patience.steps
 
     assert steps(80) < 2.2 * steps(40)
+
+
+def test_operands_that_may_commute_add_little_work():
+    def steps(sign):
+        lines = (
+            f"L{i}: v{i % 20} = v{i * 7 % 20} {sign} v{i * 3 % 19}; v{i * 11 % 20} = v{i * 13 % 17}" for i in range(60)
+        )
+        text = "".join(f"{line}; if v0 goto L{i * 37 % 60}\n" for i, line in enumerate(lines))
+        function, patience = dataflow.parse(f"read {', '.join(f'v{i}' for i in range(20))}\n{text}")["main"], Counting()
+        assert check_rewritten(function, alloc.allocate(function, 4).function, 4, patience=patience).faults == []
+        return patience.steps
+
+    assert steps("+") < 3 * steps("-")
 
 
 def test_with_no_time_an_ordinary_function_gets_its_verdict_and_a_huge_one_none(monkeypatch):

@@ -12,7 +12,7 @@ from alloc.check.state import Scratch, constant_value
 from alloc.machine.machine import Register, Slot
 from alloc.model.code import ENTRY, is_constant
 from alloc.model.cost import Charge, CostModel, Profile, Weights, charges, saved_registers
-from alloc.model.solution import Edit, Move, Recompute, Solution
+from alloc.model.solution import Edit, Move, Placement, Recompute, Solution
 from dataflow.cfg import Cfg, LoopForest
 from dataflow.errors import UnsupportedError
 
@@ -35,7 +35,8 @@ def bill(reading: Reading, model: CostModel, inputs: Collection[str]) -> Bill:
     priced = evolve(
         solution,
         arrivals={},
-        placements={site: at for site, at in solution.placements.items() if code.sites[site].block in counted},
+        placements={site: at for site, at in solution.placements.items() if code.sites[site].block in counted}
+        | dict.fromkeys(_repeated_constants(alignment, solution), Placement((), ())),
         before=dict(_added_edits(alignment, solution, counted)),
     )
     passed = set(inputs).difference(alignment.original.globals)
@@ -52,17 +53,23 @@ def bill(reading: Reading, model: CostModel, inputs: Collection[str]) -> Bill:
     return Bill(found, Weights([by_block[piece.source or ""] for piece in alignment.pieces], {_WAY_IN: entry}))
 
 
+def _repeated_constants(alignment: Alignment, solution: Solution) -> Iterator[int]:
+    """The sites of constants that unrolling added. They must not excuse a recomputation."""
+    unseen = {id(instruction) for instruction in alignment.original.instructions()}
+    for site in solution.code.sites:
+        if site.is_constant and site.number not in solution.placements and id(site.instruction) not in unseen:
+            yield site.number
+        unseen.discard(id(site.instruction))
+
+
 def _added_edits(alignment: Alignment, solution: Solution, counted: set[int]) -> Iterator[tuple[int, list[Edit]]]:
-    """A constant is *re*computed only where it stands more often than in the original."""
-    own = Counter(constant_value(i) for i in alignment.original.instructions() if is_constant(i))
+    """Less what stands in no text, as the moves through a scratch register; and constants such as a slot's address."""
+    own = {constant_value(i) for i in alignment.original.instructions() if is_constant(i)}
 
     def is_added(edit: Edit) -> bool:
         if isinstance(edit, Recompute):
-            value = constant_value(edit.constant)
-            if value not in own or (isinstance(edit.target, Scratch) and edit.target in alignment.twins.literals):
-                return False
-            own[value] -= 1
-            return own[value] < 0
+            is_immediate = isinstance(edit.target, Scratch) and edit.target in alignment.twins.literals
+            return constant_value(edit.constant) in own and not is_immediate
         if isinstance(edit, Move) and isinstance(edit.source, Register) and isinstance(edit.target, Register):
             return edit.source != edit.target and Scratch not in (type(edit.source), type(edit.target))
         return True
@@ -80,8 +87,9 @@ def _runs(alignment: Alignment, profile: Profile) -> tuple[int, Counter[str]]:
         message = f"{original.name} repeats a branch of the original, so the profile does not tell how often each ran"
         raise UnsupportedError(f"{message}; use --cost loops", alignment.places.text.file)
     entry = Weights.of(original.name, Cfg.of(original), profile).entry
-    runs = Counter({target: profile.edges.get((original.name, *edge), 0) for edge, target in branches})
-    runs[alignment.pieces[0].name] = entry
+    runs = Counter({alignment.pieces[0].name: entry})
+    for edge, target in branches:
+        runs[target] += profile.edges.get((original.name, *edge), 0)
     jumps = {name: p.rows[-1].instruction.targets[0] for name, p in pieces.items() if p.rows[-1].twin is None}
     waiting = Counter(jumps.values())
     ready = [name for name in jumps if not waiting[name]]
