@@ -1,13 +1,29 @@
-"use strict";
 // Applies the frames that Python worked out; page.py says what a frame holds.
 const byId = (id) => document.getElementById(id);
 const decks = JSON.parse(byId("decks").textContent);
 const roots = [...document.querySelectorAll(".deck")];
+const names = [...byId("deck").options].map((option) => option.textContent);
+const settings = document.documentElement.dataset;
 let deck = 0, position = 0, aside = null;
+let wanted = 0; // the deck that was asked for last, which may still be unpacking
 let undo = []; // what takes the page back to how it was written
 
+// A browser would break a line inside `linear-scan` or `a[-1]`.
+function keepWords(root) {
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT), texts = [];
+  while (walker.nextNode()) texts.push(walker.currentNode);
+  for (const text of texts) {
+    const pieces = text.data.split(/(\S*[^\s\w.,:;()]\S+)/);
+    if (pieces.length === 1 || text.parentElement.closest("svg, pre, option, button, .word, .breaks")) continue;
+    const whole = document.createElement("span");
+    whole.append(...pieces.map((textContent, n) =>
+      n % 2 ? Object.assign(document.createElement("span"), { textContent, className: "word" }) : textContent));
+    text.replaceWith(whole);
+  }
+}
+
 function apply(changes, change) {
-  for (const [key, value] of Object.entries(changes))
+  for (const [key, value] of Object.entries(changes ?? {}))
     for (const element of [...roots[deck].getElementsByClassName(key)]) change(element, value);
 }
 
@@ -15,6 +31,7 @@ function setContent(element, html) {
   const old = [...element.childNodes];
   undo.push(() => element.replaceChildren(...old));
   element.innerHTML = html;
+  keepWords(element);
 }
 
 const setData = (name) => (element, value) => {
@@ -23,7 +40,30 @@ const setData = (name) => (element, value) => {
   element.dataset[name] = value;
 };
 
+// The rows of panes share the height. The pictures then take the room that they have.
+function arrange() {
+  const root = roots[deck], panes = [...root.querySelectorAll(".pane")].filter((pane) => pane.offsetWidth);
+  root.style.setProperty("--rows", Math.max(1, new Set(panes.map((pane) => pane.offsetTop)).size));
+  sizePictures(root);
+}
+
+// Scrolls each pane to what is marked in it, and leaves the reader's place among the panes alone.
+function reveal() {
+  for (const pane of roots[deck].querySelectorAll(".pane:not(:has(.viewport)), .viewport")) {
+    const marked = (mark) => [...pane.querySelectorAll(`[data-mark=${mark}]:not(.edge)`)];
+    const current = marked("current"), head = pane.querySelector("thead")?.offsetHeight ?? 0;
+    for (const element of [...marked("path"), ...marked("good"), ...marked("bad"), current.at(-1), current[0]]) {
+      if (!element?.getClientRects().length) continue;
+      const box = element.getBoundingClientRect(), { left, top } = pane.getBoundingClientRect();
+      const shift = (before, after) => Math.min(before - 8, Math.max(after + 8, 0));
+      const across = element instanceof SVGElement ? shift(box.left - left, box.right - left - pane.clientWidth) : 0;
+      pane.scrollBy(across, shift(box.top - top - head, box.bottom - top - pane.clientHeight));
+    }
+  }
+}
+
 function draw() {
+  const focused = document.activeElement, focusedAside = focused?.dataset?.aside;
   while (undo.length) undo.pop()();
   const { frames, asides } = decks[deck];
   const shown = [...frames.slice(0, position + 1), ...(aside ? [asides[aside]] : [])];
@@ -33,22 +73,55 @@ function draw() {
   apply(Object.assign({}, ...shown.map((f) => f.states)), setData("state"));
   apply(frame.marks, setData("mark"));
   byId("caption").replaceChildren(
-    ...frame.caption.map((textContent) => Object.assign(document.createElement("p"), { textContent })));
+    ...(frame.caption ?? []).map((textContent) => Object.assign(document.createElement("p"), { textContent })));
+  keepWords(byId("caption"));
+  byId("caption").scrollTo(0, 0);
   byId("position").textContent = `${position + 1} / ${frames.length}`;
-  byId("first").disabled = byId("back").disabled = position === 0;
-  byId("last").disabled = byId("next").disabled = position === frames.length - 1;
-  for (const pane of roots[deck].querySelectorAll(".pane")) {
-    const marked = (mark) => [...pane.querySelectorAll(`[data-mark=${mark}]`)];
-    const current = marked("current");
-    for (const element of [...marked("path"), ...marked("good"), ...marked("bad"), current.at(-1), current[0]])
-      element?.scrollIntoView({ block: "nearest" });
-  }
+  // Not `disabled`, which would drop the keyboard's focus.
+  for (const id of ["first", "back"]) byId(id).ariaDisabled = position === 0;
+  for (const id of ["next", "last"]) byId(id).ariaDisabled = position === frames.length - 1;
+  document.body.classList.toggle("still", frames.length === 1);
+  if (focusedAside && !focused.isConnected)
+    roots[deck].querySelector(`[data-aside="${focusedAside}"]`)?.focus({ preventScroll: true });
+  arrange();
+  reveal();
+  writeAddress();
 }
 
 function go(to) {
   position = Math.max(0, Math.min(to, decks[deck].frames.length - 1));
   aside = null;
   draw();
+}
+
+async function unpack(n) {
+  const bytes = Uint8Array.from(atob(decks[n].packed), (letter) => letter.charCodeAt(0));
+  const { html, ...rest } = await new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  if (!decks[n].packed) return; // it was asked for twice
+  roots[n].innerHTML = html;
+  decks[n] = rest;
+}
+
+async function openDeck(n, step = 0) {
+  byId("deck").selectedIndex = wanted = n;
+  if (decks[n].packed) await unpack(n);
+  if (wanted !== n) return;
+  deck = n;
+  keepWords(roots[n]);
+  go(step);
+}
+
+function writeAddress() {
+  const address = new URLSearchParams({ function: names[deck], step: position + 1 });
+  if (settings.theme) address.set("theme", settings.theme);
+  history.replaceState(null, "", `${location.href.split("#")[0]}#${address}`);
+}
+
+function readAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  if (["light", "dark"].includes(address.get("theme"))) settings.theme = address.get("theme");
+  openDeck(Math.max(0, names.indexOf(address.get("function"))), (parseInt(address.get("step")) || 1) - 1);
 }
 
 const actions = {
@@ -58,9 +131,9 @@ const actions = {
   last: () => go(Infinity),
   close: () => go(position),
   theme() {
-    const { dataset } = document.documentElement;
-    const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    dataset.theme = dark ? "light" : "dark";
+    const dark = settings.theme ? settings.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    settings.theme = dark ? "light" : "dark";
+    writeAddress();
   },
 };
 // A presenter's remote sends PageUp and PageDown.
@@ -70,21 +143,27 @@ const keys = {
 };
 
 for (const [name, action] of Object.entries(actions)) byId(name)?.addEventListener("click", action);
-byId("deck").addEventListener("change", ({ target }) => {
-  deck = target.selectedIndex;
-  target.blur();
-  go(0);
-});
+byId("deck").addEventListener("change", ({ target }) => openDeck(target.selectedIndex));
 document.addEventListener("keydown", (event) => {
-  if (!keys[event.key] || event.altKey || event.ctrlKey || event.metaKey || event.target.id === "deck") return;
+  const action = keys[event.key], { target } = event;
+  if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (target.matches?.("input:not([type=checkbox])")) return;
+  if (action === "theme" ? target.id === "deck" : event.shiftKey) return; // typing in the menu; panning
+  if (decks[deck].frames.length === 1 && !["theme", "close"].includes(action)) return; // the keys scroll
   event.preventDefault();
-  actions[keys[event.key]]();
+  actions[action]();
 });
 document.addEventListener("click", ({ target }) => {
-  const name = target.closest("[data-aside]")?.dataset.aside;
-  if (!name) return;
-  aside = name === aside ? null : name;
-  draw();
+  const link = target.closest("[data-deck]"), name = target.closest("[data-aside]")?.dataset.aside;
+  if (link) {
+    history.pushState(null, "", location.href); // so that Back returns here
+    openDeck(Number(link.dataset.deck));
+  } else if (name && decks[deck].asides?.[name]) {
+    aside = name === aside ? null : name;
+    draw();
+  }
 });
-byId("deck").selectedIndex = 0; // a reload may have restored another choice
-draw();
+addEventListener("hashchange", readAddress);
+addEventListener("resize", arrange);
+keepWords(document.querySelector("h1"));
+readAddress();

@@ -2,16 +2,29 @@
 
 Python works out every frame; the script only applies them. A frame addresses elements by a key,
 which is one of their CSS classes (Graphviz passes on a node's or an edge's `class`). A page is a
-template that extends `page.html` and fills its blocks `deck` and, if it likes, `style`.
+template that extends `page.html` and fills its blocks `deck` and, if it likes, `style`, `controls`
+and `script`. A deck is made of `.pane` elements, which page.css lays out; an SVG directly inside a
+`.picture` can be zoomed and panned; a click on `data-deck="3"` opens that deck.
 """
 
+import base64
+import json
+import re
+import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from attrs import field, frozen
+from markupsafe import Markup, escape
 
-from dataflow.render.document import to_html
+from dataflow.render.document import Part, to_html
 from dataflow.text import printable
+
+PAGE_BYTES = 1_900_000  # of all the decks; with the shell, a page stays under 2 MB
+PLAIN_BYTES = 400_000  # the decks past this are compressed, and unpacked when they are opened
+_ENTRY_BYTES = 160  # what a deck costs besides its name, even if it is left out
+FULL = "The page is full; choose this function with --function."
 
 
 @frozen
@@ -32,20 +45,75 @@ class Deck:
     view: Any  # for the template
     frames: Sequence[Frame]
     asides: Mapping[str, Frame] = field(factory=dict)
+    summary: Sequence[Part] = ()  # what stands in for it on a page that is full
+
+
+def _frame_data(frame: Frame) -> dict[str, Any]:
+    data = {
+        "caption": [printable(line) for line in frame.caption],
+        "content": {key: printable(str(escape(value))) for key, value in frame.content.items()},
+        "states": dict(frame.states),
+        "marks": dict(frame.marks),
+    }
+    return {name: part for name, part in data.items() if part}
+
+
+class _Store:
+    """Takes the decks in turn: as they are, then compressed, then as summaries, so that the page stays small."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.script: list[dict[str, Any]] = []
+        self.spent = sum(len(escape(name).encode()) + _ENTRY_BYTES for name in names)
+
+    def add(self, deck: Deck, body: str) -> Markup:
+        """The HTML to write for the deck; none if that goes into the script."""
+        from jinja2.utils import htmlsafe_json_dumps
+
+        body = printable(body)
+        data: dict[str, Any] = {
+            "frames": list(map(_frame_data, deck.frames)),
+            "asides": {name: _frame_data(frame) for name, frame in deck.asides.items()},
+        }
+        if self._take(len(body.encode()) + len(htmlsafe_json_dumps(data)), PLAIN_BYTES):
+            self.script.append(data)
+            return Markup(body)
+        full = {"frames": [{"caption": [FULL]}]}
+        summary = printable(f'<section class="pane">{to_html(deck.summary)}</section>')
+        # A tenth of the room is kept for summaries.
+        for contents, limit in (data | {"html": body}, PAGE_BYTES * 9 // 10), (full | {"html": summary}, PAGE_BYTES):
+            packed = base64.b64encode(zlib.compress(json.dumps(contents).encode())).decode()
+            if self._take(len(packed), limit):
+                self.script.append({"packed": packed})
+                break
+        else:
+            self.script.append(full)
+        return Markup()
+
+    def _take(self, size: int, limit: int) -> bool:
+        if self.spent + size > limit:
+            return False
+        self.spent += size
+        return True
+
+
+def _distinct_names(decks: Sequence[Deck]) -> list[str]:
+    """The address names a deck, so two must not share a name."""
+    seen: Counter[str] = Counter()
+    names = []
+    for deck in decks:
+        seen[deck.name] += 1
+        names.append(deck.name if seen[deck.name] == 1 else f"{deck.name} ({seen[deck.name]})")
+    return [printable(name) for name in names]
+
+
+def inline_svg(svg: str) -> Markup:
+    """Graphviz's SVG without its comments and ids, which would repeat on a page."""
+    return Markup(re.sub(r'(?s)<!--.*?-->\n|(?<=<g) id="\w+"', "", svg))
 
 
 def page(template: str, title: str, decks: Sequence[Deck], package: str = "dataflow.render") -> str:
     """The page of a template that lies in `package`. Its filter `parts` writes a report's parts."""
     import jinja2
-    from markupsafe import Markup, escape
-
-    def data(frame: Frame) -> dict[str, Any]:
-        return {
-            "caption": [printable(line) for line in frame.caption],
-            "content": {key: printable(str(escape(value))) for key, value in frame.content.items()},
-            "states": dict(frame.states),
-            "marks": dict(frame.marks),
-        }
 
     loaders = [jinja2.PackageLoader(name, "") for name in (package, "dataflow.render")]
     environment = jinja2.Environment(
@@ -57,8 +125,6 @@ def page(template: str, title: str, decks: Sequence[Deck], package: str = "dataf
         keep_trailing_newline=True,
     )
     environment.filters["parts"] = lambda parts: Markup(to_html(parts))
-    script = [
-        {"frames": list(map(data, deck.frames)), "asides": {k: data(f) for k, f in deck.asides.items()}}
-        for deck in decks
-    ]
-    return printable(environment.get_template(template).render(title=title, decks=decks, script=script))
+    names = _distinct_names(decks)
+    html = environment.get_template(template).render(title=title, decks=decks, names=names, store=_Store(names))
+    return printable(html)
