@@ -27,8 +27,8 @@ def toolchain(version=19):
         pytest.skip(str(missing))
 
 
-def output_of(assembly, folder):
-    """Link it, and run it under qemu."""
-    link = [toolchain().clang, "--target=riscv64-linux-gnu", "-static", "-x", "assembler", "-", "-o", folder / "a.out"]
-    subprocess.run(link, input=assembly, text=True, check=True)
+def output_of(mir, tools, folder):
+    """Finish it, link it, and run it under qemu."""
+    link = [tools.clang, "--target=riscv64-linux-gnu", "-static", "-x", "assembler", "-", "-o", folder / "a.out"]
+    subprocess.run(link, input=tools.finish(mir, ""), text=True, check=True)
     return subprocess.run(["qemu-riscv64", folder / "a.out"], capture_output=True, text=True, check=True).stdout

@@ -113,4 +113,8 @@ def _clang_error(report: str, file: str) -> InputError:
 
 def _llc_error(report: str, file: str) -> InputError:
     causes = re.findall(r"(?m)^(?:\*\*\* (.*) \*\*\*|.*?(?:error|ERROR): (.*))", report)
-    return InputError(f"llc says: {''.join(causes[0]) if causes else report.strip()[:300] or 'nothing'}", file)
+    cause = "".join(causes[0]) if causes else report.strip()[:300] or "nothing"
+    advice = (
+        " (it cannot read back vector code; leave out -o, or the V extension)" if "scalable vector" in cause else ""
+    )
+    return InputError(f"llc says: {cause}{advice}", file)

@@ -108,7 +108,7 @@ def test_llvm_is_valid_and_never_below_the_bound(version, flags, tmp_path):
             assert result["valid"], (name, result["errors"])
             assert result["cost"] >= record["split_optimum"]["lower_bound"], (name, record["name"])
     ours = unparse(program.replacing(finding.best for finding in findings))
-    assert output_of(tools.finish(ours, ""), tmp_path) == CROWDED_PRINTS
+    assert output_of(ours, tools, tmp_path) == CROWDED_PRINTS
 
 
 @pytest.mark.parametrize("method", ["belady", "second-chance", "irc"])
@@ -117,7 +117,7 @@ def test_our_allocation_runs(method, tmp_path):
     program = dataflow.parse(texts[BEFORE], "mir")
     allocations = [alloc.allocate(f, method=method) for f in program]
     ours = unparse(program.replacing(allocation.function for allocation in allocations))
-    assert output_of(tools.finish(ours, ""), tmp_path) == CROWDED_PRINTS
+    assert output_of(ours, tools, tmp_path) == CROWDED_PRINTS
 
 
 SMALL = """
@@ -144,11 +144,17 @@ def test_audit_ranks_and_keeps_and_writes(tmp_path):
 def test_audit_names_vector_code_and_goes_on(tmp_path):
     toolchain()
     (tmp_path / "small.c").write_text(SMALL)
-    words = ("--regalloc", "basic", "--format", "json", "-o", tmp_path / "best.s", "--", "-DVECTORS", "-march=rv64gcv")
+    words = ("--regalloc", "basic", "--format", "json", "--", "-DVECTORS", "-march=rv64gcv")
     found = json.loads(command("alloc", "audit", tmp_path / "small.c", *words, status=2).stdout)
     assert [each["name"] for each in found["functions"]] == ["busy", "idle"]
     assert [(each["name"], "vector code" in each["error"]) for each in found["refused"]] == [("scale", True)]
-    assert "vmul" in (tmp_path / "best.s").read_text()
+
+
+def test_llvm_allocates_the_functions_that_we_leave(tmp_path):
+    toolchain()
+    (tmp_path / "small.c").write_text(SMALL)
+    command("alloc", "audit", tmp_path / "small.c", "--regalloc", "basic", "--function", "busy", "-o", tmp_path / "a.s")
+    assert {"idle:", "busy:"} <= set((tmp_path / "a.s").read_text().split())
 
 
 def test_audit_names_another_target(tmp_path):
