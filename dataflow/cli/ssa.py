@@ -1,5 +1,6 @@
 """dataflow dominators, ssa, unssa and mem2reg"""
 
+import gc
 from collections.abc import Sequence
 
 import click
@@ -142,6 +143,7 @@ def mem2reg(
     format: str,
 ) -> None:
     """Promote stack cells to SSA values, and say why the others stay."""
+    gc.set_threshold(5_000_000)  # a module is some hundred thousand objects, and next to none are garbage
     program = formats.read(file, input_format, allow_empty=True)  # a build sends every module through here
     functions = [program[function_name]] if function_name else program.functions
     promotions = [promote_cells(function, trace=steps) for function in functions]

@@ -34,12 +34,11 @@ def check_phis(function: Function) -> None:
     """Phis open their block, and have one operand for each edge that can be taken."""
     runs = None
     for block in function.blocks:
-        body = block.body
-        if late := next((i for i in body if i.op == "phi"), None):
+        if "phi" not in [instruction.op for instruction in block.instructions]:
+            continue
+        if late := next((i for i in block.body if i.op == "phi"), None):
             message = "a phi must come before the other statements of its block"
             raise InputError(message, function.file, late.line)
-        if len(body) == len(block.instructions):
-            continue
         runs = runs or reachable(function)
         predecessors = dict.fromkeys(function.predecessors[block.name])
         check_unique([phi.dest or "" for phi in block.phis], "the phi for", function.file, block.line)

@@ -32,7 +32,7 @@ class Syntax(Protocol):
         """What it computes, without its results."""
 
 
-@frozen(slots=False)  # with slots, making one takes twice as long
+@frozen
 class Instruction:
     """One statement. A phi's `targets` are the predecessors that its `args` come from."""
 

@@ -24,6 +24,9 @@ def find_cell(draft: Draft, name: str) -> Cell:
     alloca = draft.definition(name)
     accesses, markers = [], []
     for user in draft.users(name):
+        if user.instruction.row is None:  # most are, and only a row of its own makes it a hint
+            accesses.append(user)
+            continue
         row = user.instruction.opcode
         cast_users = draft.users(user.instruction.dest) if row.same_address and user.instruction.dest else None
         if row.marker:
@@ -39,8 +42,8 @@ def find_cell(draft: Draft, name: str) -> Cell:
     elif draft.function.traits.ssa and alloca.block != draft.function.blocks[0].name:
         obstacle = "it is allocated outside the entry block"
     else:
-        reasons = ((user.instruction.line, _obstacle(name, alloca.instruction, user.instruction)) for user in accesses)
-        obstacle = next((f"line {line} {why}" for line, why in reasons if why), "")
+        code = [user.instruction for user in accesses]
+        obstacle = next((f"line {i.line} {why}" for i in code if (why := _obstacle(name, alloca.instruction, i))), "")
     return Cell(name, alloca, accesses, markers, obstacle)
 
 
@@ -51,7 +54,7 @@ def _is_hint(instruction: Instruction) -> bool:
 def _obstacle(cell: str, alloca: Instruction, user: Instruction) -> str:
     """What the instruction does with the cell, unless it only loads or stores the whole of it."""
     if user.syntax and user.op in ("load", "store") and cell not in user.args[1:]:
-        if user.opcode.volatile:
+        if user.row and user.row.volatile:
             return "is a volatile access"
         return "" if user.type == alloca.type else f"accesses it as {user.type}, not as {alloca.type}"
     for operation in user.operations():

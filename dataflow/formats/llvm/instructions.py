@@ -31,9 +31,10 @@ _FLAGS = re.compile(
     r"(?:(?:volatile|atomic|inalloca|swifterror|nsw|nuw|exact|disjoint"
     r"|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc)\b\s*)*"
 )
-# Half of what clang prints at -O0 has one of these two forms.
+# Most of what clang prints at -O0 has one of these forms.
 _PLAIN_LOAD = re.compile(r"load ([\w%.]+\**), [\w%.]+\** %([\w.]+), align \d+")
-_PLAIN_STORE = re.compile(r"store ([\w%.]+\**) %([\w.]+), [\w%.]+\** %([\w.]+), align \d+")
+_PLAIN_STORE = re.compile(r"store ([\w%.]+\**) (?:%([\w.]+)|([0-9]{1,9})), [\w%.]+\** %([\w.]+), align \d+")
+_PLAIN_JUMP = re.compile(r"br (?:i1 %([\w.]+), label %([\w.]+), )?label %([\w.]+)")
 _ARITHMETIC = {
     "add": "add", "sub": "sub", "mul": "mul", "sdiv": "div", "srem": "mod", "shl": "shl", "ashr": "shr",
     "and": "bitand", "or": "bitor", "xor": "xor",
@@ -73,19 +74,23 @@ def operation(text: str, types: Container[str]) -> tuple[Operation, str]:
 
     Also returns the text, less the `, !dbg !7` at its end.
     """
+    targets: tuple[str, ...]
     if "!" in text:
         text = _without_attachments(text)
     if plain := _PLAIN_LOAD.fullmatch(text):
         return Operation("load", (plain[2],), (), "", plain[1]), text
     if plain := _PLAIN_STORE.fullmatch(text):
-        return Operation("store", (plain[3], plain[2]), (), "", plain[1], None, False), text
+        return Operation("store", (plain[4], plain[2] or Const(int(plain[3]))), (), "", plain[1], None, False), text
+    if plain := _PLAIN_JUMP.fullmatch(text):
+        op, args, targets = ("br", (plain[1],), (plain[2], plain[3])) if plain[1] else ("jmp", (), (plain[3],))
+        return Operation(op, args, targets, "", None, None, False), text
     head = _OPCODE.match(text)
     if not head or head[1] in _FOREIGN or text.count('"') % 2:
         raise ValueError(text)
     op, rest = head[1], text[head.end() :]
     if op in ("load", "store", "alloca", "phi") or op in _ARITHMETIC:
         return _typed_operation(op, rest, types), text
-    targets: tuple[str, ...] = ()
+    targets = ()
     if "label" in rest:
         targets = tuple(unquoted(label) for _, label in _TARGET.findall(rest) if label)
         rest = _TARGET.sub(r"\1", rest)
@@ -206,9 +211,6 @@ def typed(text: str) -> tuple[str, str]:
     while suffix := _TYPE_SUFFIX.match(text, end):
         end = suffix.end() if suffix[0].strip() else closing(text, suffix.end())
     return text[:end], text[end:].strip()
-
-
-_typed = typed
 
 
 def _value(text: str) -> Operand:

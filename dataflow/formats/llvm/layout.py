@@ -30,19 +30,20 @@ _NO_OPERANDS = rf"(?:unreachable|fence){_END}"
 _LABEL = rf"(?:{NAME}):"
 _START = rf"{_LABEL}|%(?:{NAME})\s*=|(?:{_OPCODES}){_END}(?!{_CONSTANT_EXPRESSION})|{_NO_OPERANDS}|#dbg_"
 _TOKEN = rf"[%@!#]?(?:{NAME})|\S"
-# Half of what clang prints is one of these, before a sure start. The pattern is here only for speed.
+# These two are here only for speed: half of what clang prints is a common statement before a sure start.
+_SURE_START = r"(?=\s++(?:%[\w.]++ =|store |br |[\w.]++:))"
 _COMMON = (
     r"(?:(?:%[\w.]++ = load [\w%.*]++|store [\w%.*]++ [\w%.]++), [\w%.*]++ %[\w.]++, align \d++|br label %[\w.]++)"
-    r"(?=\s++(?:%[\w.]++ =|store |br |[\w.]++:))"
+    + _SURE_START
 )
 _HEAD = rf"(?:%(?:{NAME})\s*=\s*)?+(?:{_NO_OPERANDS}|[a-z_]\w*+{_FLAGS}|{_TOKEN})"
 _GOES_ON = "|".join([
-    rf" (?:%[\w.]++(?!\s*=)|i\d++|ptr|label|\d++)\**+{_END}(?!:)",  # for speed again
+    rf",? (?:%[\w.]++(?!\s*=)|i\d++|ptr|label|align|to|\d++)\**+{_END}(?!:)",  # for speed again
     r"\s*+[,(]\s*+[-\w$.]*+",  # nothing starts here, not even `line:` in metadata
     rf"(?:[ \t]*+(?!\s)|\s*+(?!{_UNKNOWN}))(?!{_START})(?:{_TOKEN})",
 ])  # fmt: skip
-_STATEMENT = re.compile(rf"\s*+({_COMMON}|{_LABEL}|{_HEAD}(?:{_GOES_ON})*+)")
-_STRING_OR_COMMENT = re.compile(r'"[^"]*"|;.*|/\*(?s:.*?)\*/')
+_STATEMENT = re.compile(rf"\s*+({_COMMON}|({_LABEL})|{_HEAD}(?:{_GOES_ON})*+)")
+_STRING_OR_COMMENT = re.compile(r'"[^"]*"|;.*|/\*(?s:.*?)(?:\*/|\Z)')
 _TOP_LEVEL = re.compile(rf"%({NAME})\s*=\s*(type{_END})?|(?<![-\w$.%@!])(define|unreachable|{_TERMINATORS}){_END}(?!:)")
 _ENTITY = re.compile(
     r"\s*+(?:\Z|[@!$^%]|(?:define|declare|attributes|source_filename|target|module|uselistorder\w*)\b)"
@@ -59,6 +60,7 @@ class Statement:
     end: int
     line: int
     code: str  # on one line, with no comments
+    is_label: bool
 
 
 class Definition(NamedTuple):
@@ -93,11 +95,14 @@ class Layout:
 
     def statements(self, definition: Definition) -> Iterator[Statement]:
         line, counted = self.line(definition.start), definition.start
-        for found in _STATEMENT.finditer(self.blank, definition.start, definition.end):
+        last = definition.start + len(self.blank[definition.start : definition.end].rstrip())
+        for found in _STATEMENT.finditer(self.blank, definition.start, last):
             (start, end), code = found.span(1), found[1]
             line += self.text.count("\n", counted, start)
             counted = start
-            yield Statement(start, end, line, self.code(start, end) if '"' in code or "\n" in code else code)
+            if '"' in code or "\n" in code:
+                code = self.code(start, end)
+            yield Statement(start, end, line, code, found[2] is not None)
 
     def _definitions(self) -> Iterator[Definition]:
         position = 0
@@ -124,9 +129,9 @@ class Layout:
         bracket = header and self._closing(_BRACKET, header.end() - 1)
         if not header or not bracket:
             self.fail("expected a function's name and parameters, as in `define i32 @f(i32 %x) {`", start)
-        position = bracket
+        position, may_be_data = bracket, False
         while (brace := self.blank.find("{", position)) >= 0 and (end := self._closing(_BRACE, brace)):
-            may_be_data = re.search(r"\b(prefix|prologue)\b", self.blank[bracket:brace])
+            may_be_data = may_be_data or bool(re.search(r"\b(prefix|prologue)\b", self.blank[position:brace]))
             if self.blank[brace - 1] != "!" and not (may_be_data and _DATA.match(self.blank, brace + 1)):
                 name = unquoted(self.text[header.start(1) : header.end(1)])
                 return Definition(name, self.line(start), self.code(header.end(), bracket), brace + 1, end)
@@ -147,7 +152,9 @@ def _blanked(found: re.Match[str]) -> str:
     text = found[0]
     if text[0] == '"':
         return '"' + "_" * (len(text) - 2) + '"'
-    return " " * len(text) if text[0] == ";" else re.sub(".", " ", text)
+    if text[0] == ";":
+        return " " * len(text)
+    return re.sub(".", " ", text) if text.endswith("*/") else text  # one that is never closed hides nothing
 
 
 def _without_comment(found: re.Match[str]) -> str:

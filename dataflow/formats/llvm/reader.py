@@ -9,13 +9,13 @@ from dataflow.errors import InputError
 from dataflow.formats.blocks import check_phis, check_unique, missing_label
 from dataflow.formats.llvm.instructions import Operation, operation, split, typed
 from dataflow.formats.llvm.layout import Definition, Layout, Statement
-from dataflow.formats.llvm.names import HIDDEN, NAME, Text, unquoted
+from dataflow.formats.llvm.names import HIDDEN, NAME, STRING, Text, unquoted
 from dataflow.formats.llvm.types import with_hidden_types
 from dataflow.ir import Block, Function, Instruction, Program
 from dataflow.ir.traits import OPAQUE_SSA
 from dataflow.text import lines
 
-_RESULT = re.compile(rf"%({NAME})\s*=\s*")
+_RESULT = re.compile(rf"%(?:([-\w$.]+)|({STRING}))\s*=\s*")
 _PARAMETER = re.compile(rf"(?<=.)%({NAME})$")
 _NOT_CODE = re.compile(r"#dbg_|uselistorder\b|(?:tail )?call (?:addrspace\(\d+\) )?void @llvm\.dbg\.")
 
@@ -25,7 +25,9 @@ class Source(NamedTuple):
 
     function: Function
     definition: Definition
-    statements: list[tuple[Statement, Instruction | None]]  # labels and debug records have no instruction
+    statements: list[Statement]
+    instructions: list[Instruction | None]  # for each statement; a label or a debug record has none
+    names: list[str]  # of its parameters, blocks and values, in order
     starts: list[int]  # of the first statement of each block, after its label
     hides_types: bool  # whether a type of the module may be taken for one of its values
 
@@ -68,64 +70,67 @@ class _Reader:
     def source(self, definition: Definition) -> Source:
         statements = list(self.layout.statements(definition))
         source = self.parsed(definition, statements, hides_types=False)
-        if source is None:
+        if not self.layout.types.isdisjoint(source.names):
             source = self.parsed(definition, statements, hides_types=True)
-        assert source
-        self.check(source.function)
+        self.check(source)
         return source
 
-    def parsed(self, definition: Definition, statements: list[Statement], hides_types: bool) -> Source | None:
-        """None if it has to be read again, since one of its names is also that of a type."""
-        names: list[str] = []  # of its parameters, blocks and values, in order
+    def parameters(self, definition: Definition) -> tuple[list[str], tuple[str, ...]]:
+        """Their names and their types."""
         parameters = [parameter for parameter in split(definition.parameters) if parameter not in ("", "...")]
+        names: list[str] = []
         for parameter in parameters:
             named = _PARAMETER.search(parameter)
             names.append(unquoted(named[1]) if named else _next_number(names))
         try:
-            types = tuple([typed(parameter)[0] for parameter in parameters])
+            return names, tuple([typed(parameter)[0] for parameter in parameters])
         except ValueError:
             self.fail("each parameter needs a type, as in `i32 %x`", definition.line)
-        params, known = tuple(names), self.known[hides_types]
-        groups: list[tuple[str, int, list[Instruction]]] = []
+
+    def parsed(self, definition: Definition, statements: list[Statement], hides_types: bool) -> Source:
+        names, types = self.parameters(definition)
+        params = tuple(names)
+        groups: list[tuple[str, int, list[Instruction]]] = []  # the name, line and code of each block
         code: list[Instruction] = []
-        made: list[tuple[Statement, Instruction | None]] = []
+        made: list[Instruction | None] = []
         starts: list[int] = []
         is_open = False  # whether the last block still lacks its terminator
         for statement in statements:
-            line, text = statement.line, statement.code
-            is_label = text[-1] == ":"
+            text, is_label = statement.code, statement.is_label
             if is_label or (not is_open and not text.startswith("uselistorder")):
                 names.append(unquoted(text[:-1]) if is_label else _next_number(names))
-                groups.append((names[-1], line, code := []))
+                groups.append((names[-1], statement.line, code := []))
                 is_open = True
             if not code and not is_label and len(starts) < len(groups):
                 starts.append(statement.start)
-            if is_label or (text[0] != "%" and _NOT_CODE.match(text)):
-                made.append((statement, None))
+            if is_label or (text[0] in "#uct" and _NOT_CODE.match(text)):
+                made.append(None)
                 continue
-            dest = None
-            if hides_types:
-                text = with_hidden_types(text)
-            if result := _RESULT.match(text):
-                dest, text = unquoted(result[1]), text[result.end() :]
-            found, syntax = known.get(text) or self.new(text, line, hides_types)
-            op, args, targets, callee, type, row, has_result = found
-            if dest and op == "store":
-                self.fail("store has no result", line)
-            if dest or has_result:
-                names.append(dest := dest or _next_number(names))
-            code.append(Instruction(op, dest, args, syntax.targets, callee, type, None, line, row=row, syntax=syntax))
-            made.append((statement, code[-1]))
-            if targets and op == "call":  # an `invoke`: the call, and then a jump to wherever it comes back
-                code.append(Instruction("jmp", targets=targets, line=line))
-            is_open = op in ("load", "store") or not code[-1].ends_block
-        if not hides_types and not self.layout.types.isdisjoint(names):
-            return None
-        blocks = tuple(Block(name, tuple(code), (), line) for name, line, code in groups)
-        function = Function(
-            definition.name, blocks, params, types, None, "llvm", self.file, definition.line, OPAQUE_SSA
-        )
-        return Source(function, definition, made, starts, hides_types)
+            position = len(code)
+            is_open = self.add(text, statement.line, code, names, hides_types)
+            made.append(code[position])
+        blocks = tuple([Block(name, tuple(code), (), line) for name, line, code in groups])
+        name, line = definition.name, definition.line
+        function = Function(name, blocks, params, types, None, "llvm", self.file, line, OPAQUE_SSA)
+        return Source(function, definition, statements, made, names, starts, hides_types)
+
+    def add(self, text: str, line: int, code: list[Instruction], names: list[str], hides_types: bool) -> bool:
+        """Add an instruction to the code, and its result to the names. Returns whether its block goes on."""
+        dest = None
+        if hides_types:
+            text = with_hidden_types(text)
+        if result := _RESULT.match(text):
+            dest, text = result[1] or unquoted(result[2]), text[result.end() :]
+        found, syntax = self.known[hides_types].get(text) or self.new(text, line, hides_types)
+        op, args, targets, callee, type, row, has_result = found
+        if dest and op == "store":
+            self.fail("store has no result", line)
+        if dest or has_result:
+            names.append(dest := dest or _next_number(names))
+        code.append(Instruction(op, dest, args, syntax.targets, callee, type, None, line, row=row, syntax=syntax))
+        if targets and op == "call":  # an `invoke`: the call, and then a jump to wherever it comes back
+            code.append(Instruction("jmp", targets=targets, line=line))
+        return op in ("load", "store") or not code[-1].ends_block
 
     def new(self, text: str, line: int, hides_types: bool) -> tuple[Operation, Text]:
         try:
@@ -136,12 +141,14 @@ class _Reader:
         self.known[hides_types][text] = found, syntax
         return found, syntax
 
-    def check(self, function: Function) -> None:
+    def check(self, source: Source) -> None:
+        function = source.function
         labels = {block.name for block in function.blocks}
         code = [instruction for block in function.blocks for instruction in block.instructions]
-        values = [*function.params, *[i.dest for i in code if i.dest]]
-        check_unique([*values, *(b.name for b in function.blocks)], "the name", self.file, function.line)
-        defined = set(values)
+        defined = set(source.names)
+        if len(defined) < len(source.names):
+            check_unique(source.names, "the name", self.file, function.line)
+        defined -= labels
         if not function.blocks:
             self.fail("this function has no block", function.line)
         if unfinished := next((block for block in function.blocks if not block.terminator), None):

@@ -5,6 +5,7 @@ The edits are those of mem2reg: instructions go, operands change, and phis arriv
 
 import re
 from collections import Counter
+from functools import cache
 
 from dataflow.errors import UnsupportedError
 from dataflow.formats.llvm.layout import Layout, Statement
@@ -47,18 +48,19 @@ class _Editor:
     def __init__(self, layout: Layout, source: Source, new: Function) -> None:
         self.layout, self.source, self.new = layout, source, new
         old = source.function
-        if list(old.successors) != list(new.successors) or new.params != old.params:
+        if [block.name for block in old.blocks] != [block.name for block in new.blocks] or new.params != old.params:
             raise self.refusal()
-        self.edges = {block.name: Counter(block.instructions[-1].targets) for block in old.blocks if new.has_phis}
-        before = {i.dest for block in old.blocks for i in block.instructions if i.dest}
-        self.removed = before - {i.dest for block in new.blocks for i in block.instructions}
+        jumps = {block.name: block.instructions[-1].targets for block in old.blocks}
+        self.edges = cache(lambda source: Counter(jumps[source]))
+        kept = [i.dest for block in new.blocks for i in block.instructions]
+        self.removed = set(source.names).difference(new.params, jumps, kept)
         # Unnamed values and blocks must count up with no gap.
         self.numbers: dict[str, str] = {}
         gone = 0
-        for name in sorted(filter(str.isdecimal, [*before, *old.successors]), key=lambda name: (len(name), name)):
+        for name in filter(str.isdecimal, source.names):
             if name in self.removed:
                 gone += 1
-            elif gone:
+            elif gone and len(name) < 20:
                 self.numbers[f"%{name}"] = f"%{int(name) - gone}"
         self.survivors: dict[int, Instruction] = {}  # by the identity of the old instruction
         self.new_phis: dict[int, str] = {}  # their text, by where the first statement of their block starts
@@ -72,12 +74,12 @@ class _Editor:
     def match(self) -> None:
         """Find what has become of each instruction. None may move or change its kind."""
         for old, new, start in zip(self.source.function.blocks, self.new.blocks, self.source.starts):
-            arrived = [phi for phi in new.phis if phi.syntax is None and phi.type]
+            arrived = [i for i in new.instructions if i.syntax is None and i.op == "phi" and i.type]
             if arrived:
                 self.new_phis[start] = "".join(self.phi(phi, new.name) for phi in arrived)
             waiting = list(reversed(new.instructions[len(arrived) :]))
             for before in old.instructions:
-                if waiting and (waiting[-1] is before or _is_version_of(waiting[-1], before)):
+                if waiting and waiting[-1].line == before.line and _is_version_of(waiting[-1], before):
                     self.survivors[id(before)] = waiting.pop()
             if waiting or id(old.instructions[-1]) not in self.survivors:
                 raise self.refusal()
@@ -86,12 +88,14 @@ class _Editor:
         text, definition = self.layout.text, self.source.definition
         parts: list[str] = []
         done = definition.start
-        for statement, before in self.source.statements:
+        for statement, before in zip(self.source.statements, self.source.instructions):
             if statement.start in self.new_phis:
                 start = self.extent(statement)[0]
                 parts += [text[done:start], self.new_phis[statement.start]]
                 done = start
-            if (written := self.statement(statement, before)) is None:
+            after = self.survivors.get(id(before))
+            written = None if before and not after else self.statement(statement, before, after)
+            if written is None:
                 start, end = self.extent(statement)
                 parts.append(text[done:start])
                 done = end
@@ -116,17 +120,14 @@ class _Editor:
         rest = _LINE_END.match(self.layout.blank, statement.end)
         return start, rest.end() if rest else statement.end
 
-    def statement(self, statement: Statement, before: Instruction | None) -> str | None:
+    def statement(self, statement: Statement, before: Instruction | None, after: Instruction | None) -> str | None:
         """Its new text; empty if that is the old one, and None if it goes."""
-        after = self.survivors.get(id(before))
-        if before and not after:
-            return None
         if after and not self.removed.isdisjoint(after.uses):
             raise self.refusal()
         is_plain = not self.source.hides_types and r"\0A" not in statement.code
         if before and after and is_plain and (after is before or self.follows(before, after)):
             return ""
-        if statement.code[-1] == ":":
+        if statement.is_label:
             number = self.numbers.get(f"%{statement.code[:-1]}")
             return f"{number[1:]}:" if number else ""
         text = self.layout.text[statement.start : statement.end]
@@ -156,12 +157,12 @@ class _Editor:
         operands = dict(zip(phi.targets, phi.args))
         pairs = [
             f"[ {value_text(operands.get(source, UNDEF))}, {value_text(source)} ]"
-            for source in self.new.predecessors[block]
-            for _ in range(self.edges[source][block])
+            for source in self.source.function.predecessors[block]
+            for _ in range(self.edges(source)[block])
         ]
         return f"  {value_text(str(phi.dest))} = phi {phi.type} {', '.join(pairs)}\n"
 
 
 def _is_version_of(after: Instruction, before: Instruction) -> bool:
-    same_place = after.line == before.line and after.syntax is before.syntax
-    return same_place and (after.op, after.dest, after.targets) == (before.op, before.dest, before.targets)
+    same_kind = after.op == before.op and after.dest == before.dest and after.targets == before.targets
+    return same_kind and after.syntax is before.syntax

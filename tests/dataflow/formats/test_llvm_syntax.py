@@ -107,3 +107,8 @@ join:
 def test_poison_does_not_spread_to_the_path_that_stores_nothing(type, value, again):
     text = SET_ON_ONE_PATH.replace("AGAIN", again).replace("TYPE", type).replace("VALUE", value)
     assert re.search(r"ret .* (undef|%cell\.1)\n", promoted(text))
+
+
+def test_a_stray_colon_is_no_label():
+    with pytest.raises(dataflow.InputError, match="not LLVM IR"):
+        dataflow.parse("define void @f() {\n:\nret void\n}", "llvm")

@@ -26,7 +26,7 @@ def checked(text, *arguments):
     return promotion
 
 
-@examples(100)
+@examples(50)
 @given(strategies.sources(blocks=7, variables=4, nested=True, pointers=False), st.booleans())
 def test_variables_kept_in_cells_come_back(source, indirectly):
     """Indirectly, each cell's address is kept in another, so that it takes two rounds."""

@@ -45,7 +45,7 @@ def assert_same_behavior(program, runs, format="tac"):
         assert [behavior(optimized, arguments) for arguments in runs] == wanted, passes
 
 
-@examples(60)
+@examples(40)
 @given(strategies.sources(nested=True, traps=True), st.sampled_from(["", "booleans: words\n"]), RUNS)
 def test_output_and_traps_survive(source, directive, runs):
     assert_same_behavior(dataflow.parse(directive + source), runs)

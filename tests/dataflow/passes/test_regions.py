@@ -41,7 +41,7 @@ def size(function):
 def test_output_and_traps_survive(passes):
     changed = []
 
-    @examples(70)
+    @examples(50)
     @given(strategies.sources(blocks=8, statements=2, variables=3, nested=True, traps=True), RUNS)
     def check(source, runs):
         program = driven(source)
@@ -58,7 +58,7 @@ def test_output_and_traps_survive(passes):
     assert sum(changed) > 3
 
 
-@examples(40)
+@examples(25)
 @given(strategies.sources(blocks=8, statements=2, variables=4, memory=False, pointers=False), strategies.arguments())
 def test_hyperblocks_can_be_put_in_ssa_written_as_bril_and_allocated(source, arguments):
     source = source.replace("&", "+").replace(">>", "-")

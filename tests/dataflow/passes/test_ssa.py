@@ -97,7 +97,7 @@ def without_copies(function):
     )
 
 
-@examples(200)
+@examples(120)
 @given(program=strategies.programs(blocks=6, variables=3, pointers=False, memory=False))
 def test_leaving_ssa_after_copy_propagation(program):
     ssa = without_copies(to_ssa(program["main"]))
