@@ -10,7 +10,7 @@ from dataflow.bits import members, without
 from dataflow.engine.flow import Flow
 from dataflow.engine.memory import Memory
 from dataflow.ir import Function, Instruction
-from dataflow.spec.compile.solve import Binder
+from dataflow.spec.compile.binder import Binder
 from dataflow.spec.language.load import load_spec
 
 

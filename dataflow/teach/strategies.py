@@ -35,6 +35,7 @@ class Shape:
     memory: bool = True  # loads and stores of `M[...]`
     pointers: bool = True  # variables whose address is taken, and accesses through `p`
     traps: bool = False  # division, so that a run may end early
+    branchy: bool = False  # it has all of its blocks, and most of them end with a short jump forward
 
 
 def sources(**shape: Any) -> st.SearchStrategy[str]:
@@ -78,7 +79,7 @@ class _Writer:
         return choices[self.number(0, len(choices) - 1)]
 
     def program(self) -> str:
-        count = self.number(1, self.shape.blocks)
+        count = self.shape.blocks if self.shape.branchy else self.number(1, self.shape.blocks)
         body = []
         for block in range(1, count + 1):
             code = [self.statement() for _ in range(self.number(0, self.shape.statements))]
@@ -90,10 +91,12 @@ class _Writer:
         return "\n".join(["func main(a, b) {", *setup, *body, "}", *helpers]) + "\n"
 
     def jump(self, block: int, count: int) -> list[str]:
-        kind = self.one_of(["none", "branch", "branch", "branch", "goto", "other"])
+        kinds = ["none", "branch", "branch", "branch", "goto", "other"]
+        kind = self.one_of(kinds[::-1] if self.shape.branchy else kinds)
         if kind == "none":
             return []
-        target = self.number(1, count)
+        is_short = self.shape.branchy and self.number(0, 4) < 4
+        target = min(block + self.number(2, 3), count) if is_short else self.number(1, count)
         if self.shape.stops and target <= block:
             self.setup["fuel"] = "6"
             return ["fuel = fuel - 1", f"if fuel > 0 goto L{target}"]

@@ -41,8 +41,8 @@ def size(function):
 def test_output_and_traps_survive(passes):
     changed = []
 
-    @examples(50)
-    @given(strategies.sources(blocks=8, statements=2, variables=3, nested=True, traps=True), RUNS)
+    @examples(30)
+    @given(strategies.sources(branchy=True, blocks=8, statements=2, variables=3, nested=True, traps=True), RUNS)
     def check(source, runs):
         program = driven(source)
         try:
@@ -55,11 +55,14 @@ def test_output_and_traps_survive(passes):
             assert [behavior(p, arguments, function="f") for p in (after, reread(after))] == [wanted] * 2
 
     check()
-    assert sum(changed) > 3
+    assert sum(changed) > 10
 
 
 @examples(25)
-@given(strategies.sources(blocks=8, statements=2, variables=4, memory=False, pointers=False), strategies.arguments())
+@given(
+    strategies.sources(branchy=True, blocks=8, statements=2, variables=4, memory=False, pointers=False),
+    strategies.arguments(),
+)
 def test_hyperblocks_can_be_put_in_ssa_written_as_bril_and_allocated(source, arguments):
     source = source.replace("&", "+").replace(">>", "-")
     program = driven(source)
@@ -74,7 +77,7 @@ def test_hyperblocks_can_be_put_in_ssa_written_as_bril_and_allocated(source, arg
 
 
 @examples(60)
-@given(strategies.sources(blocks=8, statements=2), st.sampled_from([0, 20, 1000]))
+@given(strategies.sources(branchy=True, blocks=8, statements=2), st.sampled_from([0, 20, 1000]))
 def test_superblocks_keep_to_the_limit_and_have_one_entrance(source, growth):
     program = driven(source)
     program = program.replacing(map(dataflow.from_ssa, program))
