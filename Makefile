@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test docs bench
 
 demo: .venv/installed
-	$(BIN)/dataflow run liveness examples/power.tac
-	$(BIN)/alloc compare examples/power.tac examples/gcd.bril examples/petersen.col -k 3
+	$(BIN)/dataflow lint locks examples/locks.imp || test $$? = 1
+	$(BIN)/alloc verify examples/scale.s examples/scale.allocated.s --machine x86-64
+	$(BIN)/dataflow run liveness examples/factorial.while --per instruction
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -14,6 +15,9 @@ test: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/python -m compileall -q dataflow alloc
 	$(BIN)/pytest -q -n 2
+
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build --strict
 
 # make bench CORPUS=folder; docs/benchmarks.md says what the folder holds.
 bench: .venv/installed-bench

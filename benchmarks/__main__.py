@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import c, engine, heuristics, lint, mem2reg, oracle, reading
+from benchmarks import c, engine, heuristics, lint, llvm, mem2reg, oracle, reading
 
 PARTS: dict[str, Callable[[Path | None], None]] = {
     "oracle": oracle.main,
@@ -15,6 +15,7 @@ PARTS: dict[str, Callable[[Path | None], None]] = {
     "mem2reg": lambda _: mem2reg.main(),
     "c": lambda _: c.main(),
     "reading": lambda _: reading.main(),
+    "llvm": lambda _: llvm.main(),
     "lint": lambda _: lint.main(),
 }
 

@@ -1,0 +1,23 @@
+site_name: Meetpoint
+theme: readthedocs
+exclude_docs: "/hooks.py"
+hooks: [docs/hooks.py]
+validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
+markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options: {show_source: false, show_root_heading: true, show_if_no_docstring: true, filters: ["!^_"],
+                    extensions: ["docs/hooks.py:FencedExamples"]}
+nav:
+  - index.md
+  - Tutorials: [tutorial.md, your-compiler.md, course.md, course-allocation.md]
+  - How-to guides:
+      [analyses.md, lint.md, calls.md, python-analyses.md, optimizations.md, ssa.md, regions.md, allocation.md,
+       your-allocator.md, code-bases.md, llvm-audit.md, teaching.md, teaching-allocation.md]
+  - Reference:
+      [spec-language.md, machines.md, input-formats.md, structured-programs.md, c.md, llvm.md, assembly.md, iloc.md,
+       plain-form.md, graph-formats.md, reference.md, api.md, limits.md, systems.md]
+  - Explanation: [machine-model.md, splitting-oracle.md, oracle.md, architecture.md, benchmarks.md]
