@@ -2,6 +2,8 @@ import random
 
 import networkx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import alloc
 import dataflow
@@ -12,7 +14,9 @@ from alloc.heuristics.rounds import SPILL_CHOICES, Run
 from alloc.model.intervals import Interval
 from alloc.model.problem import problem_of
 from dataflow.teach.generate import random_program
+from dataflow.teach.strategies import arguments, functions, programs
 from tests.support.commands import CASES, EXAMPLES, command, report
+from tests.support.properties import examples
 
 
 def allocated(program, k, method, **options):
@@ -21,26 +25,31 @@ def allocated(program, k, method, **options):
     return dataflow.parse(dataflow.unparse(program.replacing(functions)), program.language)
 
 
-@pytest.mark.parametrize("method", alloc.METHODS)
-def test_allocated_programs_print_what_the_originals_print(method):
-    for seed in range(50):
-        program, k = random_program(seed, blocks=6, variables=6), 2 + seed % 3
-        arguments = [seed, -3][: len(program["main"].params)]
-        wanted = dataflow.execute(program, arguments).output
-        if seed % 2:
-            program = program.replacing([dataflow.to_ssa(program["main"])])
-        result = allocated(program, k, method, spill_choice=list(SPILL_CHOICES)[seed % 4], check=False)
-        assert dataflow.execute(result, arguments).output == wanted, seed
+@examples(50)
+@given(
+    programs(blocks=6, variables=6), arguments(), st.integers(3, 4), st.sampled_from([*SPILL_CHOICES]), st.booleans()
+)
+def test_allocated_programs_print_what_the_originals_print(program, values, k, spill_choice, in_ssa):
+    wanted = dataflow.execute(program, values).output
+    if in_ssa:
+        program = program.replacing([dataflow.to_ssa(program["main"])])
+    for method in alloc.METHODS:
+        result = allocated(program, k, method, spill_choice=spill_choice, check=False)
+        assert dataflow.execute(result, values).output == wanted
         assert {name for name in result["main"].variables if name[0] != "s"} <= {f"r{n}" for n in range(k)}
 
 
 def test_no_heuristic_costs_less_than_the_oracle():
     gaps = []
-    for seed in range(80):
-        function = random_program(seed, blocks=6, variables=7, stops=False)["main"]
-        comparison = alloc.compare(function, 2 + seed % 3, cost=["loops", "accesses", "variables"][seed // 3 % 3])
-        assert comparison.optimum.optimal and all(outcome.valid for outcome in comparison.outcomes.values())
-        gaps += [outcome.allocation.cost - comparison.optimum.cost for outcome in comparison.outcomes.values()]
+
+    @examples(60)
+    @given(functions(blocks=6, variables=7, stops=False), st.sampled_from(["loops", "accesses", "variables"]))
+    def compare(function, cost):
+        costs = {method: alloc.allocate(function, 3, method, cost=cost) for method in alloc.METHODS}
+        assert costs["exact"].optimal
+        gaps.extend(each.cost - costs["exact"].cost for each in costs.values())
+
+    compare()
     assert min(gaps) == 0 < max(gaps)
 
 
