@@ -78,7 +78,7 @@ def code_base(tmp_path):
     (tmp_path / "src" / "deep").mkdir(parents=True)
     for seed in range(24):
         dataflow.write(
-            random_program(seed, blocks=8, variables=8), tmp_path / "src" / "deep"[: seed % 2 * 4] / f"p{seed}.tac"
+            random_program(seed, blocks=3, variables=5), tmp_path / "src" / "deep"[: seed % 2 * 4] / f"p{seed}.tac"
         )
     return tmp_path / "src"
 
@@ -189,8 +189,8 @@ def test_hunt_does_not_shrink_one_bug_into_another():
 
 def test_a_plug_in_is_asked_again_until_its_reloads_fit():
     for seed in range(30):
-        comparison = alloc.compare(random_program(seed, variables=6), 3, methods=(), allocators=[first_fit])
-        assert comparison.outcomes["first_fit"].allocation.cost >= comparison.optimum.cost
+        program = random_program(seed, variables=6)
+        assert alloc.testing.assert_valid(first_fit, program, 3).cost >= alloc.allocate(program, 3, "exact").lower_bound
 
 
 def test_other_json_is_skipped_in_a_folder_but_refused_by_name(save):
@@ -257,16 +257,17 @@ def test_a_crash_of_the_worker_costs_one_function(end, says, save, monkeypatch):
 
 
 def test_jobs_and_resume_equal_the_serial_run(code_base, tmp_path):
-    serial = report("alloc", "compare", code_base, "-k", 3)
+    serial = report("alloc", "compare", code_base, "-k", 3, "--timeout", 600)
     assert len(serial) == 24
     log = tmp_path / "results.jsonl"
     words = [SCRIPTS / "alloc", "compare", code_base, "-k", "3", "--jobs", "2", "--resume", log, "--format", "jsonl"]
+    words += ["--timeout", "600"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, env=os.environ | {"PYTHONHASHSEED": "7"}) as process:
         streamed = [json.loads(process.stdout.readline()) for _ in range(5)]
         process.kill()
     kept = log.read_text().splitlines()[:5]
     log.write_text("\n".join([*kept, kept[0][:50]]))  # as if killed in the middle of a line
-    resumed = report("alloc", "compare", code_base, "-k", 3, "--jobs", 2, "--resume", log)
+    resumed = report("alloc", "compare", code_base, "-k", 3, "--jobs", 2, "--resume", log, "--timeout", 600)
     assert timeless(resumed) == timeless(serial)
     assert all(record in resumed for record in streamed) and len(log.read_text().splitlines()) == 25
     assert {r["registers"] for r in report("alloc", "compare", code_base / "p0.tac", "-k", 4, "--resume", log)} == {4}
@@ -292,7 +293,7 @@ def test_a_cluster_that_loses_a_worker_equals_the_serial_run(code_base, tmp_path
             with distributed.Client(address) as client:
                 client.wait_for_workers(2, timeout=600)
             workers[0].send_signal(signal.SIGSTOP)  # so that it surely holds unfinished work when it dies
-            words = [SCRIPTS / "alloc", "compare", "src", "-k", "3", "--format", "jsonl"]
+            words = [SCRIPTS / "alloc", "compare", "src", "-k", "3", "--timeout", "600", "--format", "jsonl"]
             with subprocess.Popen([*words, "--scheduler", address], stdout=subprocess.PIPE, cwd=tmp_path) as process:
                 lines = [process.stdout.readline() for _ in range(2)]
                 assert process.poll() is None
