@@ -16,7 +16,7 @@ from alloc.machine.load import builtin_machines, load_machine
 from alloc.machine.machine import Machine, Register, RegisterClass
 from alloc.model.allocation import Allocation, evidence_of
 from alloc.model.cost import CostModel, Profile
-from alloc.model.evidence import Prices
+from alloc.model.evidence import Prices, Split
 from alloc.model.problem import ProgramProblem, problem_of
 from alloc.model.values.values import Values
 from alloc.oracle.split.lp_file import lp_lines
@@ -44,8 +44,7 @@ _SHAPE: dict[str, Any] = {
     "all_limits": bool,
     "model": str,
     "lower_bound": int,
-    "denominator": int,
-    "prices": [[int]],
+    "proof": [{"split": [int], "denominator": int, "prices": [[int]]}],
 }
 
 Claim = dict[str, Any]
@@ -75,10 +74,10 @@ def _program(problem: ProgramProblem, registers: int, all_limits: bool) -> Progr
 
 
 def claim_of(allocation: Allocation) -> Claim:
-    """Its bound is what prices prove, which may be less than what branching does."""
+    """Its bound is what prices prove, which is less than the oracle's if that rests on anything else."""
     problem, evidence = splittable(allocation.problem), evidence_of(allocation)
     program = _program(problem, allocation.registers, evidence.all_limits)
-    prices = evidence.prices if program.has_rows(evidence.prices.numerators) else Prices({})
+    proof = evidence.proof if program.proved_by(evidence.proof) else [Prices({})]
     run = problem.model if isinstance(problem.model, Profile) else Profile({}, {})
     return {
         "name": problem.name,
@@ -89,10 +88,15 @@ def claim_of(allocation: Allocation) -> Claim:
         "weights": _weights_record(problem),
         "all_limits": evidence.all_limits,
         "model": program.digest(),
-        "lower_bound": program.bound(prices),
-        "denominator": prices.denominator,
-        "prices": sorted(map(list, prices.numerators.items())),
+        "lower_bound": program.proved_by(proof),
+        "proof": list(map(_part_record, proof)),
     }
+
+
+def _part_record(part: Prices | Split) -> dict[str, Any]:
+    if isinstance(part, Split):
+        return {"split": list(part), "denominator": 1, "prices": []}
+    return {"split": [], "denominator": part.denominator, "prices": sorted(map(list, part.numerators.items()))}
 
 
 def _weights_record(problem: ProgramProblem) -> dict[str, Any]:
@@ -132,8 +136,8 @@ def read_claims(path: PathLike) -> list[Claim]:
     if not data["functions"]:
         raise InputError("this certificate is for no function", file)
     for claim in data["functions"]:
-        if any(len(pair) != 2 for pair in claim["prices"]):
-            raise InputError(f"each price of {claim['name']} must be a row and a numerator", file)
+        if any(len(pair) != 2 for part in claim["proof"] for pair in (part["split"] or (0, 0), *part["prices"])):
+            raise InputError(f"in the proof for {claim['name']}, each price and each split must be two numbers", file)
         machine = _machine_of(claim["machine"])
         limits.enforce(len(machine.registers), limits.REGISTERS, "registers", file)
         named = [r for each in machine.classes for r in (*each.arguments, *each.results)]
@@ -171,7 +175,7 @@ def recheck(claim: Claim, given: Input, expected: Machine | None = None) -> Rech
     registers = len(machine.registers)
     known = _known_machine(machine, subject, expected)
     result = Rechecked(claim["name"], claim["lower_bound"], claim["cost_model"], _in_words(known, machine))
-    if known and _machine_record(known) | {"name": machine.name} != claim["machine"]:
+    if known and _machine_record(known) | ({"name": machine.name} if expected else {}) != claim["machine"]:
         return result._replace(refusal=f"its machine is not {known.name}")
     model: CostModel = claim["cost_model"]
     if model == "profile" and given.program:
@@ -181,7 +185,7 @@ def recheck(claim: Claim, given: Input, expected: Machine | None = None) -> Rech
         return result._replace(
             refusal=f"its weights are not those of this function under the cost {claim['cost_model']}"
         )
-    return result._replace(refusal=_fault_of_prices(claim, _program(problem, registers, claim["all_limits"])))
+    return result._replace(refusal=_fault_of_proof(claim, _program(problem, registers, claim["all_limits"])))
 
 
 def _known_machine(machine: Machine, subject: object, expected: Machine | None) -> Machine | None:
@@ -191,17 +195,16 @@ def _known_machine(machine: Machine, subject: object, expected: Machine | None) 
     return Machine.uniform(len(machine.registers)) if machine.name.startswith("K = ") else None
 
 
-def _fault_of_prices(claim: Claim, program: Program) -> str | None:
-    prices = Prices(dict(claim["prices"]), claim["denominator"])
+def _fault_of_proof(claim: Claim, program: Program) -> str | None:
     if program.digest() != claim["model"]:
         return "it was made for another function, or another machine"
-    if not program.has_rows(prices.numerators) or len(prices.numerators) < len(claim["prices"]):
-        return "it prices a row that the model lacks, or one row twice"
-    if prices.denominator < 1 or any(price < 0 for price in prices.numerators.values()):
-        return "a price is negative, or has no denominator"
-    if (bound := program.bound(prices)) != claim["lower_bound"]:
-        return f"its prices prove {bound}, not {claim['lower_bound']}"
-    return None
+    proof = [
+        Split(*part["split"]) if part["split"] else Prices(dict(part["prices"]), part["denominator"])
+        for part in claim["proof"]
+    ]
+    if (bound := program.proved_by(proof)) is None:
+        return "its proof leaves out a case, has a negative price, or names what the model lacks"
+    return None if bound == claim["lower_bound"] else f"its prices prove {bound}, not {claim['lower_bound']}"
 
 
 def _in_words(known: Machine | None, machine: Machine) -> str:

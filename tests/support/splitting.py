@@ -2,6 +2,7 @@
 
 import dataflow
 from alloc.model.code import Code
+from alloc.model.cost import Weights
 from alloc.model.realize.policy import Policy
 from dataflow.cfg import without_unreachable
 from dataflow.passes.unssa import from_ssa
@@ -45,3 +46,11 @@ class Whimsical(Policy):
 
     def slots_at_end(self, block):
         return self.counted(self.values.live_out[block]) if self.counts_slots else {}
+
+
+def with_random_weights(code, random):
+    """Those of loops half of the time, and else any, as a profile may give."""
+    if random.random() < 0.5:
+        return Weights.of("", code.cfg, "loops")
+    choices = [0, 1, 1, 2, 3, 10]
+    return Weights([random.choice(choices) for _ in code.blocks], {e: random.choice(choices) for e in code.edges()})

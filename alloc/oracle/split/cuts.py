@@ -22,10 +22,30 @@ Vertex = Node | int  # a number is the home of that variable
 def add_cuts(model: FineModel, plan: Plan, point: Sequence[int]) -> int:
     """Returns how many."""
     webs = _Webs(model, plan, point)
-    cuts = [*webs.clashes(), *webs.deadlocks()]
+    cuts = [*_clashes_behind(model, point), *webs.clashes(), *webs.deadlocks()]
     for ways_out in cuts:
         model.program.require(ways_out, 1)
     return len(cuts)
+
+
+def _clashes_behind(model: FineModel, point: Sequence[int]) -> Iterator[Sum]:
+    """If the ways back from a join meet two values at one moment, each of its slots is stored to on one of them."""
+    network, feeds = model.network, model.pressure.values.feeds
+    moment_of = {node: number for number, moment in enumerate(network.moments) for node in moment}
+    for last in filter(None, dict.fromkeys(network.start[edge[1]].get(v) for edge in feeds for v in feeds[edge])):
+        slots = model.evaluate(model.slots[last], point)
+        stores: dict[Node, Sum] = {last: []}  # on the way back to each node
+        met: dict[int, Node] = {}
+        for node in (queue := [last] if slots else []):
+            if node in moment_of and (other := met.setdefault(moment_of[node], node)) is not node:
+                both = list(dict.fromkeys(stores[node] + stores[other]))
+                if model.evaluate(both, point) < slots:
+                    yield both + ONE + negated(model.slots[last])
+                    break
+            for arc in node.arcs_in:
+                if arc.source not in stores and model.evaluate(way := stores[node] + model.stores[arc], point) < slots:
+                    stores[arc.source] = way
+                    queue.append(arc.source)
 
 
 class _Webs:

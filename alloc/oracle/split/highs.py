@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from alloc.model.evidence import Prices, Proof, Split
 from alloc.oracle.clock import Deadline
-from alloc.oracle.split.program import Program
+from alloc.oracle.split.program import Program, Ranges
 from dataflow.waiting import interruptible
 
 _TOLERANCE = 1e-6
+_MOST_CASES = 200
+_FAR = 1000
 _LARGEST_COST = 1e9  # larger costs are scaled down, and what branching says of them is not believed
 _OPTIONS: dict[str, object] = {
     "output_flag": False,
@@ -60,6 +63,37 @@ def branch(
     is_believed = not nudges and scale == 1 and math.isfinite(bound) and abs(bound) <= _LARGEST_COST
     point = [round(x) for x in solution.col_value] if solution.value_valid else None
     return Branched(point, math.ceil(bound - 0.01) + program.offset if is_believed else 0)
+
+
+def prove(program: Program, goal: int, deadline: Deadline) -> Proof | None:
+    """Branch again, now that the optimum is known, and keep the prices of each case. None if that takes too many."""
+    solver, scale = _solved(program, {}, deadline, whole=False)
+    solver.setOptionValue("presolve", "off")
+    proof: list[Prices | Split] = []
+    waiting: list[Ranges] = [{}]
+    narrowed: Ranges = {}
+    while waiting and len(proof) < _MOST_CASES and scale == 1:
+        deadline.check()
+        ranges = waiting.pop()
+        for column in {**narrowed, **ranges}:
+            least, most = ranges.get(column) or (0, program.uppers[column])
+            solver.changeColBounds(column, least, math.inf if most is None else most)
+        narrowed = ranges
+        interruptible(solver.run, solver.cancelSolve)
+        solution, is_done = solver.getSolution(), solver.getModelStatus().name == "kOptimal"
+        # Where a case has no solution, the bound grows without end along a ray of prices.
+        duals = solution.row_dual if is_done else [abs(y) * goal * _FAR for y in solver.getDualRay()[2]]
+        prices, bound = program.best_prices(duals, goal, ranges)
+        if bound >= goal:
+            proof.append(prices)
+            continue
+        point = solution.col_value if is_done else []
+        if not (fractional := [n for n, x in enumerate(point) if abs(x - round(x)) > _TOLERANCE]):
+            return None
+        column = max(fractional, key=lambda n: (abs(program.costs[n]), -abs(point[n] % 1 - 0.5)))
+        proof.append(split := Split(column, math.floor(point[column])))
+        waiting += program.cases(split, ranges)
+    return None if waiting else proof
 
 
 def _solved(

@@ -132,6 +132,9 @@ class Model:
             )
         return nudges | self.favoring_saved()
 
+    def count_slots(self, node: Node, point: Sequence[int]) -> int:
+        return self.evaluate(self.slots[node], point)
+
     def evaluate(self, terms: Sum, point: Sequence[int]) -> int:
         return sum(coefficient * (1 if column is None else point[column]) for coefficient, column in terms)
 

@@ -17,7 +17,7 @@ from alloc.model.solution import Solution
 from alloc.model.values.values import Values
 from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
 from alloc.oracle.split.cuts import add_cuts
-from alloc.oracle.split.highs import branch, relax
+from alloc.oracle.split.highs import branch, prove, relax
 from alloc.oracle.split.model import Model, reduced_model, unmerged_model
 from alloc.oracle.split.plan import Plan
 from alloc.oracle.split.pressure import Pressure
@@ -132,11 +132,16 @@ class _Search:
             relaxed = relax(program, self.deadline, model.favoring_saved())
             prices, bound = program.best_prices(relaxed.duals, relaxed.value)
             if proves and bound >= self.evidence.bound:
-                self.evidence = Evidence(bound, prices, limits is pressure, self._worth(model, prices))
+                self.evidence = Evidence(bound, [prices], limits is pressure, self._worth(model, prices))
                 self._prove(EXACT, bound)
             if (point := relaxed.whole if program.costs else []) is None:
                 point, bound = branch(program, self.deadline)
                 self._prove(BRANCHING, bound if proves else 0)
+                if proves and bound > self.evidence.bound and (proof := prove(program, bound, self.deadline)):
+                    self.evidence = Evidence(
+                        program.proved_by(proof) or 0, proof, limits is pressure, self.evidence.worth
+                    )
+                    self._prove(EXACT, self.evidence.bound)
             if point is None:
                 return
             if all(model.evaluate(model.saved[each], point) >= count for each, count in limits.assumed.items()):

@@ -14,7 +14,7 @@ class Plan(Policy):
         super().__init__(model.pressure.values)
         self.network = model.network
         self.in_register = {node: model.evaluate(terms, point) for node, terms in model.in_register.items()}
-        self.slots = self._needed_slots({node: model.evaluate(terms, point) for node, terms in model.slots.items()})
+        self.slots = self._needed_slots({node: model.count_slots(node, point) for node in model.slots})
         self.fresh_before = {step: self._stored_anew(model, arcs, point) for step, arcs in self.network.before.items()}
         self.fresh_on = {
             edge: self._stored_anew(model, arcs, point)

@@ -9,13 +9,15 @@ so a wrong y gives a weak bound, and never a false one.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import define, field
 
-from alloc.model.evidence import Prices
+from alloc.model.evidence import Prices, Proof, Split
 
 Sum = list[tuple[int, int | None]]  # coefficients with their columns; None is the number 1
+Ranges = Mapping[int, tuple[int, int | None]]  # by column: its least and its most, in one case of a proof
+_WHOLE_RANGES: Ranges = {}
 # The first are enough at almost every vertex; the last is for a solver that was stopped early.
 _DENOMINATORS = (1, 720720, 720720 * 64, 2**40)
 
@@ -66,7 +68,7 @@ class Program:
         first, last = self.starts[number], self.starts[number + 1]
         return zip(self.coefficients[first:last], self.columns[first:last])
 
-    def bound(self, prices: Prices) -> int:
+    def bound(self, prices: Prices, ranges: Ranges = _WHOLE_RANGES) -> int:
         """No solution costs less. Nothing here is rounded until the end, when costs being whole allows it."""
         scale = prices.denominator
         total, reduced = self.offset * scale, [cost * scale for cost in self.costs]
@@ -74,26 +76,45 @@ class Program:
             total += price * self.least[row]
             for coefficient, column in self.row(row):
                 reduced[column] -= price * coefficient
-        for cost, upper in zip(reduced, self.uppers):
-            if cost < 0:
-                if upper is None:
-                    return 0
-                total += cost * upper
+        for column, cost in enumerate(reduced):
+            least, most = ranges.get(column) or (0, self.uppers[column])
+            if (cheapest := least if cost >= 0 else most) is None:
+                return 0
+            total += cost * cheapest
         return max(0, -(-total // scale))
 
-    def best_prices(self, duals: Sequence[float], hoped: float) -> tuple[Prices, int]:
+    def cases(self, split: Split, ranges: Ranges) -> list[Ranges]:
+        """The second case first, as a stack wants them."""
+        least, most = ranges.get(split.column) or (0, self.uppers[split.column])
+        return [{**ranges, split.column: each} for each in ((split.at_most + 1, most), (least, split.at_most))]
+
+    def proved_by(self, proof: Proof) -> int | None:
+        """The least bound of its cases. None if it is no proof about this program, or leaves a case out."""
+        waiting: list[Ranges] = [{}]
+        bounds = []
+        for part in proof:
+            if not waiting:
+                return None
+            if isinstance(part, Split):
+                if not 0 <= part.column < len(self.costs):
+                    return None
+                waiting += self.cases(part, waiting.pop())
+            elif part.denominator > 0 and all(0 <= r < len(self.least) and n >= 0 for r, n in part.numerators.items()):
+                bounds.append(self.bound(part, waiting.pop()))
+            else:
+                return None
+        return None if waiting else min(bounds)
+
+    def best_prices(self, duals: Sequence[float], hoped: float, ranges: Ranges = _WHOLE_RANGES) -> tuple[Prices, int]:
         """Round a solver's duals to the simplest fractions that give the bound that it hoped for, or the best."""
-        best = Prices({}), self.bound(Prices({}))
+        best = Prices({}), self.bound(Prices({}), ranges)
         positive = [(row, dual) for row, dual in enumerate(duals) if 0 < dual < float("inf")]
         for denominator in _DENOMINATORS:
             prices = Prices({row: n for row, dual in positive if (n := round(dual * denominator))}, denominator)
-            best = max(best, (prices, self.bound(prices)), key=lambda pair: pair[1])
+            best = max(best, (prices, self.bound(prices, ranges)), key=lambda pair: pair[1])
             if best[1] >= hoped:
                 break
         return best
-
-    def has_rows(self, numbers: Iterable[int]) -> bool:
-        return all(0 <= number < len(self.least) for number in numbers)
 
     def digest(self) -> str:
         """It tells a certificate for another program from a false one."""

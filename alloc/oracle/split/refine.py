@@ -4,6 +4,8 @@ The first model counts slots without naming them, and takes a copy between slots
 has nodes of its own, and the second is put right. The first is left to `cuts`, which adds rows as they are needed.
 """
 
+from collections.abc import Sequence
+
 from alloc.model.cost import Weights
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.build import build
@@ -48,6 +50,9 @@ class FineModel(Model):
             program.require(stores + self.has_slot[source] + negated(self.has_slot[target]))
         if arc.weight and source.register != 1:
             program.require(self._enough(arc, loads + self.in_register[source]) + negated(stores))
+
+    def count_slots(self, node: Node, point: Sequence[int]) -> int:
+        return super().count_slots(node, point) if self.evaluate(self.has_slot[node], point) else 0
 
     def _enough(self, arc: Arc, terms: Sum) -> Sum:
         most = self.ceiling // (arc.weight or 1)

@@ -1,0 +1,93 @@
+"""The splitting oracle: how much it proves and how fast, and how far each heuristic is from it."""
+
+import resource
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import alloc
+import dataflow
+from alloc.audit.llvm import BEFORE, compiled
+from alloc.machine.target import machine_for
+from alloc.model.problem import ProgramProblem
+from alloc.model.values.values import Values
+from alloc.oracle.clock import Deadline
+from alloc.oracle.split.highs import branch, relax
+from alloc.oracle.split.model import unreduced_model
+from alloc.oracle.split.optimum import BRANCHING, proving_program, split_optimum
+from alloc.oracle.split.pressure import Pressure
+from alloc.oracle.split.program import Program
+from benchmarks import instances
+from benchmarks.common import cpu_time, show
+from benchmarks.llvm import LIBRARIES
+from dataflow.formats.mir.toolchain import Toolchain
+
+NO_LIMIT = Deadline(None)
+
+
+def bril(corpus: Path) -> None:
+    """Of the functions that cost something. The time is that of `allocate`, with the checker."""
+    proofs, distances = [], []
+    methods = [method for method in (*alloc.SPLITTING_METHODS, *alloc.METHODS) if method != "exact-split"]
+    cases = instances.bril(corpus)
+    alloc.allocate(cases[0].subject, 2, "exact-split")  # so that no function is charged for loading the solver
+    for k in sorted({case.k for case in cases}):
+        timed = [
+            (*cpu_time(partial(alloc.allocate, c.subject, k, "exact-split")), c.subject) for c in cases if c.k == k
+        ]
+        spilling = [(seconds, best, subject) for seconds, best, subject in timed if best.cost]
+        times, proved = [each[0] for each in spilling], [best for _, best, _ in spilling if best.optimal]
+        exactly = sum(best.proof != BRANCHING for best in proved)
+        proofs.append([k, len(timed), len(spilling), len(proved), exactly, median(times), max(times)])
+        least = sum(best.cost for _, best, _ in timed)
+        for method in methods:
+            costs = [(alloc.allocate(subject, k, method, check=False).cost, best.cost) for _, best, subject in timed]
+            above = sum(theirs > ours for theirs, ours in costs)
+            distances.append([k, method, above, f"{sum(theirs for theirs, _ in costs) / least - 1:.0%}"])
+    show("exact-split on Bril", ["K", "functions", "spill", "proved", "exactly", "median s", "slowest s"], proofs)
+    show("Distance from exact-split", ["K", "method", "functions above it", "total excess"], distances)
+
+
+def _solved(program: Program) -> float:
+    relaxed = relax(program, NO_LIMIT)
+    return relaxed.value if relaxed.whole else branch(program, NO_LIMIT).bound
+
+
+def stb() -> None:
+    """The oracle's time runs from the code to the allocation. HiGHS is charged only for solving."""
+    tools, problems = Toolchain.find(), []
+    with TemporaryDirectory() as folder:
+        for name in LIBRARIES:
+            source = Path(folder, f"{name}.c")
+            source.write_text(f"#define STB_{name.upper()}_IMPLEMENTATION\n#include <stb/stb_{name}.h>\n")
+            text = compiled(str(source), ["-idirafter", "/usr/include"], (), tools)[BEFORE]
+            functions = dataflow.parse(text, "mir")
+            problems += [ProgramProblem(f, "loops", machine_for(f.traits.target)) for f in functions if f.traits.target]
+    ours, theirs, total = [], [], Counter[str]()
+    for problem in problems:
+        code, weights = problem.code, problem.frequencies
+        seconds, found = cpu_time(lambda: split_optimum(Values(code), weights, NO_LIMIT))  # noqa: B023
+        ours.append(seconds)
+        total["proved"] += found.cost == found.bound
+        total["reduced"] += len(proving_program(Values(code), weights, found.evidence.all_limits).costs)
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    for problem in problems:
+        program = unreduced_model(Pressure(Values(problem.code)), problem.frequencies, NO_LIMIT).program
+        theirs.append(cpu_time(partial(_solved, program))[0])
+        total["unreduced"] += len(program.costs)
+    show(
+        f"exact-split on {len(problems)} functions of stb, for RV64",
+        ["", "proved", "columns", "total s", "slowest s", "peak MB"],
+        [
+            ["the oracle", total["proved"], total["reduced"], sum(ours), max(ours), megabytes],
+            ["HiGHS on the unreduced model", "", total["unreduced"], sum(theirs), max(theirs), ""],
+        ],
+    )
+
+
+def main(corpus: Path | None) -> None:
+    if corpus:
+        bril(corpus)
+    stb()
