@@ -5,11 +5,13 @@ import json
 import click
 
 from dataflow.cli import batch, common
+from dataflow.cli.context import context_option
 from dataflow.errors import InputError
 from dataflow.formats.c.clang import current_flags
 from dataflow.passes.lint import Job, files_in, lint_files, warning_specs
 from dataflow.render.lint import lint_text, linted_data
 from dataflow.render.sarif import sarif
+from dataflow.spec.calls.sensitivity import Sensitivity
 
 
 @click.command(
@@ -20,6 +22,7 @@ from dataflow.render.sarif import sarif
 )
 @click.argument("specs")
 @click.argument("files", nargs=-1, required=True)
+@context_option
 @batch.jobs_option
 @batch.scheduler_option
 @common.function_option
@@ -28,6 +31,7 @@ from dataflow.render.sarif import sarif
 def lint(
     specs: str,
     files: tuple[str, ...],
+    context: Sensitivity | None,
     jobs: int,
     scheduler: str | None,
     function_name: str | None,
@@ -39,7 +43,7 @@ def lint(
     SPECS are built-in names or paths, separated by commas; `all` is every built-in one that warns.
     Exits 1 if it warns, and 2 if a file cannot be checked; the rest are checked all the same.
     """
-    job, found = Job(warning_specs(specs), input_format, function_name, current_flags()), files_in(files)
+    job, found = Job(warning_specs(specs), input_format, function_name, current_flags(), context), files_in(files)
     by_file = dict(batch.with_progress(lint_files(job, found, jobs, scheduler, common.warn), len(found), "Checking"))
     results = [each for number in sorted(by_file) for each in by_file[number]]
     if function_name and not results:

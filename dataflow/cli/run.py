@@ -5,16 +5,19 @@ from typing import Any
 import click
 
 from dataflow.cli import common
+from dataflow.cli.context import context_option
 from dataflow.engine.flow import PER
 from dataflow.engine.result import Result
 from dataflow.engine.solver import ORDERS
+from dataflow.ir import Program
 from dataflow.render.document import Part
 from dataflow.render.facts import result_data, result_parts
 from dataflow.render.lessons import paths_data, paths_parts
 from dataflow.render.report import DRAWN, drawing
 from dataflow.render.steps import steps_data, steps_parts
+from dataflow.spec.calls.sensitivity import Sensitivity
 from dataflow.spec.compile.solve import solve
-from dataflow.spec.language.load import load_spec
+from dataflow.spec.language.load import Spec, load_spec
 from dataflow.teach.paths import meet_over_paths
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
@@ -25,6 +28,7 @@ from dataflow.teach.system import System
         "dataflow run liveness prog.tac --per instruction",
         "dataflow run reaching_definitions prog.tac --steps --order text --bits",
         "dataflow run liveness prog.tac --format html > lecture.html",
+        "dataflow run constants prog.tac --context full",
     )
 )
 @click.argument("spec")
@@ -34,6 +38,7 @@ from dataflow.teach.system import System
 @common.choice("--order", ORDERS, "The order of the visits.")
 @click.option("--bits", is_flag=True, help="Show sets as bit strings.")
 @click.option("--paths", is_flag=True, help="Set the meet over all paths beside the fixpoint; no loops.")
+@context_option
 @common.function_option
 @common.from_option()
 @common.format_option(*common.TABLES, *DRAWN)
@@ -45,6 +50,7 @@ def run(
     order: str,
     bits: bool,
     paths: bool,
+    context: Sensitivity | None,
     function_name: str | None,
     input_format: str | None,
     format: str,
@@ -53,7 +59,12 @@ def run(
     if (paths and format in DRAWN) or (steps and format in common.PICTURES):
         raise click.UsageError(f"--{'paths' if paths else 'steps'} gives tables, so not --format {format}")
     loaded = load_spec(spec)
-    _, functions = common.read_functions(file, input_format, function_name)
+    if context is not None and (alone := "steps" if steps else "paths" if paths else "bits" if bits else ""):
+        raise click.UsageError(f"--{alone} is for one function at a time, so not with --context")
+    program, functions = common.read_functions(file, input_format, function_name)
+    if context is not None:
+        _run_across_calls(loaded, program, context, order, per, function_name, format)
+        return
     results = [solve(loaded, function, order=order) for function in functions]
     if format in DRAWN:
         common.write(drawing(results, format, per, bits))
@@ -74,3 +85,19 @@ def run(
         ]
 
     common.report(format, lambda: list(map(data, results)), lambda: [p for r in results for p in parts(r)])
+
+
+def _run_across_calls(
+    spec: Spec, program: Program, context: Sensitivity, order: str, per: str, function: str | None, format: str
+) -> None:
+    from dataflow.render import contexts
+    from dataflow.spec.calls.results import solve_program
+
+    if format == "html":
+        raise click.UsageError("with --context, draw with --format dot or svg")
+    result = solve_program(spec, program, context=context, order=order)
+    if format in DRAWN:
+        common.write((contexts.contexts_dot if format == "dot" else contexts.contexts_svg)(result, function))
+    else:
+        data, parts = contexts.program_data, contexts.program_parts
+        common.report(format, lambda: data(result, per, function), lambda: parts(result, per, function))

@@ -1,17 +1,27 @@
 """dataflow why"""
 
+from collections.abc import Sequence
+from typing import Any
+
 import click
 
+from dataflow import formats
 from dataflow.cli import common
+from dataflow.cli.context import context_option
 from dataflow.engine.flow import PER
 from dataflow.errors import InputError
-from dataflow.ir import Function
+from dataflow.ir import Function, Program
+from dataflow.render.document import Heading, Part
 from dataflow.render.lessons import why_data, why_parts
+from dataflow.spec.calls.sensitivity import Sensitivity
 from dataflow.teach.why import why as explain
 
 
 def one_function(file: str, input_format: str | None, name: str | None) -> Function:
-    program, functions = common.read_functions(file, input_format, name)
+    return _only(*common.read_functions(file, input_format, name))
+
+
+def _only(program: Program, functions: Sequence[Function]) -> Function:
     if len(functions) > 1:
         names = ", ".join(function.name for function in functions[:12]) + ", ..." * (len(functions) > 12)
         raise InputError(f"there are several functions; choose one with --function: {names}", program.file)
@@ -34,6 +44,7 @@ def one_function(file: str, input_format: str | None, name: str | None) -> Funct
     help="IN[B2], OUT[B2], 'before d4', 'after line 7'... A bare block, label or line means before it.",
 )
 @click.option("--per", type=click.Choice(PER), help="What a label means that names a block and a statement.")
+@context_option
 @common.function_option
 @common.from_option()
 @common.format_option()
@@ -43,10 +54,43 @@ def why(
     fact: str,
     at: str,
     per: str | None,
+    context: Sensitivity | None,
     function_name: str | None,
     input_format: str | None,
     format: str,
 ) -> None:
     """Say why a fact holds at a point, or why it does not."""
+    if context is not None:
+        _why_across_calls(spec, formats.read(file, input_format), context, function_name, fact, at, per, format)
+        return
     answer = explain(spec, one_function(file, input_format, function_name), fact, at, per=per)
     common.report(format, lambda: [why_data(answer)], lambda: why_parts(answer))
+
+
+def _why_across_calls(
+    spec: str,
+    program: Program,
+    context: Sensitivity,
+    name: str | None,
+    fact: str,
+    at: str,
+    per: str | None,
+    format: str,
+) -> None:
+    """One answer for each context of the function, which is `main` unless it is named."""
+    from dataflow.spec.calls.results import solve_program
+    from dataflow.teach.why_across import why_across
+
+    if not name and all(function.name != "main" for function in program):
+        name = _only(program, program.functions).name
+    function = program[name or "main"].name
+    answers = list(why_across(solve_program(spec, program, context=context), function, fact, at, per))
+
+    def data() -> list[dict[str, Any]]:
+        return [why_data(answer) | {"name": function, "context": where.name} for where, answer in answers]
+
+    def parts() -> list[Part]:
+        titled = ([Heading(f"{where.name}, {where.label}"), *why_parts(answer)] for where, answer in answers)
+        return [part for each in titled for part in each] if len(answers) > 1 else why_parts(answers[0][1])
+
+    common.report(format, data, parts)

@@ -12,6 +12,7 @@ from dataflow.batch.files import files_under
 from dataflow.batch.workers import run_all
 from dataflow.errors import InputError, InputWarning, MeetpointError, UnsupportedError
 from dataflow.ir import Function, Program
+from dataflow.spec.calls.sensitivity import Sensitivity, sensitivity_of
 from dataflow.spec.compile.warnings import Alert, warnings_in
 from dataflow.spec.language.load import Spec, builtin_specs, load_spec
 from dataflow.text import PathLike, file_name, read_text
@@ -35,15 +36,39 @@ def _built_in() -> list[Spec]:
     return [spec for spec in map(load_spec, builtin_specs()) if spec.warnings]
 
 
-def lint(specs: str | Iterable[Spec | PathLike], code: Program | Function) -> list[Alert]:
-    """The warnings of these specs, function by function.
+def lint(
+    specs: str | Iterable[Spec | PathLike], code: Program | Function, *, context: int | str = "none"
+) -> list[Alert]:
+    """The warnings of these specs, function by function. With a `context` of N or "full", calls are followed.
 
     >>> import dataflow
     >>> [(alert.line, alert.spec) for alert in lint("all", dataflow.parse("read a\\nx = a\\nprint a"))]
     [(2, 'dead_stores')]
     """
-    loaded = warning_specs(specs)
-    return [alert for function in formats.as_program(code) for alert in warnings_in(function, loaded)]
+    program = formats.as_program(code)
+    alerts_in = _checker(program, warning_specs(specs), sensitivity_of(context))
+    return [alert for function in program for alert in alerts_in(function)]
+
+
+def _checker(program: Program, specs: Sequence[Spec], context: Sensitivity | None) -> Callable[[Function], list[Alert]]:
+    """What gives the warnings of a function. One that no root leads to is checked alone."""
+    if context is None or not program.functions:
+        return partial(warnings_in, specs=specs)
+    from dataflow.spec.calls.alerts import alerts_across
+    from dataflow.spec.calls.results import limit_notes
+    from dataflow.spec.calls.session import Sessions
+
+    sessions = Sessions(program, context)
+    across = {spec: alerts_across(sessions.of(spec), spec) for spec in specs}
+    for note in dict.fromkeys(note for spec in specs for note in limit_notes(sessions.of(spec), spec)):
+        warnings.warn(InputWarning(f"{program.file}: {note}" if program.file else note), stacklevel=3)
+
+    def alerts_in(function: Function) -> list[Alert]:
+        found = [alert for by_function in across.values() for alert in by_function.get(function.name, ())]
+        alone = [spec for spec in specs if function.name not in across[spec]]
+        return sorted([*found, *warnings_in(function, alone)], key=lambda alert: alert.line)
+
+    return alerts_in
 
 
 @frozen
@@ -64,6 +89,7 @@ class Job:
     format: str | None = None
     function: str | None = None
     flags: Sequence[str] = ()
+    context: Sensitivity | None = None
 
 
 def files_in(paths: Iterable[str]) -> list[str]:
@@ -104,15 +130,18 @@ def _lint_text(job: Job, item: tuple[str, str]) -> tuple[list[Linted], list[str]
             warnings.simplefilter("always", InputWarning)
             format, certain = job.format or formats.format_of(path), job.format is not None
             program = formats.parse_file(text, format, file, certain=certain, allow_empty=True, flags=job.flags)
+            alerts_in = _checker(program, job.specs, job.context)
     except MeetpointError as error:
         return [Linted(file, None, error=str(error))], []
-    return list(_lint_program(job, program, file)), [str(remark.message) for remark in remarks]
+    return list(_lint_program(job, program, file, alerts_in)), [str(remark.message) for remark in remarks]
 
 
-def _lint_program(job: Job, program: Program, file: str) -> Iterator[Linted]:
+def _lint_program(
+    job: Job, program: Program, file: str, alerts_in: Callable[[Function], list[Alert]]
+) -> Iterator[Linted]:
     for function in program:
         if job.function in (None, function.name):
             try:
-                yield Linted(file, function.name, warnings_in(function, job.specs))
+                yield Linted(file, function.name, alerts_in(function))
             except MeetpointError as error:
                 yield Linted(file, function.name, error=str(error))

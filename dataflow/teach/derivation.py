@@ -41,15 +41,17 @@ class Derivation(Explanation):
 class Deriver:
     """Answers any number of questions about one function."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, tracer: Tracer | None = None, atoms: Atoms | None = None) -> None:
         self.system, self.flow, self.forward = system, system.flow, system.analysis.forward
-        binder = Binder(system.flow)
-        self.view = binder.view_of(Result(system.analysis))
-        self.tracer, self.atoms = Tracer(self.view), Atoms(self.view, binder.scope)
+        if not (tracer and atoms):
+            binder = Binder(system.flow)
+            tracer = Tracer(binder.view_of(Result(system.analysis)))
+            atoms = Atoms(tracer.view, binder.scope)
+        self.view, self.tracer, self.atoms = tracer.view, tracer, atoms
         self.words = Wording(self.forward, "fact", f"in {system.analysis.name}", "", "", "", "")
 
-    def explain(self, text: str, node: Node, side: str) -> Explanation:
-        point = self._point(node, side)
+    def explain(self, text: str, node: Node, side: str, frame: Any = None) -> Derivation:
+        point = self._point(node, side)._replace(frame=frame)
         fact = self.tracer.fact(point)
         asked = self.atoms.read(text, fact)
         if asked is None:
@@ -151,7 +153,7 @@ class Deriver:
         seen, todo = {point}, [point]
         while todo:
             here = todo.pop()
-            for origin, step, function in tracer.arrivals(here):
+            for origin, step, function in tracer.arrivals(here, probe, absent=True):
                 if (fact := tracer.incoming(origin)) is None:
                     continue
                 arriving = tracer.through(function, shape.meet(fact, shape.assemble([probe])))

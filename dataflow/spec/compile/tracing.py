@@ -11,7 +11,7 @@ The search goes on from those atoms, breadth first, until a step needs none, or 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from attrs import frozen
 
@@ -21,10 +21,14 @@ from dataflow.spec.compile.views import View
 
 
 class Point(NamedTuple):
-    """A block, and how many of its steps come before."""
+    """A block, and how many of its steps come before. Across calls, `frame` says in which context."""
 
     block: int
     position: int
+    frame: Any = None
+
+
+Arrival: TypeAlias = tuple[Point | None, Point | None, Callable[[Any], Any]]
 
 
 @frozen
@@ -73,13 +77,13 @@ class Tracer:
         """A transfer function of the solver's, on a fact of the shape."""
         return self.view.opened(function(self.view.packed(fact)))
 
-    def arrivals(self, point: Point) -> Iterator[tuple[Point | None, Point | None, Callable[[Any], Any]]]:
+    def arrivals(self, point: Point, atom: Atom | None = None, absent: bool = False) -> Iterator[Arrival]:
         """For each way that facts come to a point: where from, across which step, and by what function.
 
-        The boundary comes from None.
+        The boundary comes from None. Ways may be left out that cannot bring the atom or, if it is `absent`, remove it.
         """
-        (block, position), cfg, segments = point, self.flow.cfg, self.flow.segments
-        if position > 0 if self.forward else position < len(segments[block]):
+        (block, position, _), cfg, segments = point, self.flow.cfg, self.flow.segments
+        if self.within_block(point):
             step = Point(block, position - 1 if self.forward else position)
             yield Point(block, position + (-1 if self.forward else 1)), step, self.transfers(block)[step.position]
             return
@@ -105,21 +109,22 @@ class Tracer:
 
     def moves_to(self, point: Point, atom: Atom | None) -> Iterator[tuple[Move, Point | None]]:
         """Each way in which the atom comes to the point, and from where. With no atom, each way that a run does."""
-        arrivals, brought = list(self.arrivals(point)), False
+        arrivals, brought = list(self.arrivals(point, atom)), False
         for origin, step, function in arrivals:
             fact = self.incoming(origin)
             arriving = None if fact is None else self.through(function, fact)
             if arriving is None or (atom and not self.shape.has(arriving, atom)):
                 continue
             brought = True
-            kind = "entry" if origin is None else "step" if self._within_block(point) else "edge"
+            is_step = origin and (self.within_block(point) or origin.frame != point.frame)
+            kind = "entry" if origin is None else "step" if is_step else "edge"
             yield Move(kind, point, atom, self.support(function, fact, atom) if atom else (), step), origin  # type: ignore[arg-type]
         if atom and not brought:
             parts = [self.through(function, self.incoming(origin)) for origin, _, function in arrivals]
             rivals = (other for part in parts for other in self.shape.atoms(part) if other.path == atom.path)
             yield Move("meet", point, atom, list({repr(other): other for other in rivals}.values())), None
 
-    def _within_block(self, point: Point) -> bool:
+    def within_block(self, point: Point) -> bool:
         return point.position > 0 if self.forward else point.position < len(self.flow.segments[point.block])
 
     def trace(self, point: Point, atoms: Sequence[Atom | None]) -> list[Move]:
@@ -144,7 +149,7 @@ class Tracer:
         return moves
 
     def statement_of(self, move: Move) -> Statement | None:
-        return self.flow.statement_at(*move.step) if move.step else None
+        return self.flow.statement_at(move.step.block, move.step.position) if move.step else None
 
     def statements(self, moves: Sequence[Move]) -> list[Statement]:
         """Those that the moves cross, in program order."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from attrs import frozen
 
@@ -14,6 +14,7 @@ from dataflow.ir import GLUE, Function, Instruction
 from dataflow.spec.compile.binder import Binder, flow_for
 from dataflow.spec.compile.operations import Operation, Step, bindings, fits_opcode
 from dataflow.spec.compile.rule_compiler import RuleCompiler, slots_for
+from dataflow.spec.compile.scope import Scope
 from dataflow.spec.compile.tracing import Point, Tracer, smallest
 from dataflow.spec.language import types
 from dataflow.spec.language.load import Spec
@@ -21,6 +22,9 @@ from dataflow.spec.language.pattern_spec import WarningRule, type_of
 from dataflow.spec.language.rule_terms import STATE
 from dataflow.spec.language.terms import Term
 from dataflow.text import natural
+
+# A warning with an operation that it fits, its names, and the point and the fact that flows in.
+Test: TypeAlias = tuple[WarningRule, Operation, list[Any], Point, Any]
 
 
 @frozen
@@ -51,29 +55,33 @@ def warnings_in(function: Function, specs: Sequence[Spec]) -> list[Alert]:
     if not specs:
         return []
     binder = Binder(flow_for(specs[0], function))
-    found = [alert for spec in specs for alert in Watcher(spec, binder, binder.solve(spec)).alerts()]
+    found = [alert for spec in specs for alert in _watcher(spec, binder, binder.solve(spec)).alerts()]
     return sorted(found, key=lambda alert: alert.line)
 
 
 def warnings_of(result: Result[Any]) -> list[Alert]:
     """The warnings of the spec that gave this result."""
     spec = getattr(result.analysis, "spec", None)
-    return Watcher(spec, Binder(result.flow), result).alerts() if spec and spec.warnings else []
+    return _watcher(spec, Binder(result.flow), result).alerts() if spec and spec.warnings else []
+
+
+def _watcher(spec: Spec, binder: Binder, result: Result[Any]) -> "Watcher":
+    return Watcher(spec, binder.scope, Tracer(binder.view_of(result)))
 
 
 class Watcher:
-    def __init__(self, spec: Spec, binder: Binder, result: Result[Any]) -> None:
-        self.spec, self.scope, self.flow = spec, binder.scope, binder.flow
-        self.view = binder.view_of(result)
-        self.tracer, self.forward = Tracer(self.view), result.analysis.forward
+    def __init__(self, spec: Spec, scope: Scope, tracer: Tracer) -> None:
+        self.spec, self.scope, self.flow, self.blocks = spec, scope, scope.flow, range(len(scope.flow.cfg))
+        self.view, self.tracer, self.forward = tracer.view, tracer, tracer.forward
         self.compiler = RuleCompiler(self.scope, spec.name)
         self._solutions = cache(lambda rule: self.compiler.solutions(rule.clauses))
         self._closure = cache(self.compiler.closure)
 
     def alerts(self) -> list[Alert]:
         found: dict[tuple[Location, str], Alert] = {}
-        for rule, operation, names, point, fact in self._tests():
-            for message in self._messages(rule, operation, names, fact):
+        for test in self._tests():
+            rule, operation, names, point, _ = test
+            for message in self._messages_at(test):
                 statement = self._statement(operation.step)
                 if statement and (self._location(statement), message) not in found:
                     path = self._path(rule, operation, names, point, message, statement)
@@ -88,21 +96,31 @@ class Watcher:
     def _alert(self, location: Location, message: str, path: Sequence[Location]) -> Alert:
         return Alert(self.spec.name, location.file, location.line, message, tuple(path), location.column)
 
-    def _tests(self) -> Iterator[tuple[WarningRule, Operation, list[Any], Point, Any]]:
-        """Each warning with an operation that it fits, its names, and the point and the fact that flows in."""
+    def _tests(self) -> Iterator[Test]:
+        for rule, operation, names, point in self._fits():
+            at_exit = rule.pattern.op == "exit"
+            fact = self.tracer.fact(point) if at_exit else self.view.around(operation)[not self.forward]
+            yield rule, operation, names, point, fact
+
+    def _fits(self) -> Iterator[tuple[WarningRule, Operation, list[Any], Point]]:
         rules: Sequence[WarningRule] = self.spec.warnings
         candidates = cache(lambda op, callee: [rule for rule in rules if fits_opcode(rule.pattern, op, callee)])
         cfg = self.flow.cfg
-        for block, steps in enumerate(self.scope.steps[: len(cfg)]):
+        for block in self.blocks:
+            steps = self.scope.steps[block]
             for operation in (operation for step in steps for operation in step.operations):
                 for rule in candidates(operation.op, operation.callee):
                     if rule.pattern.text != "unreachable" and (names := bindings(rule.pattern, operation)) is not None:
                         point = Point(block, self.view.span(operation.step)[not self.forward])
-                        yield rule, operation, names, point, self.view.around(operation)[not self.forward]
+                        yield rule, operation, names, point
             if not cfg.successors[block] and steps[-1].instruction.op not in ("unreachable", "error"):
                 end, leaving = Point(block, len(steps)), Operation("exit", None, (), steps[-1])
                 at_exit = (rule for rule in rules if rule.pattern.op == "exit")
-                yield from ((rule, leaving, [], end, self.tracer.fact(end)) for rule in at_exit)
+                yield from ((rule, leaving, [], end) for rule in at_exit)
+
+    def _messages_at(self, test: Test) -> list[str]:
+        rule, operation, names, _, fact = test
+        return self._messages(rule, operation, names, fact)
 
     def _messages(self, rule: WarningRule, operation: Operation, names: list[Any], fact: Any) -> list[str]:
         if fact is None:
@@ -129,7 +147,10 @@ class Watcher:
         statement = self.flow.statement_at(step.segment, step.position)
         if statement or self.flow.cfg.successors[step.segment] or step is not self.scope.steps[step.segment][-1]:
             return statement
-        return max(self.flow.statements, key=lambda statement: statement.line, default=None)
+        return max(self._statements(), key=lambda statement: statement.line, default=None)
+
+    def _statements(self) -> list[Statement]:
+        return self.flow.statements
 
     def _path(
         self, rule: WarningRule, operation: Operation, names: list[Any], point: Point, message: str, last: Statement
@@ -139,7 +160,7 @@ class Watcher:
 
         def enough(atoms: Sequence[Atom]) -> bool:
             fact = view.flowing_into(operation, view.packed(view.shape.assemble(atoms)))
-            return message in self._messages(rule, operation, names, fact)
+            return message in self._messages_at((rule, operation, names, point, fact))
 
         support: Sequence[Atom | None] = smallest(list(view.shape.atoms(self.tracer.fact(point))), enough)
         statements = self.tracer.statements(self.tracer.trace(point, support or [None]))
@@ -164,11 +185,13 @@ class Watcher:
     def _unreached(self) -> Iterator[tuple[Location, list[Location]]]:
         """The first statement of each stretch that no run reaches, and the path to the branch that passes it by."""
         function, cfg = self.flow.function, self.flow.cfg
-        reached = {name for name, fact in zip(cfg.names, self.view.result.ins) if fact is not None}
-        running = (i for block in function.blocks if block.name in reached for i in block.instructions)
+        own = self._own_blocks()
+        blocks = [block for block in function.blocks if block.name in own]
+        reached = {cfg.names[node]: end for node in self.blocks if (end := self._end_of(node))}
+        running = (i for block in blocks if block.name in reached for i in block.instructions)
         alive = {(i.span.line, i.span.text) for i in running if i.span}  # a statement is reached if any part of it is
         covered = set(reached)
-        for block in function.blocks:
+        for block in blocks:
             code = filter(_is_code, block.instructions)
             first = next((i for i in code if not i.span or (i.span.line, i.span.text) not in alive), None)
             if block.name in covered or not first:
@@ -179,10 +202,16 @@ class Watcher:
                     covered.add(name)
                     todo += function.successors[name]
             location = _location_of(first, function)
-            before = [cfg.number[name] for name in function.predecessors[block.name] if name in reached]
-            ends = [Point(node, len(self.flow.segments[node])) for node in before[:1] if self.forward]
+            ends = [reached[name] for name in function.predecessors[block.name] if name in reached and self.forward][:1]
             path = [s for end in ends for s in self.tracer.statements(self.tracer.trace(end, [None]))]
             yield location, [*map(self._location, path), location]
+
+    def _own_blocks(self) -> set[str]:
+        return {block.name for block in self.flow.function.blocks}
+
+    def _end_of(self, block: int) -> Point | None:
+        """The end of a block, if a run comes to its start."""
+        return None if self.view.result.ins[block] is None else Point(block, len(self.flow.segments[block]))
 
 
 def _is_code(instruction: Instruction) -> bool:

@@ -1,0 +1,70 @@
+"""Warnings across calls. One is given if it holds in any context, but code is unreachable only if it is so in all."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+from attrs import evolve
+
+from dataflow.engine.flow import Statement
+from dataflow.spec.calls.graph import qualified
+from dataflow.spec.calls.link import Procedure, as_seen_in
+from dataflow.spec.calls.paths import Activation, ProgramTracer
+from dataflow.spec.calls.session import Session
+from dataflow.spec.calls.solver import Context
+from dataflow.spec.compile.tracing import Point
+from dataflow.spec.compile.warnings import Alert, Test, Watcher
+from dataflow.spec.language.load import Spec
+
+
+def alerts_across(session: Session, spec: Spec) -> dict[str, list[Alert]]:
+    """The warnings of each function that some root leads to."""
+    if not spec.warnings:
+        return {}
+    tracer = ProgramTracer(session, spec)
+    contexts = defaultdict(list)
+    for context in tracer.contexts:
+        contexts[context.procedure].append(context)
+    watcher = _ProgramWatcher(spec, session.scope, tracer)
+    procedures = (procedure for procedure in session.linked.procedures.values() if procedure in contexts)
+    return {procedure.name: watcher.alerts_in(procedure, contexts[procedure]) for procedure in procedures}
+
+
+class _ProgramWatcher(Watcher):
+    tracer: ProgramTracer
+
+    def alerts_in(self, procedure: Procedure, contexts: list[Context]) -> list[Alert]:
+        self.procedure, self.contexts, self.blocks = procedure, contexts, procedure.blocks
+        self._own_statements = cache(lambda: [s for s in self.flow.statements if s.block in procedure.blocks])
+        return [evolve(alert, message=as_seen_in(procedure.name, alert.message)) for alert in self.alerts()]
+
+    def _tests(self) -> Iterator[Test]:
+        session, fits = self.tracer.session, list(self._fits())
+        for context in self.contexts if fits else ():
+            self.view = view = session.view_in(self.spec, context)
+            for rule, operation, names, (block, position, _) in fits:
+                at_exit = rule.pattern.op == "exit"
+                goes_on = at_exit and context.kind != "root" and block in self.procedure.returns
+                if goes_on or view.facts(block)[position] is None:
+                    continue
+                point, session.current = Point(block, position, Activation(context)), context
+                fact = self.tracer.fact(point) if at_exit else view.around(operation)[not self.forward]
+                yield rule, operation, names, point, fact
+
+    def _messages_at(self, test: Test) -> list[str]:
+        self.tracer.session.current = test[3].frame.context
+        return super()._messages_at(test)
+
+    def _statements(self) -> list[Statement]:
+        return self._own_statements()
+
+    def _own_blocks(self) -> set[str]:
+        return {qualified(self.procedure.name, block.name) for block in self.procedure.function.blocks}
+
+    def _end_of(self, block: int) -> Point | None:
+        for context in self.contexts:
+            assert context.solution
+            facts = context.solution.incoming if self.forward else context.solution.outgoing
+            if facts[block - self.procedure.first] is not None:
+                return Point(block, len(self.flow.segments[block]), Activation(context))
+        return None

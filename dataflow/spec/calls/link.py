@@ -1,0 +1,297 @@
+"""A whole program as one flow graph, so that a spec is bound once and its facts have one universe.
+
+Each variable gets its function's name, and arguments and results become plain copies, which every spec has a rule for:
+
+    func f(p) {              f:      f::<return> = f::p + 1
+      return p + 1                   return f::p + 1            only a root takes this step, and only a callee the copy
+    }
+    func main() {            main:   <1.1> = 7
+      x = f(7)                       nop                        the solver puts the call here
+    }                                main::x = <1.0>
+
+    and, between the two,    enter:  f::p = <1.1>               leave:  <1.0> = f::<return>
+
+`<1.1>` and its like are the call's *carriers*. With them, `f(b, a)` inside `f(a, b)` swaps as it should.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import count
+
+from attrs import define, evolve, field
+
+from dataflow.cfg import FlowGraph
+from dataflow.engine.flow import Flow
+from dataflow.engine.memory import Memory
+from dataflow.ir import GLUE, INDIRECT, Address, Block, Expr, Function, Instruction, Operand, Span, assign
+from dataflow.ir.operands import walk
+from dataflow.spec.calls.graph import CallGraph, ends_run, qualified
+from dataflow.spec.compile.operations import Splitter
+
+
+def as_seen_in(function: str, text: str) -> str:
+    """The text with the function's own variables and blocks under their plain names."""
+    return re.sub(rf"(?<![\w.$]){re.escape(function)}::", "", text) if "::" in text else text
+
+
+@define(eq=False)
+class Site:
+    """A call that is followed. It is step `position` of `block`. The other blocks named here lie outside functions."""
+
+    call: Instruction  # as it was read
+    pointer: str | None  # the carrier of what it calls through
+    passages: dict[str, tuple[str, str]] = field(factory=dict)  # for each target, the blocks that enter and leave it
+    unknown: str | None = None  # the block that calls code outside the program instead
+    block: int = 0
+    position: int = 0
+
+    @property
+    def line(self) -> int:
+        return (self.call.span and self.call.span.line) or self.call.line
+
+    @property
+    def text(self) -> str:
+        return self.call.span.text if self.call.span else ""
+
+
+@define(eq=False)
+class Procedure:
+    """One function's part of the graph: the blocks from `first` on."""
+
+    function: Function  # with its new variables, but its own names for blocks
+    in_memory: tuple[str, ...]  # what it may touch through a pointer
+    first: int = 0
+    graph: FlowGraph = field(factory=lambda: FlowGraph([]))
+    sites: dict[int, dict[int, Site]] = field(factory=dict)  # by block and position
+    returns: list[int] = field(factory=list)  # the blocks from which it goes back to its caller
+
+    @property
+    def name(self) -> str:
+        return self.function.name
+
+    @property
+    def result(self) -> str:
+        return qualified(self.name, "<return>")
+
+    @property
+    def blocks(self) -> range:
+        return range(self.first, self.first + len(self.graph))
+
+
+class _Reach(Memory):
+    """A pointer reaches only what its function may hold the address of. Unknown code may also change any global."""
+
+    in_memory: tuple[str, ...] = ()
+    with_globals: tuple[str, ...] = ()
+
+    def _reached(self, instruction: Instruction) -> tuple[str, ...]:
+        return self.with_globals if any(e.opcode.calls for e in instruction.operations()) else self.in_memory
+
+    def may_read(self, instruction: Instruction) -> tuple[str, ...]:
+        found = super().may_read(instruction)
+        return self._reached(instruction) if found else ()
+
+    def may_write(self, instruction: Instruction) -> tuple[str, ...]:
+        found = super().may_write(instruction)
+        return self._reached(instruction) if found is self.function.addressed else found
+
+
+class LinkedFlow(Flow):
+    memory: _Reach
+
+    def __init__(self, function: Function, reach: Callable[[Instruction], tuple[tuple[str, ...], ...]]) -> None:
+        self._reach = reach
+        super().__init__(function, _Reach)
+
+    def steps_of(self, instruction: Instruction) -> list[Instruction]:
+        self.memory.in_memory, self.memory.with_globals = self._reach(instruction)
+        return self.memory.steps(instruction)
+
+
+class Linked:
+    def __init__(self, calls: CallGraph) -> None:
+        self.calls, self.globals = calls, calls.globals
+        self.procedures: dict[str, Procedure] = {}
+        self.owner: dict[str, str] = {}  # the function of each local
+        self.carriers: set[str] = set()
+        self._sites: dict[int, Site] = {}  # by the id of the `nop` that stands for the call
+        self._between: list[Block] = []
+        self._serials = count(1)
+        self._reach: dict[int, tuple[tuple[str, ...], ...]] = {}  # by the id of an instruction
+        self._gives_value = {
+            target for f in calls.functions.values() for i in f.instructions() if i.dest for target in calls.targets(i)
+        }
+        for function in calls.functions.values():
+            self._add(function)
+        self.flow = self.flow_of(self._merged())
+        self._locate()
+
+    def flow_of(self, function: Function) -> Flow:
+        return LinkedFlow(function, lambda instruction: self._reach.get(id(instruction), ((), ())))
+
+    def _add(self, function: Function) -> None:
+        nulls = Splitter(function).nulls
+
+        def name(variable: str) -> str:
+            return variable if variable in nulls else self.calls.name_in(function, variable)
+
+        def names(variables: Sequence[str]) -> tuple[str, ...]:
+            return tuple(map(name, variables))
+
+        between = len(self._between)
+        blocks = [self._block(function, block, name) for block in function.blocks]
+        result = qualified(function.name, "<return>")
+        renamed = evolve(
+            function,
+            blocks=tuple(blocks),
+            params=names(function.params),
+            declared=(*((name(variable), type) for variable, type in function.declared), (result, "")),
+            volatile=names(function.volatile),
+            escaping=names(function.escaping),
+            temporaries=frozenset([result, *map(name, function.temporaries)]),
+        )
+        in_memory = tuple(dict.fromkeys([*names(function.addressed), *self.calls.reach(function.name)]))
+        reach = in_memory, tuple(dict.fromkeys([*in_memory, *self.globals]))
+        self._reach |= {id(i): reach for block in (*blocks, *self._between[between:]) for i in block.instructions}
+        self.procedures[function.name] = Procedure(renamed, in_memory)
+        own = {result, *names(function.variables)}.difference(function.globals, nulls)
+        self.owner |= dict.fromkeys(own, function.name)
+
+    def _block(self, function: Function, block: Block, name: Callable[[str], str]) -> Block:
+        code: list[Instruction] = []
+        previous = None
+        for position, instruction in enumerate(block.instructions):
+            if instruction.span:
+                span = instruction.span
+            elif previous and instruction.label and previous.label == instruction.label:  # as in `read a, b`
+                span = previous
+            else:
+                text = "; ".join(map(str, _labeled_alike(block.instructions, position)))
+                span = previous = Span(text, instruction.line, 0, instruction.label, "", -next(self._serials))
+            renamed = _renamed(instruction, name, span)
+            targets = self.calls.targets(instruction)
+            code += self._call(renamed, targets) if targets else [renamed]
+        leaves = not function.successors[block.name]
+        if leaves and not ends_run(block.terminator):
+            last = code.pop() if block.terminator else Instruction("ret", line=_last_line(block), span=GLUE)
+            if block.live_out:
+                code.append(Instruction("exit", None, tuple(map(name, block.live_out)), line=last.line, span=GLUE))
+            code += self._returning(function.name, last)
+        return Block(block.name, tuple(code), (), block.line)
+
+    def _returning(self, function: str, leave: Instruction) -> list[Instruction]:
+        """Always two steps: the copy that a callee makes, and the `ret` that a root takes."""
+        result, place = qualified(function, "<return>"), (leave.line, leave.label, leave.span)
+        if not leave.args:
+            op, dest = ("unknown", result) if function in self._gives_value else ("nop", None)
+            return [Instruction(op, dest, line=leave.line, span=leave.span), leave]
+        if any(isinstance(node, Expr) and node.opcode.acts for node in walk(leave.args)):  # one site, not two
+            nothing = Instruction("nop", line=leave.line, span=leave.span)
+            return [assign(result, leave.args[0], None, *place), nothing, evolve(leave, args=(result,), syntax=None)]
+        return [assign(result, leave.args[0], None, *place), leave]
+
+    def _call(self, call: Instruction, targets: Sequence[str]) -> list[Instruction]:
+        number, indirect = len(self._sites) + 1, call.callee == INDIRECT
+        result, *carriers = [f"<{number}.{n}>" for n in range(len(call.args) + 1)]
+        self.carriers.update(carriers, [result])
+        copy = partial(assign, line=call.line, label=call.label, span=call.span)
+        site = Site(call, carriers[0] if indirect else None)
+        for target in targets:
+            callee = self.calls.functions[target]
+            params = [qualified(target, param) for param in callee.params]
+            enter = [assign(p, carrier, line=call.line, span=GLUE) for p, carrier in zip(params, carriers[indirect:])]
+            enter += [Instruction("unknown", param, line=call.line, span=GLUE) for param in params[len(enter) :]]
+            leave = [assign(result, qualified(target, "<return>"), line=call.line, span=GLUE)] if call.dest else []
+            site.passages[target] = self._outside(enter), self._outside(leave)
+        if indirect:
+            dest = result if call.dest else None
+            site.unknown = self._outside([evolve(call, dest=dest, args=tuple(carriers), span=GLUE, syntax=None)])
+        marker = Instruction("nop", line=call.line, label=call.label, span=call.span)
+        self._sites[id(marker)] = site
+        return [*map(copy, carriers, call.args), marker, *([copy(call.dest, result, call.type)] if call.dest else [])]
+
+    def _outside(self, code: list[Instruction]) -> str:
+        self._between.append(Block(f"<{len(self._between)}>", (*code, Instruction("unreachable", span=GLUE))))
+        return self._between[-1].name
+
+    def _merged(self) -> Function:
+        functions = [procedure.function for procedure in self.procedures.values()]
+        entries = [qualified(function.name, function.blocks[0].name) for function in functions]
+        start = Instruction("switch", targets=(*entries, *(block.name for block in self._between)), span=GLUE)
+        blocks = [Block("<start>", (start,)), *(b for f in functions for b in self._relabeled(f)), *self._between]
+        typed = [pair for function in functions for pair in zip(function.params, function.param_types)]
+        declared = [*typed, *(pair for function in functions for pair in function.declared)]
+        return evolve(
+            functions[0],
+            name="the program",
+            blocks=tuple(blocks),
+            params=tuple(param for function in functions for param in function.params),
+            param_types=(),
+            declared=(*declared, *((carrier, "") for carrier in sorted(self.carriers))),
+            globals=self.globals,
+            volatile=tuple(dict.fromkeys(name for function in functions for name in function.volatile)),
+            escaping=tuple(dict.fromkeys(name for p in self.procedures.values() for name in p.in_memory)),
+            temporaries=frozenset(self.carriers).union(*(function.temporaries for function in functions)),
+        )
+
+    def _relabeled(self, function: Function) -> Iterator[Block]:
+        for block in function.blocks:
+            code = list(block.instructions)
+            for position, old in enumerate(code):
+                if old.targets:
+                    code[position] = evolve(old, targets=tuple(qualified(function.name, t) for t in old.targets))
+                    self._reach[id(code[position])] = self._reach[id(old)]
+            yield Block(qualified(function.name, block.name), tuple(code), (), block.line)
+
+    def _locate(self) -> None:
+        cfg = self.flow.cfg
+        for name, procedure in self.procedures.items():
+            labels = (qualified(name, block.name) for block in procedure.function.blocks)
+            nodes = [cfg.number[label] for label in labels if label in cfg.number]
+            procedure.first = first = nodes[0]
+            procedure.graph = FlowGraph([[successor - first for successor in cfg.successors[node]] for node in nodes])
+            for node in nodes:
+                steps = self.flow.segments[node]
+                if not cfg.successors[node] and not ends_run(steps[-1]):
+                    procedure.returns.append(node)
+                for position, step in enumerate(steps):
+                    if site := self._sites.get(id(step)):
+                        site.block, site.position = node, position
+                        procedure.sites.setdefault(node, {})[position] = site
+
+    @property
+    def calls_through_pointers(self) -> bool:
+        return any(site.pointer for site in self._sites.values())
+
+    @cached_property
+    def visible(self) -> dict[str, frozenset[str]]:
+        """For each function, the variables of others that it, or something that it calls, can get at."""
+        found = {}
+        for name in self.procedures:
+            reached = {v for other in (name, *self.calls.below[name]) for v in self.procedures[other].in_memory}
+            found[name] = frozenset(v for v in reached.union(self.globals) if self.owner.get(v) != name)
+        return found
+
+
+def _labeled_alike(instructions: Sequence[Instruction], start: int) -> Iterator[Instruction]:
+    yield (first := instructions[start])
+    for position in range(start + 1, len(instructions)):
+        if not first.label or instructions[position].label != first.label or instructions[position].span:
+            return
+        yield instructions[position]
+
+
+def _last_line(block: Block) -> int:
+    return block.instructions[-1].line if block.instructions else block.line
+
+
+def _renamed(instruction: Instruction, name: Callable[[str], str], span: Span) -> Instruction:
+    def operand(old: Operand) -> Operand:
+        if isinstance(old, Expr):
+            return old.with_args(map(operand, old.args))
+        return name(old) if isinstance(old, str) else Address(name(old.variable)) if isinstance(old, Address) else old
+
+    results = tuple(map(name, instruction.results))
+    dest, args = results[0] if results else None, tuple(map(operand, instruction.args))
+    return evolve(instruction, dest=dest, more_results=results[1:], args=args, span=span)

@@ -1,0 +1,197 @@
+"""Specs on one linked program, each with the specs that it needs, context by context."""
+
+from collections.abc import Iterable
+from functools import cache, lru_cache, reduce
+from typing import Any, cast
+
+from dataflow.engine.bound import Bound
+from dataflow.engine.flow import EXIT
+from dataflow.engine.result import Result
+from dataflow.errors import ConvergenceError
+from dataflow.ir import Program
+from dataflow.spec.calls.graph import CallGraph, reached
+from dataflow.spec.calls.link import Linked, Site
+from dataflow.spec.calls.sensitivity import Sensitivity
+from dataflow.spec.calls.solver import Context, ContextSolver, through
+from dataflow.spec.compile.binder import Binder
+from dataflow.spec.compile.bound_patterns import BoundPatterns
+from dataflow.spec.compile.bound_values import BoundValues
+from dataflow.spec.compile.operations import Operation
+from dataflow.spec.compile.views import View
+from dataflow.spec.language.load import Spec, load_spec
+from dataflow.spec.language.pattern_spec import PatternSpec, type_of
+from dataflow.spec.language.set_terms import SetSpec
+from dataflow.spec.language.value_spec import ValueSpec
+
+
+def all_needs(spec: Spec) -> list[Spec]:
+    found = [spec]
+    for each in found:
+        found += [needed for needed in each.needs.values() if needed not in found]
+    return found[1:]
+
+
+def named_callees(spec: Spec) -> frozenset[str]:
+    """The functions of which the spec, or one that it needs, has something of its own to say."""
+    found: set[str] = set()
+    for each in (spec, *all_needs(spec)):
+        rules = [*(each.transfers if isinstance(each, PatternSpec) else ()), *each.warnings]
+        found.update(name for rule in rules for name in rule.pattern.callees or ())
+        roots = (each.gen, each.kill) if isinstance(each, SetSpec) else ()
+        tests = (term for root in roots for term in root.walk() if term.op == "is" and term.args[0].op == "callee")
+        found.update(name for test in tests for name in test.detail)
+    return frozenset(found)
+
+
+class Facts:
+    """The facts of some contexts of one spec, met, by the segments of the linked program. Views read it as a result."""
+
+    def __init__(self, solver: ContextSolver, contexts: Iterable[Context]) -> None:
+        self.solver, self.contexts, self.analysis = solver, list(contexts), solver.analysis
+        self.flow = self.analysis.flow
+        self.facts = lru_cache(256)(self._facts)
+
+    def _facts(self, segment: int) -> list[Any]:
+        block = self.flow.edge_ends[segment][0] if segment >= len(self.flow.cfg) else segment
+        each = [self._replay(context, segment) for context in self.contexts if block in context.procedure.blocks]
+        lattice, points = self.solver.lattice, len(self.flow.segments[segment]) + 1
+        return [reduce(lattice.meet, facts) for facts in zip(*each)] if each else [lattice.top] * points
+
+    def _replay(self, context: Context, segment: int) -> list[Any]:
+        solver, around = self.solver, self.solver.around
+        outer, around.current = around.current, context
+        try:
+            facts, steps = [self._incoming(context, segment)], solver.transfers(context, segment, solver.across)
+            for step in steps if solver.forward else steps[::-1]:
+                facts.append(through([step], facts[-1]))
+        finally:
+            around.current = outer
+        return facts if solver.forward else facts[::-1]
+
+    def _incoming(self, context: Context, segment: int) -> Any:
+        assert context.solution
+        first, forward = context.procedure.first, self.solver.forward
+        if segment < len(self.flow.cfg):
+            return context.solution.incoming[segment - first]
+        source, target = self.flow.edge_ends[segment]
+        if target == EXIT and not forward:
+            return context.entry
+        return context.solution.outgoing[(source if forward else target) - first]
+
+
+class _Everywhere(Facts):
+    """All contexts at once. A gen/kill spec works out its columns once, so this is what it reads of a needed spec."""
+
+    def _facts(self, segment: int) -> list[Any]:
+        return [self.analysis.lattice.top if fact is None else fact for fact in super()._facts(segment)]
+
+
+class _Values(BoundValues):
+    """A loop also writes whatever the functions that it calls can get at."""
+
+    linked: Linked
+
+    def _written_in_loop(self, header: int) -> set[str]:
+        members = self.flow.loops.headed_by[header].members
+        procedure = next(p for p in self.linked.procedures.values() if header in p.blocks)
+        sites = (site for block in members for site in procedure.sites.get(block, {}).values())
+        called = {name for site in sites for name in site.passages}
+        extra = procedure.in_memory if called else ()
+        return super()._written_in_loop(header).union(extra, *(self.linked.visible[name] for name in called))
+
+
+class Session(Binder):
+    """`opaque` are the functions whose calls are not followed."""
+
+    def __init__(self, program: Program, sensitivity: Sensitivity, opaque: frozenset[str], order: str = "rpo") -> None:
+        self.program, self.sensitivity, self.order = program, sensitivity, order
+        self.linked = Linked(CallGraph(program, opaque))
+        super().__init__(self.linked.flow)
+        self.current: Context | None = None
+        self.solver = cache(self._solver)
+        self.view_in = cache(self._view_in)
+        self.compiler.solve = cache(lambda spec: cast(Result[Any], self._everywhere(spec)))
+        self._closed_in = cache(self._closes)
+        self.points_to = load_spec("points_to") if self.linked.calls_through_pointers else None
+        self.roots = self._first_roots()
+
+    def bind(self, spec: Spec) -> Bound[Any]:
+        if isinstance(spec, PatternSpec):
+            return BoundPatterns(spec, self.scope, lambda _source, _target: False)  # see `closed`
+        if isinstance(spec, ValueSpec):
+            values = _Values(spec, self.flow, self.inputs())
+            values.linked = self.linked
+            return values
+        return super().bind(spec)
+
+    def _first_roots(self) -> list[str]:
+        """Beside the true roots, each function that is called in a way which is not followed."""
+        calls = self.linked.calls
+        roots = dict.fromkeys([*calls.roots(), *(calls.handed_out() if self.points_to else calls.values)])
+        onward = {name: [*callees, *calls.unfollowed(name)] for name, callees in calls.callees.items()}
+        return list(roots | {name: None for caller in reached(roots, onward) for name in calls.unfollowed(caller)})
+
+    def _solver(self, spec: Spec) -> ContextSolver:
+        pointers = [self.points_to] if self.points_to and spec is not self.points_to else []
+        needed = {other: self.solver(other) for other in dict.fromkeys([*pointers, *all_needs(spec)])}
+        solver = ContextSolver(spec, self.bind(spec), self.scope, self, self.sensitivity, self.order)
+        solver.finds_pointers = spec is self.points_to
+        try:
+            while waiting := [name for name in self.roots if name not in solver.roots]:
+                for name in waiting:
+                    solver.add_root(name, {other: its.roots[name] for other, its in needed.items()})
+                solver.settle()
+                if solver.finds_pointers:
+                    self._add_escaped(solver.contexts())
+        except ConvergenceError as error:
+            raise ConvergenceError(f"{spec.name}: {error.message}", self.program.file) from None
+        return solver
+
+    def _add_escaped(self, contexts: list[Context]) -> None:
+        """A call through a pointer that is not known may be of any function whose address is taken."""
+        if any(context.unknown for context in contexts):
+            calls = self.linked.calls
+            onward = {name: [*callees, *calls.unfollowed(name)] for name, callees in calls.callees.items()}
+            others = [name for caller in reached(calls.values, onward) for name in calls.unfollowed(caller)]
+            self.roots = list(dict.fromkeys([*self.roots, *calls.values, *others]))
+
+    def _everywhere(self, spec: Spec) -> Facts:
+        return _Everywhere(self.solver(spec), self.solver(spec).contexts())
+
+    def _view_in(self, spec: Spec, context: Context) -> View:
+        return self.view_of(cast(Result[Any], Facts(self.solver(spec), [context])))
+
+    def _needed(self, spec: Spec, operation: Operation) -> tuple[Any, Any]:
+        top = self.scope.shape(type_of(spec)).top
+        context = self.current.needs.get(spec) if self.current else None
+        before, after = self.view_in(spec, context).around(operation) if context else (None, None)
+        return top if before is None else before, top if after is None else after
+
+    def pointed_at(self, context: Context, site: Site) -> frozenset[str] | None:
+        """Where the pointer of a call may point. None if no run comes to the call."""
+        assert self.points_to
+        fact = self.view_in(self.points_to, context.needs[self.points_to]).facts(site.block)[site.position]
+        return None if fact is None else frozenset(fact.get(site.pointer, ()))
+
+    def closed(self, spec: Spec, context: Context, source: int, target: int) -> bool:
+        """Whether a needed spec has found that no run in this context takes an edge."""
+        if not (isinstance(spec, PatternSpec) and spec.lifted and spec.direction == "forward"):
+            return False
+        needed = (other for other in spec.needs.values() if other.direction == "forward")
+        return any(self._closed_in(other, context.needs[other], source, target) for other in needed)
+
+    def _closes(self, spec: Spec, context: Context, source: int, target: int) -> bool:
+        assert context.solution
+        leaving = context.solution.outgoing[source - context.procedure.first]
+        return self.solver(spec).along(context, source, target, leaving) is None
+
+
+class Sessions:
+    """Specs share a session unless they differ in which of the program's functions they name."""
+
+    def __init__(self, program: Program, sensitivity: Sensitivity, order: str = "rpo") -> None:
+        self._defined = frozenset(function.name for function in program)
+        self._session = cache(lambda opaque: Session(program, sensitivity, opaque, order))
+
+    def of(self, spec: Spec) -> Session:
+        return self._session(named_callees(spec) & self._defined)

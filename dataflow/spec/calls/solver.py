@@ -1,0 +1,300 @@
+"""Solve each function once for each context: call strings, or value contexts.
+
+Sharir and Pnueli, "Two approaches to interprocedural data flow analysis", 1981; Padhye and Khedker, "Interprocedural
+data flow analysis in Soot using value contexts", 2013.
+
+A context has an `entry`, the meet of what its calls bring, and a `summary`, what comes out. The ordinary solver runs
+on its function's graph. At a call it finds the callee's context, solves that first if it is stale, and goes on with
+the summary. A recursive call takes the summary as it stands; when a summary changes, its readers are stale again.
+
+    b = same(1); c = same(2)        0       one context:  x is any
+                                    1       two, one for each call
+                                    full    two, one for x = 1 and one for x = 2; a third same(1) would add none
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, partial, reduce
+from typing import Any, Literal, Protocol, TypeAlias
+
+from attrs import define, field
+
+from dataflow.cfg import LoopForest
+from dataflow.engine.bound import Bound
+from dataflow.engine.equations import Equations
+from dataflow.engine.flow import EXIT
+from dataflow.engine.lattices import lift
+from dataflow.engine.solver import Solution, fixpoint
+from dataflow.errors import ConvergenceError
+from dataflow.spec.calls.frames import Frame
+from dataflow.spec.calls.link import Linked, Procedure, Site
+from dataflow.spec.calls.parts import Parts
+from dataflow.spec.calls.sensitivity import CALL_STRINGS, VALUE_CONTEXTS, Sensitivity
+from dataflow.spec.compile.scope import Scope
+from dataflow.spec.language.load import Spec
+
+Transfer: TypeAlias = Callable[[Any], Any]
+_NESTING = 24  # of solvers inside solvers; a deeper callee waits its turn, so Python's stack stays small
+_PATIENCE = 3  # how often an entry or a summary may change before it is widened
+
+
+@define(eq=False)
+class Context:
+    procedure: Procedure
+    kind: Literal["root", "called", "merged"]  # a merged one takes the calls that come past the limit
+    string: tuple[Site, ...]
+    needs: dict[Spec, "Context"]  # where each needed spec stands meanwhile
+    entry: Any
+    summary: Any
+    solution: Solution[Any] | None = field(default=None, repr=False)
+    callees: dict[Site, dict[str, "Context"]] = field(factory=dict, repr=False)
+    unknown: set[Site] = field(factory=set, repr=False)  # the calls that may lead out of the program
+    readers: dict["Context", None] = field(factory=dict, repr=False)  # those that have used this summary
+    changes: Counter[Site | None] = field(factory=Counter, repr=False)  # of the entry by site; None is the summary
+
+
+class Surroundings(Protocol):
+    """What a solver must know of the other specs."""
+
+    linked: Linked
+    current: Context | None  # rules read the facts of needed specs in this context
+
+    def pointed_at(self, context: Context, site: Site) -> frozenset[str] | None: ...
+
+    def closed(self, spec: Spec, context: Context, source: int, target: int) -> bool: ...
+
+
+class ContextSolver:
+    def __init__(
+        self, spec: Spec, analysis: Bound[Any], scope: Scope, around: Surroundings, sensitivity: Sensitivity, order: str
+    ) -> None:
+        self.spec, self.analysis, self.around, self.linked = spec, analysis, around, around.linked
+        self.sensitivity, self.order, self.forward = sensitivity, order, analysis.forward
+        # Forward, None is the fact where no run arrives, as after a call that never returns.
+        self.lattice = lift(analysis.lattice) if self.forward else analysis.lattice
+        self.parts = Parts(spec, scope)
+        self.shape = self.parts.shape
+        self.frame = cache(lambda name: Frame(self.linked, self.linked.procedures[name], analysis, self.parts))
+        self.has_loops = cache(lambda procedure: bool(LoopForest(procedure.graph).loops))
+        self.steps = cache(analysis.transfers)
+        self.roots: dict[str, Context] = {}
+        self.finds_pointers = False  # it is points_to, and so resolves its own calls
+        self._contexts: dict[Hashable, Context] = {}
+        self._counts: Counter[str] = Counter()
+        self._overflowed: set[tuple[Context, Site, str]] = set()
+        self._stale: dict[Context, None] = {}
+        self._active: list[Context] = []
+
+    def add_root(self, name: str, needs: dict[Spec, Context]) -> None:
+        root = Context(self.linked.procedures[name], "root", (), needs, self.frame(name).as_root, self.lattice.top)
+        self.roots[name] = root
+        self._stale[root] = None
+
+    def settle(self) -> None:
+        while self._stale:
+            self._run(next(iter(self._stale)))
+
+    def contexts(self) -> list[Context]:
+        """Those that the roots lead to in the end, callers first. Others served only on the way to the fixpoint."""
+        found = list(self.roots.values())
+        seen = set(found)
+        for context in found:
+            for site in sorted(context.callees, key=lambda site: (site.block, site.position)):
+                new = [callee for callee in context.callees[site].values() if callee not in seen]
+                seen.update(new)
+                found += new
+        return found
+
+    def _run(self, context: Context) -> None:
+        del self._stale[context]
+        procedure, outer = context.procedure, self.around.current
+        self._active.append(context)
+        self.around.current, context.callees = context, {}
+        try:
+            names = self.linked.flow.cfg.names[procedure.first :] if not self.analysis.monotone else None
+            context.solution = fixpoint(procedure.graph, _InContext(self, context), self.order, None, names)
+        finally:
+            self.around.current = outer
+            self._active.pop()
+        ends = [block - procedure.first for block in procedure.returns] if self.forward else [0]
+        leaving = reduce(self.lattice.meet, [context.solution.outgoing[end] for end in ends], self.lattice.top)
+        if leaving is not None and context.kind != "root":
+            summary = self._grown(context, None, context.summary, self.frame(procedure.name).summary(leaving))
+            if summary != context.summary:
+                context.summary = summary
+                self._stale |= context.readers
+                context.readers = {}
+
+    def _grown(self, context: Context, cause: Site | None, old: Any, new: Any) -> Any:
+        met = self.lattice.meet(old, new)
+        if met == old:
+            return old
+        context.changes[cause] += 1
+        if context.changes[cause] > self.analysis.max_changes:
+            message = (
+                f"no fixpoint: the facts of {context.procedure.name} never settle; an endless descent needs widening"
+            )
+            raise ConvergenceError(message)
+        may_cycle = cause or context.procedure.name in self.linked.calls.recursive
+        if self.shape.accelerates and old is not None and may_cycle and context.changes[cause] > _PATIENCE:
+            return self.shape.accelerate("widen", old, met)
+        return met
+
+    def transfers(self, context: Context, block: int, call: Callable[[Context, Site, Any], Any]) -> Sequence[Transfer]:
+        """The function of each step of a block, with `call` at each call."""
+        steps, procedure = list(self.steps(block)), context.procedure
+        for position, site in procedure.sites.get(block, {}).items():
+            steps[position] = partial(call, context, site)
+        if block in procedure.returns:
+            for position in self.skipped(context, block):
+                steps[position] = _unchanged
+        return steps
+
+    def skipped(self, context: Context, block: int) -> list[int]:
+        """Of a returning block: a root takes the `ret`, and a callee the copy before it. Each may have a clobber."""
+        steps = self.linked.flow.segments[block]
+        last = len(steps) - 1
+        copy = last - 1 - (steps[last - 1].op == "clobber")
+        own = copy if context.kind == "root" else last
+        return [own, own - 1] if own and steps[own - 1].op == "clobber" else [own]
+
+    def passage(self, block: str) -> Transfer:
+        steps = self.steps(self.linked.flow.cfg.number[block])[:-1]
+        return partial(through, steps if self.forward else steps[::-1])
+
+    def passages(self, site: Site, callee: str) -> tuple[Transfer, Transfer]:
+        """The copies on the way into the callee and on the way out, in the direction of flow."""
+        enter, leave = map(self.passage, site.passages[callee])
+        return (enter, leave) if self.forward else (leave, enter)
+
+    def call(self, context: Context, site: Site, fact: Any) -> Any:
+        """Across a call, while solving."""
+        targets, unknown = self._targets(context, site, fact)
+        callees = {name: self._callee(context, site, name, fact) for name in targets}
+        context.callees[site] = {name: callee for name, callee in callees.items() if callee}
+        (context.unknown.add if unknown else context.unknown.discard)(site)
+        return self.across(context, site, fact)
+
+    def across(self, context: Context, site: Site, fact: Any) -> Any:
+        """Across a call whose contexts are known."""
+        outcomes = []
+        for name, callee in context.callees.get(site, {}).items():
+            frame = self.frame(name)
+            if callee.summary is not None:
+                back = frame.out_of(callee.summary, self.passages(site, name)[1])
+                outcomes += [] if back is None else [self.parts.union(frame.around(fact), back)]
+        if site.unknown and site in context.unknown:
+            outcomes.append(self.passage(site.unknown)(fact))
+        if not self.forward and not context.callees.get(site) and not outcomes:
+            return fact  # a needed spec has found that no run comes here
+        return reduce(self.lattice.meet, outcomes) if outcomes else self.lattice.top
+
+    def _targets(self, context: Context, site: Site, fact: Any) -> tuple[list[str], bool]:
+        """The functions that are called here, and whether something else may be."""
+        if not site.pointer:
+            return list(site.passages), False
+        places = fact.get(site.pointer, frozenset()) if self.finds_pointers else self.around.pointed_at(context, site)
+        if places is None:
+            return [], False
+        targets = [name for name in site.passages if f"@{name}" in places]
+        return targets, len(targets) < len(places - {"null"}) or not targets
+
+    def _callee(self, context: Context, site: Site, name: str, fact: Any) -> Context | None:
+        needs = {}
+        for spec, needed in context.needs.items():
+            if onward := needed.callees.get(site, {}).get(name):
+                needs[spec] = onward
+            elif spec.direction == "forward":
+                return None
+        entry = self.frame(name).into(fact, self.passages(site, name)[0])
+        if entry is None:
+            return None
+        callee = self._context_for(context, site, name, entry, needs)
+        grown = self._grown(callee, site, callee.entry, entry)
+        if grown is not callee.entry:
+            callee.entry, self._stale[callee] = grown, None
+        if callee in self._stale and callee not in self._active and len(self._active) < _NESTING:
+            self._run(callee)
+        callee.readers[context] = None
+        return callee
+
+    def _context_for(self, caller: Context, site: Site, name: str, entry: Any, needs: dict[Spec, Context]) -> Context:
+        string: tuple[Site, ...] = ()
+        if self.sensitivity == "full":
+            limit = VALUE_CONTEXTS
+            mark = entry if self.parts.bits else self.shape.frozen(entry)
+        else:
+            mark = string = (*caller.string, site)[-self.sensitivity :] if self.sensitivity else ()
+            limit = CALL_STRINGS
+        kind: Literal["called", "merged"] = "called"
+        key: Hashable = name, mark, *needs.values()
+        # A call that has once been merged stays so, or its outcome could go back and forth.
+        if (caller, site, name) in self._overflowed or (key not in self._contexts and self._counts[name] >= limit):
+            self._overflowed.add((caller, site, name))
+            kind, key, string = "merged", (name, kind, *needs.values()), ()
+        if key not in self._contexts:
+            self._contexts[key] = Context(self.linked.procedures[name], kind, string, needs, entry, self.lattice.top)
+            self._counts[name] += 1
+            self._stale[self._contexts[key]] = None
+        return self._contexts[key]
+
+    def along(self, context: Context, source: int, target: int, fact: Any) -> Any:
+        """Over an edge between two blocks of the program."""
+        if fact is None or (context.needs and self.around.closed(self.spec, context, source, target)):
+            return None
+        return self.analysis.edge(source, target, fact) if self.analysis.edge else fact
+
+    def boundary(self, context: Context, block: int) -> Any:
+        """What flows into a block at which the function starts or, backward, ends."""
+        if self.forward or (context.kind != "root" and block in context.procedure.returns):
+            return context.entry
+        return self.analysis.along(block, EXIT, self.frame(context.procedure.name).as_root)
+
+    def calls(self) -> Iterator[tuple[Context, Site, Context]]:
+        for context in self.contexts():
+            for site in sorted(context.callees, key=lambda site: (site.block, site.position)):
+                yield from ((context, site, callee) for callee in context.callees[site].values())
+
+
+class _InContext(Equations[Any]):
+    """One function's equations. Its node n is block `first + n` of the program."""
+
+    def __init__(self, solver: ContextSolver, context: Context) -> None:
+        analysis, procedure = solver.analysis, context.procedure
+        super().__init__(analysis.direction, solver.lattice)
+        self.solver, self.context, self.first = solver, context, procedure.first
+        self.monotone, self.max_changes = analysis.monotone, analysis.max_changes
+        self.with_calls = {*procedure.sites, *procedure.returns}
+        first, widen, narrow = self.first, analysis.widen, analysis.narrow
+        if analysis.edge:
+            self.edge = lambda source, target, fact: solver.along(context, first + source, first + target, fact)
+        if widen and solver.has_loops(procedure):
+            self.widen = lambda node, old, new: (
+                self.lattice.meet(old, new) if old is None or new is None else widen(first + node, old, new)
+            )
+        if narrow and solver.has_loops(procedure):
+            self.narrow = lambda node, old, new: new if old is None or new is None else narrow(first + node, old, new)
+
+    def boundary(self, node: int) -> Any:
+        return self.solver.boundary(self.context, self.first + node)
+
+    def transfer(self, node: int, fact: Any) -> Any:
+        solver, block = self.solver, self.first + node
+        if block not in self.with_calls:
+            return None if fact is None else solver.analysis.transfer(block, fact)
+        for site in self.context.procedure.sites.get(block, {}).values():
+            self.context.callees.pop(site, None)
+        steps = solver.transfers(self.context, block, solver.call)
+        return through(steps if self.forward else steps[::-1], fact)
+
+
+def through(steps: Sequence[Transfer], fact: Any) -> Any:
+    for step in steps:
+        if fact is None:
+            break
+        fact = step(fact)
+    return fact
+
+
+def _unchanged(fact: Any) -> Any:
+    return fact
