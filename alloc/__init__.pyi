@@ -18,6 +18,7 @@ from .check.fault import Fault as Fault
 from .formats import read as read
 from .graph.graph import Graph as Graph
 from .machine.load import load_machine as load_machine
+from .machine.load import parse_machine as parse_machine
 from .machine.machine import AllocatorError as AllocatorError
 from .machine.machine import Machine as Machine
 from .machine.machine import TooFewRegistersError as TooFewRegistersError

@@ -37,6 +37,9 @@ from .passes.ssa import to_ssa as to_ssa
 from .passes.ssa_verify import verify_ssa as verify_ssa
 from .passes.unssa import from_ssa as from_ssa
 from .render.report import report as report
+from .spec.calls.results import ContextResult as ContextResult
+from .spec.calls.results import ProgramResult as ProgramResult
+from .spec.calls.results import solve_program as solve_program
 from .spec.compile.solve import solve as solve
 from .spec.compile.warnings import Alert as Alert
 from .spec.language.load import builtin_specs as builtin_specs
