@@ -27,13 +27,17 @@ def on_page_markdown(markdown: str, **_: object) -> str:
 
 
 def _api() -> str:
+    surface = (ROOT / "tests" / "public_surface.txt").read_text(encoding="utf-8").splitlines()
+    pinned = dict(line.split(": ", 1) for line in surface if ": " in line)  # the public members of each class
     entries = ["# The Python API"]
     for package in dataflow, alloc, alloc.testing:
         entries.append(f"## {package.__name__}")
         for name in package.__all__:
             thing = getattr(package, name)
             if inspect.isfunction(thing) or inspect.isclass(thing):
-                options = f"    options:\n      heading: {package.__name__}.{name}\n      heading_level: 3"
+                title = f"{package.__name__}.{name}"
+                members = f"\n      members: [{', '.join(pinned[title].split())}]" if title in pinned else ""
+                options = f"    options:\n      heading: {title}\n      heading_level: 3{members}"
                 entries.append(f"::: {thing.__module__}.{thing.__name__}\n{options}")
     return "\n\n".join(entries)
 

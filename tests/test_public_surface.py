@@ -16,6 +16,14 @@ from tests.support.commands import EXAMPLES, ROOT, command
 POWER = EXAMPLES / "power.tac"
 # Their keys are the user's names, not ours.
 MAPPINGS = {"assignment", "methods", "totals", "def_use", "precolored", "in", "out"}
+# Members that other modules need, but that users are not promised.
+INTERNAL = {
+    "dataflow.Function": "address_taken declared escaping temporaries traits volatile",
+    "dataflow.Instruction": "computing guarded keeps_value more_results opcode row signature span syntax writing",
+    "alloc.Machine": "class_for class_of classes instruction_set is_uniform registers_in slot subclasses",
+    "alloc.Outcome": "liberties",
+    "alloc.Profile": "blocks edges",
+}
 
 
 def commands():
@@ -41,6 +49,7 @@ def api_lines():
                 yield f"{title}({', '.join(p.name + '=' * (p.default is not p.empty) for p in parameters)})"
             elif inspect.isclass(thing) and not issubclass(thing, BaseException):
                 members = {*dir(thing), *(attrs.fields_dict(thing) if attrs.has(thing) else ())}
+                members -= set(INTERNAL.get(title, "").split())
                 yield f"{title}: {' '.join(sorted(member for member in members if member[0] != '_'))}"
             else:
                 yield title
@@ -73,6 +82,9 @@ def json_lines(folder):
         (0, "dataflow chains", POWER),
         (0, "dataflow exec", POWER, 2, 3, "--profile"),
         (0, "dataflow dominators", POWER),
+        (1, "dataflow lint locks", EXAMPLES / "locks.imp"),
+        (0, "dataflow run constants", EXAMPLES / "gcd.bril", "--context", 1),
+        (0, "dataflow regions", POWER, 3, 5),
         (0, "dataflow ssa", POWER, "--steps"),
         (1, "dataflow ssa", POWER, "--verify"),
         (0, "dataflow unssa", POWER),
@@ -87,6 +99,10 @@ def json_lines(folder):
         (0, "alloc verify", POWER, folder / "right.json", "-k", 3),
         (1, "alloc verify", POWER, folder / "wrong.txt", "-k", 3),
         (0, "alloc graph", POWER),
+        (0, "alloc run", POWER, "-k", 3, "--method", "belady", "--steps"),
+        (0, "alloc run", POWER, "-k", 3, "--method", "exact-split", "--certificate", folder / "proof.json"),
+        (0, "alloc recheck", POWER, folder / "proof.json"),
+        (0, "alloc verify", EXAMPLES / "scale.s", EXAMPLES / "scale.allocated.s", "--machine", "x86-64"),
         (1, "alloc hunt -k 2 --method chaitin --timeout 60 -o", folder / "h"),
         (0, "alloc exercise optimism -o", folder / "a"),
         (0, "alloc grade", POWER, folder / "right.json", "-k", 3),
