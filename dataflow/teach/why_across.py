@@ -1,37 +1,33 @@
 """Why a fact holds in each context of a function, traced across calls."""
 
-import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from attrs import evolve
 
+from dataflow.engine.shapes import element_text
 from dataflow.errors import InputError
-from dataflow.spec.calls.graph import qualified
 from dataflow.spec.calls.link import as_seen_in
 from dataflow.spec.calls.paths import Activation, ProgramTracer
 from dataflow.spec.calls.results import ContextResult, ProgramResult
 from dataflow.teach.atoms import Atoms
 from dataflow.teach.derivation import Derivation, Deriver
 from dataflow.teach.system import Node, System
+from dataflow.teach.typed import Names
 from dataflow.teach.why import _locate
+from dataflow.text import natural
 
 
 class _OwnNames(Atoms):
-    """Reads a name as the function would: `x` is its own `x`, unless it has none."""
+    """Reads names as one function shows them."""
 
     function: str
-    owner: dict[str, str]
 
-    def element(self, text: str) -> Any:
-        def own(word: re.Match[str]) -> str:
-            return qualified(self.function, word[0]) if qualified(self.function, word[0]) in self.owner else word[0]
-
-        whole = qualified(self.function, text.strip())
-        for reading in whole, re.sub(r"(?<![\w:.%])[\w.%]+(?![\w:.%])", own, text):
-            if (found := super().element(reading)) is not None:
-                return found
-        return super().element(text)
+    @cached_property
+    def _elements(self) -> tuple[list[Any], Names]:
+        elements = sorted(set(self._known()) - self.scope.flow.hidden, key=lambda e: natural(element_text(e)))
+        return elements, Names((as_seen_in(self.function, element_text(e)), n) for n, e in enumerate(elements))
 
 
 def why_across(
@@ -43,7 +39,7 @@ def why_across(
     session, linked = result._session, result._session.linked
     tracer = ProgramTracer(session, result._spec)
     atoms = _OwnNames(tracer.view, session.scope)
-    atoms.function, atoms.owner = function, linked.owner
+    atoms.function = function
     deriver = Deriver(System(tracer.analysis), tracer, atoms)
     side, own = _locate(System(contexts[0].analysis), " ".join(str(at).split()), per)
     block = linked.procedures[function].first + own.block

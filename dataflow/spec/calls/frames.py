@@ -8,6 +8,7 @@
 "Into" and "out of" follow the flow: a backward fact goes into a function at its returns.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from dataflow.engine.bound import Bound
@@ -21,6 +22,7 @@ class Frame:
     def __init__(self, linked: Linked, procedure: Procedure, analysis: Bound[Any], parts: Parts) -> None:
         self.name, self.parts, self.forward = procedure.name, parts, analysis.forward
         self.owner, self.carriers, self.visible = linked.owner, linked.carriers, linked.visible[procedure.name]
+        start = analysis.start
         self.params = frozenset(procedure.function.params)
         self.outputs = frozenset([procedure.result]) if self.forward else self.params
         self.sent, self.around = parts.selector(self._is_sent), parts.selector(self.goes_around)
@@ -28,8 +30,8 @@ class Frame:
         self.without_carriers = parts.selector(lambda names, _: self.carriers.isdisjoint(names))
         self.in_scope = parts.selector(lambda names, must: not (must and all(map(self._is_foreign, names)) and names))
 
-        def boundary(wanted: Any) -> Any:
-            return parts.selector(lambda names, _: wanted(names))(analysis.start)
+        def boundary(wanted: Callable[[Names], bool]) -> Any:
+            return parts.selector(lambda names, _: wanted(names))(start)
 
         # Backward, a carrier that nothing reads any more is in the state that the boundary gives it.
         self.idle = boundary(lambda names: not self.forward and bool(names) and self.carriers.issuperset(names))

@@ -27,12 +27,17 @@ from dataflow.engine.memory import Memory
 from dataflow.ir import GLUE, INDIRECT, Address, Block, Expr, Function, Instruction, Operand, Span, assign
 from dataflow.ir.operands import walk
 from dataflow.spec.calls.graph import CallGraph, ends_run, qualified
+from dataflow.spec.calls.sensitivity import POINTER_BLOCKS
 from dataflow.spec.compile.operations import Splitter
 
 
 def as_seen_in(function: str, text: str) -> str:
     """The text with the function's own variables and blocks under their plain names."""
-    return re.sub(rf"(?<![\w.$]){re.escape(function)}::", "", text) if "::" in text else text
+    if "::" not in text:
+        return text
+    prefix = re.escape(qualified(function, ""))
+    unquoted = re.sub(rf"`({prefix}[^\W\d][\w.]*)`", r"\1", text)  # an expression quotes a name for its `::`
+    return re.sub(rf"(?<![\w.$]){prefix}", "", unquoted)
 
 
 @define(eq=False)
@@ -112,6 +117,7 @@ class LinkedFlow(Flow):
 class Linked:
     def __init__(self, calls: CallGraph) -> None:
         self.calls, self.globals = calls, calls.globals
+        self.large = sum(len(function.blocks) for function in calls.functions.values()) > POINTER_BLOCKS
         self.procedures: dict[str, Procedure] = {}
         self.owner: dict[str, str] = {}  # the function of each local
         self.carriers: set[str] = set()
@@ -204,7 +210,7 @@ class Linked:
             enter += [Instruction("unknown", param, line=call.line, span=GLUE) for param in params[len(enter) :]]
             leave = [assign(result, qualified(target, "<return>"), line=call.line, span=GLUE)] if call.dest else []
             site.passages[target] = self._outside(enter), self._outside(leave)
-        if indirect:
+        if indirect or self.large:
             dest = result if call.dest else None
             site.unknown = self._outside([evolve(call, dest=dest, args=tuple(carriers), span=GLUE, syntax=None)])
         marker = Instruction("nop", line=call.line, label=call.label, span=call.span)

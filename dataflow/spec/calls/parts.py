@@ -41,6 +41,7 @@ class Parts:
         self.shape = scope.shape(self.type)
         self.bits = spec.facts if isinstance(spec, SetSpec) else None
         self.union: Callable[[Any, Any], Any] = operator.or_ if self.bits else self._union(self.type)
+        self._names_of = cache(lambda element: cache(partial(self.names, element)))
         self._by_bit = cache(self._names_by_bit)
         self._bit_of = cache(
             lambda facts: {name: bit for bit, name in enumerate(scope.compiler.universes[facts].names)}
@@ -64,10 +65,12 @@ class Parts:
     def _selector(self, type: Type, keep: Keep) -> Select:
         match type:
             case SetOf(element, must):
-                kept = _Verdicts(lambda item: keep(self.names(element, item), must))
+                names = self._names_of(element)
+                kept = _Verdicts(lambda item: keep(names(item), must))
                 return lambda fact: frozenset(filter(kept.__getitem__, fact))
             case MapOf(key):
-                kept = _Verdicts(lambda item: keep(self.names(key, item), False))
+                names = self._names_of(key)
+                kept = _Verdicts(lambda item: keep(names(item), False))
                 return lambda fact: {item: value for item, value in fact.items() if kept[item]}
             case Product(parts):
                 selectors = [self._selector(part, keep) for part in parts]

@@ -18,8 +18,8 @@ from dataflow.errors import InputError
 from dataflow.ir import Program
 from dataflow.spec.calls.alerts import alerts_across
 from dataflow.spec.calls.link import Procedure, Site, as_seen_in
-from dataflow.spec.calls.sensitivity import CALL_STRINGS, VALUE_CONTEXTS, sensitivity_of
-from dataflow.spec.calls.session import Facts, Session, Sessions, all_needs
+from dataflow.spec.calls.sensitivity import CALL_STRINGS, POINTER_BLOCKS, VALUE_CONTEXTS, sensitivity_of
+from dataflow.spec.calls.session import Facts, Session, Sessions
 from dataflow.spec.calls.solver import Context, ContextSolver
 from dataflow.spec.compile.warnings import Alert
 from dataflow.spec.language import types
@@ -214,12 +214,12 @@ class ProgramResult(Displayed):
     def _is_exact(self) -> bool:
         session, parts = self._session, self._solver.parts
         calls = session.linked.calls
-        if limit_notes(session, self._spec) or all_needs(self._spec) or parts.shape.accelerates or session.points_to:
+        if limit_notes(session, self._spec) or session.needs(self._spec) or parts.shape.accelerates:
             return False
         # Under recursion, an item of a local and a global together is only approximated.
         joint = (types.EXPRESSIONS, types.COPIES)
         mixes = any(isinstance(part, types.Pair) or part in joint for part in types.parts_of(parts.type))
-        if mixes and calls.recursive and session.flow.function.addressed:
+        if calls.values or (mixes and calls.recursive and session.flow.function.addressed):
             return False
         if not self._solver.forward and not all(p.returns for p in (c.procedure for c in self._found)):
             return False  # the caller's variables go around a call, even one that never returns
@@ -232,7 +232,11 @@ def limit_notes(session: Session, spec: Spec) -> list[str]:
     """Where the analysis was coarser than was asked for."""
     notes = []
     limit = VALUE_CONTEXTS if session.sensitivity == "full" else CALL_STRINGS
-    for each in dict.fromkeys([spec, *all_needs(spec), *filter(None, [session.points_to])]):
+    for each in [spec, *session.needs(spec)]:
+        if each is not spec and session.is_alone(each):
+            size = f"more than {POINTER_BLOCKS:,} blocks"
+            notes.append(f"The program has {size}, so the points-to facts are those of each function alone.")
+            continue
         contexts = session.solver(each).contexts()
         if merged := dict.fromkeys(context.procedure.name for context in contexts if context.kind == "merged"):
             notes.append(

@@ -8,6 +8,7 @@ Sensitivity: TypeAlias = int | Literal["full"]
 # The most contexts that one function gets. Further calls share one more.
 VALUE_CONTEXTS = 64
 CALL_STRINGS = 4096
+POINTER_BLOCKS = 1000  # in a larger program, the points-to facts that other specs read are those of each function alone
 
 
 def sensitivity_of(context: object) -> Sensitivity | None:

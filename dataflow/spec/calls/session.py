@@ -1,7 +1,7 @@
 """Specs on one linked program, each with the specs that it needs, context by context."""
 
 from collections.abc import Iterable
-from functools import cache, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from typing import Any, cast
 
 from dataflow.engine.bound import Bound
@@ -112,7 +112,8 @@ class Session(Binder):
         self.view_in = cache(self._view_in)
         self.compiler.solve = cache(lambda spec: cast(Result[Any], self._everywhere(spec)))
         self._closed_in = cache(self._closes)
-        self.points_to = load_spec("points_to") if self.linked.calls_through_pointers else None
+        self.points_to = load_spec("points_to")
+        self._pointers_alone = cache(self._solve_pointers_alone)
         self.roots = self._first_roots()
 
     def bind(self, spec: Spec) -> Bound[Any]:
@@ -127,13 +128,26 @@ class Session(Binder):
     def _first_roots(self) -> list[str]:
         """Beside the true roots, each function that is called in a way which is not followed."""
         calls = self.linked.calls
-        roots = dict.fromkeys([*calls.roots(), *(calls.handed_out() if self.points_to else calls.values)])
+        resolved = self.linked.calls_through_pointers and not self.linked.large
+        return self._with_unfollowed([*calls.roots(), *(calls.handed_out() if resolved else calls.values)])
+
+    def _with_unfollowed(self, roots: list[str]) -> list[str]:
+        calls = self.linked.calls
         onward = {name: [*callees, *calls.unfollowed(name)] for name, callees in calls.callees.items()}
-        return list(roots | {name: None for caller in reached(roots, onward) for name in calls.unfollowed(caller)})
+        others = [name for caller in reached(roots, onward) for name in calls.unfollowed(caller)]
+        return list(dict.fromkeys([*roots, *others]))
+
+    def needs(self, spec: Spec) -> list[Spec]:
+        """All that the spec reads, directly or not. Calls through pointers make it read `points_to`."""
+        pointers = [self.points_to] if self.linked.calls_through_pointers and spec is not self.points_to else []
+        return list(dict.fromkeys([*pointers, *all_needs(spec)]))
+
+    def is_alone(self, needed: Spec) -> bool:
+        """Whether a needed spec is solved for each function by itself."""
+        return needed is self.points_to and self.linked.large
 
     def _solver(self, spec: Spec) -> ContextSolver:
-        pointers = [self.points_to] if self.points_to and spec is not self.points_to else []
-        needed = {other: self.solver(other) for other in dict.fromkeys([*pointers, *all_needs(spec)])}
+        needed = {other: self.solver(other) for other in self.needs(spec) if not self.is_alone(other)}
         solver = ContextSolver(spec, self.bind(spec), self.scope, self, self.sensitivity, self.order)
         solver.finds_pointers = spec is self.points_to
         try:
@@ -150,10 +164,24 @@ class Session(Binder):
     def _add_escaped(self, contexts: list[Context]) -> None:
         """A call through a pointer that is not known may be of any function whose address is taken."""
         if any(context.unknown for context in contexts):
-            calls = self.linked.calls
-            onward = {name: [*callees, *calls.unfollowed(name)] for name, callees in calls.callees.items()}
-            others = [name for caller in reached(calls.values, onward) for name in calls.unfollowed(caller)]
-            self.roots = list(dict.fromkeys([*self.roots, *calls.values, *others]))
+            self.roots = self._with_unfollowed([*self.roots, *self.linked.calls.values])
+
+    @cached_property
+    def _lone_solver(self) -> ContextSolver:
+        solver = ContextSolver(self.points_to, self.bind(self.points_to), self.scope, self, 0, self.order)
+        solver.alone = True
+        return solver
+
+    def _solve_pointers_alone(self, name: str) -> View:
+        solver = self._lone_solver
+        solver.add_root(name, {})
+        solver.settle()
+        return self.view_of(cast(Result[Any], Facts(solver, [solver.roots[name]])))
+
+    def _needed_view(self, spec: Spec, context: Context | None) -> View | None:
+        if context and self.is_alone(spec):
+            return self._pointers_alone(context.procedure.name)
+        return self.view_in(spec, context.needs[spec]) if context and spec in context.needs else None
 
     def _everywhere(self, spec: Spec) -> Facts:
         return _Everywhere(self.solver(spec), self.solver(spec).contexts())
@@ -163,21 +191,23 @@ class Session(Binder):
 
     def _needed(self, spec: Spec, operation: Operation) -> tuple[Any, Any]:
         top = self.scope.shape(type_of(spec)).top
-        context = self.current.needs.get(spec) if self.current else None
-        before, after = self.view_in(spec, context).around(operation) if context else (None, None)
+        view, step = self._needed_view(spec, self.current), operation.step
+        if view is None or view.facts(step.segment)[step.position] is None:
+            return top, top
+        before, after = view.around(operation)
         return top if before is None else before, top if after is None else after
 
     def pointed_at(self, context: Context, site: Site) -> frozenset[str] | None:
         """Where the pointer of a call may point. None if no run comes to the call."""
-        assert self.points_to
-        fact = self.view_in(self.points_to, context.needs[self.points_to]).facts(site.block)[site.position]
+        view = self._needed_view(self.points_to, context)
+        fact = view.facts(site.block)[site.position] if view else None
         return None if fact is None else frozenset(fact.get(site.pointer, ()))
 
     def closed(self, spec: Spec, context: Context, source: int, target: int) -> bool:
         """Whether a needed spec has found that no run in this context takes an edge."""
         if not (isinstance(spec, PatternSpec) and spec.lifted and spec.direction == "forward"):
             return False
-        needed = (other for other in spec.needs.values() if other.direction == "forward")
+        needed = (other for other in spec.needs.values() if other.direction == "forward" and other in context.needs)
         return any(self._closed_in(other, context.needs[other], source, target) for other in needed)
 
     def _closes(self, spec: Spec, context: Context, source: int, target: int) -> bool:

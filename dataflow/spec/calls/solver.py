@@ -79,11 +79,13 @@ class ContextSolver:
         self.steps = cache(analysis.transfers)
         self.roots: dict[str, Context] = {}
         self.finds_pointers = False  # it is points_to, and so resolves its own calls
+        self.alone = False  # it follows no call
         self._contexts: dict[Hashable, Context] = {}
         self._counts: Counter[str] = Counter()
         self._overflowed: set[tuple[Context, Site, str]] = set()
         self._stale: dict[Context, None] = {}
-        self._active: list[Context] = []
+        self._solved: set[Context] = set()  # in this round
+        self._depth = 0
 
     def add_root(self, name: str, needs: dict[Spec, Context]) -> None:
         root = Context(self.linked.procedures[name], "root", (), needs, self.frame(name).as_root, self.lattice.top)
@@ -91,8 +93,12 @@ class ContextSolver:
         self._stale[root] = None
 
     def settle(self) -> None:
+        """In rounds that solve a context once at most, so that it takes in many changes at a time."""
         while self._stale:
-            self._run(next(iter(self._stale)))
+            self._solved.clear()
+            for context in [*self.roots.values(), *self._contexts.values()]:
+                if context in self._stale and context not in self._solved:
+                    self._run(context)
 
     def contexts(self) -> list[Context]:
         """Those that the roots lead to in the end, callers first. Others served only on the way to the fixpoint."""
@@ -108,14 +114,15 @@ class ContextSolver:
     def _run(self, context: Context) -> None:
         del self._stale[context]
         procedure, outer = context.procedure, self.around.current
-        self._active.append(context)
+        self._solved.add(context)
+        self._depth += 1
         self.around.current, context.callees = context, {}
         try:
             names = self.linked.flow.cfg.names[procedure.first :] if not self.analysis.monotone else None
             context.solution = fixpoint(procedure.graph, _InContext(self, context), self.order, None, names)
         finally:
             self.around.current = outer
-            self._active.pop()
+            self._depth -= 1
         ends = [block - procedure.first for block in procedure.returns] if self.forward else [0]
         leaving = reduce(self.lattice.meet, [context.solution.outgoing[end] for end in ends], self.lattice.top)
         if leaving is not None and context.kind != "root":
@@ -191,6 +198,8 @@ class ContextSolver:
 
     def _targets(self, context: Context, site: Site, fact: Any) -> tuple[list[str], bool]:
         """The functions that are called here, and whether something else may be."""
+        if self.alone:
+            return [], True
         if not site.pointer:
             return list(site.passages), False
         places = fact.get(site.pointer, frozenset()) if self.finds_pointers else self.around.pointed_at(context, site)
@@ -213,7 +222,7 @@ class ContextSolver:
         grown = self._grown(callee, site, callee.entry, entry)
         if grown is not callee.entry:
             callee.entry, self._stale[callee] = grown, None
-        if callee in self._stale and callee not in self._active and len(self._active) < _NESTING:
+        if callee in self._stale and callee not in self._solved and self._depth < _NESTING:
             self._run(callee)
         callee.readers[context] = None
         return callee
