@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import c, engine, heuristics, lint, llvm, mem2reg, oracle, passes, reading
+from benchmarks import c, engine, heuristics, lint, llvm, mem2reg, oracle, passes, reading, split
 
 PARTS: dict[str, Callable[[Path | None], None]] = {
     "oracle": oracle.main,
@@ -13,7 +13,8 @@ PARTS: dict[str, Callable[[Path | None], None]] = {
     "specs": lambda _: engine.specs(),
     "scaling": lambda _: engine.scaling(),
     "mem2reg": lambda _: mem2reg.main(),
-    "passes": passes.main,
+    "split": split.main,
+    "passes": lambda corpus: passes.main(corpus / "bril") if corpus else print("Passes are left out: give --corpus."),
     "c": lambda _: c.main(),
     "reading": lambda _: reading.main(),
     "llvm": lambda _: llvm.main(),

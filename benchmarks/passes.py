@@ -25,7 +25,7 @@ def measure(program: dataflow.Program, execution: Execution) -> Counter[str]:
     )
 
 
-def main(folder: str, *pipelines: str) -> None:
+def main(folder: str | Path, *pipelines: str) -> None:
     runs = []
     for path in sorted(Path(folder).rglob("*.bril")):
         try:

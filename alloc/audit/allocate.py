@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from alloc.audit.addresses import with_address_register
-from alloc.audit.splitting import split
 from alloc.check.assignment import check_graph
 from alloc.check.fault import Fault
 from alloc.check.solution import check_solution
@@ -84,6 +82,8 @@ def run_method(
 
     def run_with(registers: int) -> Allocation:
         if method in SPLITTING_METHODS:
+            from alloc.audit.splitting import split  # the splitting oracle takes a while to import
+
             return split(problem, registers, method, deadline, trace)
         problem.require(registers)
         if method == "exact":
@@ -92,6 +92,8 @@ def run_method(
         return Allocation(problem, color_by(method, run), method, registers, trace=run.trace or ())
 
     if isinstance(problem, ProgramProblem) and problem.function.traits.stores_need_register:
+        from alloc.audit.addresses import with_address_register
+
         return with_address_register(registers, run_with, deadline)
     return run_with(registers)
 

@@ -3,7 +3,6 @@
 import click
 
 from alloc.audit.allocate import ALL_METHODS, allocate
-from alloc.audit.certificate import certificate_text, claim_of, lp_text
 from alloc.audit.reasons import Reason, find_reason
 from alloc.audit.records import Record, allocation_record, reason_record
 from alloc.cli import options
@@ -13,7 +12,6 @@ from alloc.model.allocation import Allocation
 from alloc.oracle.clock import Deadline
 from alloc.render.drawing import PICTURES, Drawing, drawn
 from alloc.render.intervals import intervals_data
-from alloc.render.report import page_of
 from alloc.render.reports import allocation_parts
 from alloc.render.steps import steps_data, steps_parts
 from alloc.teach.listing import Listing
@@ -114,6 +112,8 @@ def run(
     if certificate and results:
         _certify([allocation for allocation, _ in results], certificate)
     if lp and results:
+        from alloc.audit.certificate import lp_text
+
         write_text(lp, lp_text(allocation for allocation, _ in results))
 
     def data(allocation: Allocation, reason: Reason | None) -> Record:
@@ -138,6 +138,8 @@ def run(
             lambda: [p for r in results for p in parts(*r)],
         )
     elif format == "html" and results:
+        from alloc.render.report import page_of
+
         common.write(page_of([allocation for allocation, _ in results], 0 if interrupted else timeout))
     elif results:
         common.write(drawn([Drawing(picture or "graph", a.problem, a) for a, _ in results], format))
@@ -148,6 +150,8 @@ def run(
 
 
 def _certify(allocations: list[Allocation], path: str) -> None:
+    from alloc.audit.certificate import certificate_text, claim_of
+
     claims = [claim_of(allocation) for allocation in allocations]
     write_text(path, certificate_text(claims))
     for allocation, claim in zip(allocations, claims):

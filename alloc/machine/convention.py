@@ -48,6 +48,13 @@ class Convention:
             return Constraint(fixed=name) if self.machine.register(name) else ANYWHERE
         return self._parameters.get(name) or ANYWHERE
 
+    def wants_only_registers(self, instruction: Instruction) -> bool:
+        """Whether its operands are not nested, and `demands` is a register for each, any at all. Most are so."""
+        is_plain = not instruction.signature and Expr not in map(type, instruction.args)
+        if instruction.op in _TAKE_SLOTS or not is_plain:
+            return False
+        return self.machine.is_uniform or not (instruction.op == "ret" or instruction.opcode.calls)
+
     def demands(self, instruction: Instruction) -> Demands:
         if instruction.signature and instruction.copied is None:
             return self._of_signature(instruction, instruction.signature)

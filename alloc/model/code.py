@@ -19,6 +19,7 @@ from dataflow.ir.operations import may_trap
 from dataflow.text import unknown
 
 ENTRY = -1  # the source of the edge by which the function is entered
+_NO_CLOBBERS: frozenset[Register] = frozenset()
 
 
 class Operand(NamedTuple):
@@ -46,7 +47,7 @@ class Site(NamedTuple):
 
     @property
     def is_copy(self) -> bool:
-        return self.instruction.copied is not None
+        return self.instruction.op == "id" and self.instruction.copied is not None
 
     @property
     def is_constant(self) -> bool:
@@ -65,13 +66,14 @@ class Code:
 
     def __init__(self, function: Function, machine: Machine) -> None:
         self.function, self.machine, self.cfg = function, machine, Cfg.of(function)
-        mentioned = (name for i in function.instructions() for name in (*i.uses, *i.results))
+        mentioned = [name for block in function.blocks for i in block.instructions for name in i.uses + i.results]
         self.variables = tuple(dict.fromkeys([*function.params, *mentioned, *function.variables]))
         self.number = {name: n for n, name in enumerate(self.variables)}
         self.in_memory = frozenset(self.number[name] for name in function.addressed)  # each has a slot for a home
         self._convention = Convention(function, machine)
         self.classes: list[RegisterClass] = [self._convention.class_of(name) for name in self.variables]
         self._operands: dict[tuple[str, Constraint], Operand] = {}
+        self._in_register = {name: Operand(n, self.classes[n].registers) for name, n in self.number.items()}
         self.sites: list[Site] = []
         self.blocks: list[list[Site]] = []
         for node, block in enumerate(self.cfg.blocks):
@@ -103,6 +105,10 @@ class Code:
         yield from ((source, target) for source, targets in enumerate(self.cfg.successors) for target in targets)
 
     def _site(self, number: int, block: int, instruction: Instruction) -> Site:
+        if self._convention.wants_only_registers(instruction):
+            uses = tuple([self._in_register[a] for a in instruction.args if isinstance(a, str)])
+            results = tuple(map(self._in_register.__getitem__, instruction.results))
+            return Site(number, block, instruction, uses, results, _NO_CLOBBERS, None)
         demands = self._convention.demands(instruction)
         uses = tuple([self._operand(name, constraint) for name, constraint in demands.uses])
         results = tuple([self._operand(name, constraint) for name, constraint in demands.results])

@@ -16,7 +16,6 @@ from dataflow import limits
 from dataflow.cfg import Cfg, LoopForest
 from dataflow.errors import InputError
 from dataflow.ir import Program
-from dataflow.passes.execute import execute
 from dataflow.passes.unssa import from_ssa
 from dataflow.text import unknown
 
@@ -35,6 +34,8 @@ class Profile:
     @classmethod
     def of(cls, program: Program, arguments: Sequence[object] = (), input: Iterable[object] = ()) -> "Profile":
         """Run the program once."""
+        from dataflow.passes.execute import execute
+
         arguments, input = tuple(arguments or program.arguments), tuple(input)
         run = execute(program.replacing(map(from_ssa, program)), arguments, input=input, write=lambda _: None)
         return cls(run.blocks, run.edges, arguments, input)

@@ -28,8 +28,11 @@ class Interference:
         for accesses, live_out in zip(spill_code.blocks, spill_code.live.live_out):
             live = set(members(live_out)) - self.absent
             for access in reversed(accesses):
-                self._write(access, live)
-                self._read(access, live)
+                if access.writes:
+                    self._write(access, live)
+                live.update(access.reads)
+                if not self.carried.isdisjoint(access.reads):
+                    self._load(access, live)
         self._all_interfere(set(spill_code.live.arriving) - self.absent)
         for node, near in self.neighbors.items():  # so far, each edge is recorded at one end
             for other in near:
@@ -68,11 +71,8 @@ class Interference:
             for node in self._nodes(result.variable, access.stores):
                 self.neighbors[node].update(rival for nodes in rivals for rival in nodes if rival != node)
 
-    def _read(self, access: Access, live: set[int]) -> None:
+    def _load(self, access: Access, live: set[int]) -> None:
         """A loaded temporary interferes with whatever is live before the instruction, and with the other loads."""
-        live.update(access.reads)
-        if self.carried.isdisjoint(access.reads):
-            return
         live -= self.absent.intersection(access.reads)
         loads = {temporary: variable for variable, temporary in access.loads.items() if variable in self.carried}
         for temporary, variable in loads.items():

@@ -17,13 +17,17 @@ class Interval(NamedTuple):
 
 
 def _read_until(access: Access, variable: int, position: int) -> int:
-    is_late = any(use.late and use.variable == variable for use in access.site.uses)
-    return position + (2 if is_late else 1)
+    for use in access.site.uses:
+        if use.late and use.variable == variable:
+            return position + 2
+    return position + 1
 
 
 def _written_from(access: Access, variable: int, position: int) -> int:
-    is_early = any(result.early and result.variable == variable for result in access.site.results)
-    return position + (0 if is_early else 1)
+    for result in access.site.results:
+        if result.early and result.variable == variable:
+            return position
+    return position + 1
 
 
 def variable_intervals(spill_code: SpillCode) -> list[Interval]:
@@ -37,7 +41,8 @@ def variable_intervals(spill_code: SpillCode) -> list[Interval]:
             for variable in access.reads:
                 ends[variable] = _read_until(access, variable, position)
             for variable in access.writes:
-                starts.setdefault(variable, _written_from(access, variable, position))
+                if variable not in starts:
+                    starts[variable] = _written_from(access, variable, position)
                 ends[variable] = position + 2
             position += 2
         ends.update(dict.fromkeys(members(live_out), position))

@@ -27,7 +27,7 @@ class Liveness:
 
 def _as_the_machine_runs_it(function: Function) -> Function:
     """An analysis sees a guarded write as one that may not happen. A register that keeps its value is read."""
-    if all(i.guard is None for i in function.instructions()):
+    if "when" not in [i.op for i in function.instructions()]:
         return function
     return function.holding(
         block.holding(i if i.guard is None else evolve(i, op="unknown") for i in block.instructions)

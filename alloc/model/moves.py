@@ -7,24 +7,26 @@ through a spare register, or through a copy that was already made, or else by a 
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from alloc.machine.machine import Machine, Register, Slot
 from alloc.model.solution import Edit, Move, Swap
 
 
-def in_sequence(moves: Iterable[Move], machine: Machine, spare: Iterable[Register] = ()) -> list[Edit]:
+def in_sequence(moves: Sequence[Move], machine: Machine, spare: Iterable[Register] = ()) -> list[Edit]:
     """Stores come first and loads last, and each slot is loaded once.
 
     No two moves have one target, none goes from slot to slot, and no slot is both stored and loaded.
     `spare` registers hold nothing that is needed, and are no move's source or target.
     """
+    if len(moves) == 1 and moves[0].source != moves[0].target:
+        return [moves[0]]
     moves = [move for move in dict.fromkeys(moves) if move.source != move.target]
     stores = [move for move in moves if isinstance(move.target, Slot)]
     loads = [move for move in moves if isinstance(move.source, Slot)]
     shuffle = [move for move in moves if isinstance(move.source, Register) and isinstance(move.target, Register)]
     free = [*spare, *(Register(load.target) for load in loads)]
-    edits: list[Edit] = [*stores, *_between_registers(shuffle, machine, free)]
+    edits: list[Edit] = [*stores, *(_between_registers(shuffle, machine, free) if shuffle else ())]
     loaded: dict[str, Register] = {}
     for load in loads:
         edits.append(Move(loaded.get(load.source, load.source), load.target, load.variable))

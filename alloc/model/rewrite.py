@@ -9,7 +9,7 @@ from attrs import evolve
 
 from alloc.model.code import ENTRY, Site
 from alloc.model.solution import Edit, Move, Recompute, Solution
-from dataflow.ir import Address, Block, Expr, Function, Instruction, Operand, assign
+from dataflow.ir import Address, Block, Expr, Function, Instruction, Operand
 from dataflow.ir.opcodes import Opcode
 from dataflow.passes.edges import labels_in, split_edges
 from dataflow.text import fresh
@@ -20,10 +20,11 @@ _SWAP = Opcode("swap", 2)
 def rewrite(solution: Solution) -> Function:
     code, writer = solution.code, _Writer(solution)
     blocks = [
-        evolve(
-            block,
-            instructions=tuple([i for site in sites for i in writer.site(site)]),
-            live_out=tuple(map(str, solution.leaving.get(node, ()))),
+        Block(
+            block.name,
+            tuple([i for site in sites for i in writer.site(site)]),
+            tuple(map(str, solution.leaving.get(node, ()))),
+            block.line,
         )
         for node, (block, sites) in enumerate(zip(code.cfg.blocks, code.blocks))
     ]
@@ -53,49 +54,59 @@ def _parameters(solution: Solution) -> tuple[str, ...]:
 class _Writer:
     def __init__(self, solution: Solution) -> None:
         self.solution, self.code = solution, solution.code
+        self.types = list(map(self.code.function.types.get, self.code.variables))
         self.swapped = False
 
     def site(self, site: Site) -> list[Instruction]:
         old, solution = site.instruction, self.solution
-        new = self.edits(solution.before.get(site.number, ()), old.line)
+        new = []
+        for edit in solution.before.get(site.number, ()):
+            new += self.edit(edit, old.line)
         if placement := solution.placements.get(site.number):
             new.append(self.placed(old, iter(placement.uses), placement.results))
-        new += self.edits(solution.after.get(site.number, ()), old.line)
+        for edit in solution.after.get(site.number, ()):
+            new += self.edit(edit, old.line)
         if old.label:
-            new = [evolve(i, label=None if n else old.label) for n, i in enumerate(new)]
+            labels = [None if n else old.label for n in range(len(new))]
+            new = [i if i.label == label else evolve(i, label=label) for i, label in zip(new, labels)]
         return new
 
     def placed(self, old: Instruction, uses: Iterator[str], results: tuple[str, ...]) -> Instruction:
-        def operand(a: Operand) -> Operand:
-            if isinstance(a, str):
-                return str(next(uses))
-            if isinstance(a, Expr):
-                return a.with_args(tuple(map(operand, a.args)))
-            return Address(str(self.solution.homes[self.code.number[a.variable]])) if isinstance(a, Address) else a
-
         names = tuple(map(str, results))
-        return old.with_operands(names[0] if names else None, tuple(map(operand, old.args)), names[1:])
+        return old.with_operands(names[0] if names else None, self.operands(old.args, uses), names[1:])
+
+    def operands(self, args: tuple[Operand, ...], uses: Iterator[str]) -> tuple[Operand, ...]:
+        new: list[Operand] = []
+        for a in args:
+            if isinstance(a, str):
+                new.append(str(next(uses)))
+            elif isinstance(a, Expr):
+                new.append(a.with_args(self.operands(a.args, uses)))
+            elif isinstance(a, Address):
+                new.append(Address(str(self.solution.homes[self.code.number[a.variable]])))
+            else:
+                new.append(a)
+        return tuple(new)
 
     def edits(self, edits: Iterable[Edit], line: int) -> list[Instruction]:
         return [instruction for edit in edits for instruction in self.edit(edit, line)]
 
     def edit(self, edit: Edit, line: int) -> list[Instruction]:
         if isinstance(edit, Move):
-            return [assign(str(edit.target), str(edit.source), self.type_of(edit.variable), line)]
+            return [
+                Instruction("id", str(edit.target), (str(edit.source),), (), "", self.types[edit.variable], None, line)
+            ]
         if isinstance(edit, Recompute):
             return [evolve(self.placed(edit.constant, iter(()), (edit.target,)), label=None, line=line, span=None)]
         first, second = str(edit.first), str(edit.second)
         if self.code.is_machine_code:
             return [Instruction("swap", first, (second, first), line=line, more_results=(second,), row=_SWAP)]
         self.swapped = True
-        in_first, in_second = map(self.type_of, edit.variables)
+        in_first, in_second = (self.types[variable] for variable in edit.variables)
         return [
             Instruction("phi", first, (second,), type=in_second, line=line),
             Instruction("phi", second, (first,), type=in_first, line=line),
         ]
-
-    def type_of(self, variable: int) -> str | None:
-        return self.code.function.types.get(self.code.variables[variable])
 
 
 def _with_edges(function: Function, solution: Solution, writer: _Writer) -> Function:

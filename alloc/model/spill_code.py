@@ -21,11 +21,7 @@ class Access(NamedTuple):
     writes: tuple[int, ...]
     loads: dict[int, int]
     stores: dict[int, int]  # a result that is tied to its operand has the same temporary in both
-
-    @property
-    def source(self) -> int | None:
-        """Of a copy."""
-        return self.reads[0] if self.site.is_copy else None
+    source: int | None  # of a copy
 
     @property
     def line(self) -> int:
@@ -54,18 +50,23 @@ class SpillCode:
         return self.variable_count + len(self.temporaries) - 1
 
     def _access(self, site: Site) -> Access:
-        reads = tuple({use.variable: None for use in site.uses})
-        needed = {use.variable for use in site.uses if needs_temporary(use, site)}
-        loads = {variable: self._new(variable, site, False) for variable in reads if variable in needed}
-        stores = {}
+        is_loaded: dict[int, bool] = {}  # by variable, in the order of first mention
+        for use in site.uses:
+            is_loaded[use.variable] = needs_temporary(use, site) or is_loaded.get(use.variable, False)
+        loads, stores, writes = {}, {}, []
+        for variable in is_loaded:
+            if is_loaded[variable]:
+                loads[variable] = self._new(variable, site, False)
         for result in site.results:
+            writes.append(result.variable)
             if result.fixed:
                 continue
             if result.tied is not None and result.variable not in loads:
                 loads[result.variable] = self._new(result.variable, site, False)
             is_tied = result.tied is not None
             stores[result.variable] = loads[result.variable] if is_tied else self._new(result.variable, site, True)
-        return Access(site, reads, tuple([result.variable for result in site.results]), loads, stores)
+        source = site.uses[0].variable if site.is_copy else None
+        return Access(site, tuple(is_loaded), tuple(writes), loads, stores, source)
 
 
 def needs_temporary(use: Operand, site: Site) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from alloc.machine.machine import Location, Register, Slot
-from alloc.model.code import ENTRY, Operand
+from alloc.model.code import ENTRY, Operand, Site
 from alloc.model.moves import in_sequence
 from alloc.model.solution import Edit, Move, Placement, Solution
 from alloc.model.spill_code import Access, SpillCode
@@ -20,14 +20,15 @@ def spill_everywhere(spill_code: SpillCode, home: Mapping[int, Location]) -> Sol
     settling = [Move(place, home[variable], variable) for variable, place in solution.arrivals.items()]
     if edits := in_sequence(settling, code.machine):
         solution.on_edge[ENTRY, 0] = edits
+    is_uniform = code.machine.is_uniform
     for node, accesses in enumerate(spill_code.blocks):
         live = spill_code.live.live_out[node]
         for access in reversed(accesses):
-            if access.site.is_copy:
+            if access.source is not None:
                 _place_copy(solution, access, home)
             else:
                 _place(solution, access, home, live)
-            if not code.machine.is_uniform:  # only fixed results ask what is live
+            if not is_uniform:  # only fixed results ask what is live
                 live = without(live, mask(access.writes)) | mask(access.reads)
         if code.leaving[node]:
             solution.leaving[node] = tuple(home[operand.variable] for operand in code.leaving[node])
@@ -48,27 +49,31 @@ def _place_copy(solution: Solution, access: Access, home: Mapping[int, Location]
 
 def _place(solution: Solution, access: Access, home: Mapping[int, Location], live_after: int) -> None:
     site, machine = access.site, solution.code.machine
-
-    def place_of(operand: Operand, temporaries: Mapping[int, int]) -> Location:
-        own = home[operand.variable]
-        if operand.fixed or isinstance(own, Register):
-            return operand.fixed or own
-        if operand.variable in temporaries:
-            return home[temporaries[operand.variable]]
-        loaded = (use.fixed for use in site.uses if use.variable == operand.variable and not operand.late)
-        return next((register for register in loaded if register in operand.registers), None) or own
-
-    uses = tuple([place_of(use, access.loads) for use in site.uses])
-    results = tuple([place_of(result, access.stores) for result in site.results])
-    solution.placements[site.number] = Placement(uses, results)
-    if fetched := [Move(home[u.variable], at, u.variable) for u, at in zip(site.uses, uses) if at != home[u.variable]]:
-        spare = sorted(site.clobbers.difference(uses, (move.source for move in fetched)))
+    uses, fetched = [], []
+    for use in site.uses:
+        own = home[use.variable]
+        uses.append(at := use.fixed or (own if isinstance(own, Register) else _carrier(use, site, access.loads, home)))
+        if at != own:
+            fetched.append(Move(own, at, use.variable))
+    if fetched:
+        spare = sorted(site.clobbers.difference(uses, [move.source for move in fetched])) if site.clobbers else []
         solution.before[site.number] = in_sequence(fetched, machine, spare)
-    put_away = []
-    for result, at in zip(site.results, results):
+    results, put_away = [], []
+    for result in site.results:
         own = home[result.variable]
-        costs_nothing = isinstance(own, Register) and own not in machine.callee_saved
-        if at != own and (live_after >> result.variable & 1 or not costs_nothing):
+        in_register = isinstance(own, Register)
+        results.append(at := result.fixed or (own if in_register else _carrier(result, site, access.stores, home)))
+        costs_nothing = in_register and own not in machine.callee_saved
+        if at != own and (not costs_nothing or live_after >> result.variable & 1):
             put_away.append(Move(at, own, result.variable))
     if put_away:
         solution.after[site.number] = in_sequence(put_away, machine)
+    solution.placements[site.number] = Placement(tuple(uses), tuple(results))
+
+
+def _carrier(operand: Operand, site: Site, temporaries: Mapping[int, int], home: Mapping[int, Location]) -> Location:
+    """Where a spilled operand is: in its temporary, in a fixed register that it is loaded into anyway, or at home."""
+    if operand.variable in temporaries:
+        return home[temporaries[operand.variable]]
+    loaded = (use.fixed for use in site.uses if use.variable == operand.variable and not operand.late)
+    return next((at for at in loaded if at and at in operand.registers), None) or home[operand.variable]

@@ -53,10 +53,11 @@ class Cfg(FlowGraph):
     @classmethod
     def of(cls, function: Function) -> "Cfg":
         runs = reachable(function)
-        blocks = tuple(block for block in function.blocks if block.name in runs)
+        blocks = tuple([block for block in function.blocks if block.name in runs])
         number = {block.name: n for n, block in enumerate(blocks)}
-        successors = [[number[name] for name in function.successors[block.name]] for block in blocks]
-        return cls(successors, (0,), blocks, tuple(b for b in function.blocks if b.name not in runs))
+        onward, number_of = function.successors, number.__getitem__
+        successors = [list(map(number_of, onward[name])) for name in number]
+        return cls(successors, (0,), blocks, tuple([b for b in function.blocks if b.name not in runs]))
 
     @cached_property
     def names(self) -> list[str]:
@@ -72,11 +73,11 @@ class Cfg(FlowGraph):
 
 
 def reachable(function: Function) -> set[str]:
-    found, todo = set(), [function.blocks[0].name]
+    found, todo, successors = set(), [function.blocks[0].name], function.successors
     while todo:
         if (name := todo.pop()) not in found:
             found.add(name)
-            todo += function.successors[name]
+            todo += successors[name]
     return found
 
 

@@ -70,7 +70,11 @@ def loop_depths(graph: FlowGraph) -> list[int]:
 
 def _cycles(graph: FlowGraph, region: set[int]) -> Iterator[set[int]]:
     """The strongly connected components within the region that hold a cycle (Kosaraju)."""
-    nodes = sorted(region)
+    # A cycle needs an edge that does not go forward in the numbering, and lies within the span of such edges.
+    ends = [end for n in region for s in graph.successors[n] if s <= n and s in region for end in (s, n)]
+    if not ends:
+        return
+    nodes = sorted(region.intersection(range(min(ends), max(ends) + 1)))
     local = {node: n for n, node in enumerate(nodes)}
     inner = FlowGraph([[local[s] for s in graph.successors[n] if s in local] for n in nodes], range(len(nodes)))
     placed = set()

@@ -1,5 +1,6 @@
 """What the `dataflow` and `alloc` commands share: options, output and exit codes."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -58,6 +59,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(100_000)  # a program is a great many small objects and hardly any cycles
+        atexit.register(gc.freeze)  # nor need Python search them for cycles on its way out
         if sys.stdout is None:
             ctx.fail("standard output is closed")
         _prepare_stdout()

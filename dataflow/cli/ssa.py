@@ -12,8 +12,6 @@ from dataflow.errors import UnsupportedError
 from dataflow.ir import Function, Program
 from dataflow.passes.mem2reg import promote_cells
 from dataflow.passes.ssa import FORMS, construct_ssa
-from dataflow.passes.ssa_verify import verify_ssa
-from dataflow.passes.unssa import from_ssa
 from dataflow.render import ssa as render
 from dataflow.render.document import Code, Heading, Part
 from dataflow.render.dominators import dominators_data, dominators_dot, dominators_parts, unreachable_notes
@@ -99,6 +97,8 @@ def ssa(
 
 
 def _verify(functions: Sequence[Function], format: str) -> None:
+    from dataflow.passes.ssa_verify import verify_ssa
+
     found = {function.name: verify_ssa(function) for function in functions}
     common.report(format, lambda: render.verdict_data(found), lambda: render.verdict_parts(found))
     if any(found.values()):
@@ -113,6 +113,8 @@ def _verify(functions: Sequence[Function], format: str) -> None:
 @common.format_option()
 def unssa(file: str, output: str | None, function_name: str | None, input_format: str | None, format: str) -> None:
     """Replace each phi by copies on its edges."""
+    from dataflow.passes.unssa import from_ssa
+
     program, functions = common.read_functions(file, input_format, function_name)
     results = [from_ssa(function) for function in functions]
     _deliver(program, results, output)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain, zip_longest
 
 from attrs import evolve, field, frozen
 
@@ -10,6 +11,8 @@ from dataflow.ir.instruction import Instruction
 from dataflow.ir.operands import UNDEF, Address, Expr, Operand
 from dataflow.ir.traits import IMPLIED, PLAIN, Traits
 from dataflow.text import unknown
+
+_HOLD_ADDRESSES = frozenset({Address, Expr})
 
 
 @frozen
@@ -80,18 +83,19 @@ class Function:
         return "\n".join(line for b in self.blocks for line in (f"{b.name}:", *(f"  {i}" for i in b.instructions)))
 
     def instructions(self) -> Iterator[Instruction]:
-        return (instruction for block in self.blocks for instruction in block.instructions)
+        return chain.from_iterable([block.instructions for block in self.blocks])
 
     def holding(self, blocks: Iterable[Block]) -> "Function":
         return evolve(self, blocks=tuple(blocks))
 
     @cached_property
     def successors(self) -> dict[str, tuple[str, ...]]:
-        found = {}
-        for position, block in enumerate(self.blocks):
-            jump = block.terminator
-            following = tuple(b.name for b in self.blocks[position + 1 : position + 2])
-            found[block.name] = tuple(dict.fromkeys(jump.targets)) if jump else following
+        found: dict[str, tuple[str, ...]] = {}
+        for block, following in zip_longest(self.blocks, self.blocks[1:]):
+            if jump := block.terminator:
+                found[block.name] = tuple(dict.fromkeys(jump.targets))
+            else:
+                found[block.name] = (following.name,) if following else ()
         return found
 
     @cached_property
@@ -123,7 +127,7 @@ class Function:
     def address_taken(self) -> tuple[str, ...]:
         """The variables that this function lets a pointer reach."""
         found: list[str] = []
-        level = [a for b in self.blocks for i in b.instructions for a in i.args if type(a) is not str]
+        level = [a for b in self.blocks for i in b.instructions for a in i.args if type(a) in _HOLD_ADDRESSES]
         while level:  # every analysis asks, and this is quicker than walking each tree
             found += [a.variable for a in level if type(a) is Address]
             level = [inner for a in level if type(a) is Expr for inner in a.args]

@@ -7,7 +7,6 @@ Every value is kept as a signed 64-bit number. That is the number itself, except
 `u64`, where it is the number with the same bits.
 """
 
-import ctypes
 import operator
 import re
 from collections.abc import Callable
@@ -63,6 +62,8 @@ def width(type: str | None) -> Width | None:
 
 def single(x: float) -> float:
     """Rounded to C's `float`."""
+    import ctypes
+
     return ctypes.c_float(x).value
 
 

@@ -87,12 +87,16 @@ def variables(operands: tuple[Operand, ...]) -> tuple[str, ...]:
     if len(operands) == 1 and type(operands[0]) is str:  # the commonest case, and every instruction asks
         return (operands[0],)
     found: dict[str, None] = {}
+    _gather(operands, found)
+    return tuple(found)
+
+
+def _gather(operands: tuple[Operand, ...], found: dict[str, None]) -> None:
     for operand in operands:
         if isinstance(operand, str):
             found[operand] = None
-        elif isinstance(operand, Expr):
-            found.update(dict.fromkeys(variables(operand.args)))
-    return tuple(found)
+        elif type(operand) is Expr:
+            _gather(operand.args, found)
 
 
 def substitute(operands: tuple[Operand, ...], replace: Callable[[str], Operand]) -> tuple[Operand, ...]:

@@ -40,7 +40,8 @@ class Draft:
         for site in sites:
             for name in site.instruction.uses:
                 self._users[name].append(site)
-        self.definitions.update({name: site for site in sites for name in site.instruction.results})
+            for name in site.instruction.results:
+                self.definitions[name] = site
 
     def definition(self, name: str) -> Site:
         return self.definitions[name]

@@ -75,12 +75,13 @@ class _Builder:
         self.placed: list[list[str]] = [[] for _ in self.cfg.blocks]  # the variables of the new phis
         self.unchanged = set(function.addressed)  # these keep their names
         self.unset: set[str] = set()  # these have no value on entry for a new phi to read
+        self.had_phis = function.has_phis
         self.stacks = Stacks()
         self.versions = Versions([*function.variables, *self.cfg.names])
 
     def place_phis(self, form: Form) -> int:
         function = self.function
-        writes = Counter([*function.params, *(result for i in function.instructions() for result in i.results)])
+        writes = Counter([*function.params, *[name for i in function.instructions() for name in i.results]])
         present = {(phi.dest, n) for n, block in enumerate(self.cfg.blocks) for phi in block.phis}
         params = set(function.params)
         for variable in find_variables(function, self.placement):
@@ -121,7 +122,7 @@ class _Builder:
                 dests[number].append(self.define(str(phi.dest)))
                 self.record(block, phi, None)
             for instruction in block.body:
-                body.append(instruction.reading(self.current).writing(self.define))
+                body.append(instruction.renaming(self.current, self.define))
                 self.record(block, instruction, body[-1])
             live_out = tuple(str(self.current(variable)) for variable in block.live_out)
             renamed[number] = Block(block.name, tuple(body), live_out, block.line)
@@ -136,7 +137,8 @@ class _Builder:
                 phi.with_operands(dest, tuple([found[source] for source in phi.targets]))
                 for phi, dest, found in zip(phis[number], dests[number], operands[number])
             ]
-            return renamed[number].holding([*complete, *renamed[number].instructions])
+            block = renamed[number]
+            return block.holding([*complete, *block.instructions]) if complete else block
 
         return self.with_versions(self.function.holding(map(finished, range(len(cfg)))))
 
@@ -150,6 +152,8 @@ class _Builder:
         )
 
     def new_phis(self, number: int) -> list[Instruction]:
+        if not self.placed[number]:
+            return []
         sources = tuple([self.cfg.names[p] for p in self.cfg.predecessors[number]])
         line, types = self.cfg.blocks[number].line, self.function.types
 
@@ -164,7 +168,7 @@ class _Builder:
     def on_edge(self, block: Block, successor: int) -> list[tuple[str, Operand]]:
         """The variable of each phi of the successor, new ones first, with its operand from this block."""
         new = [(v, self.stacks.top(v, UNDEF if v in self.unset else v)) for v in self.placed[successor]]
-        old = self.cfg.blocks[successor].copies_from(block.name)
+        old = self.cfg.blocks[successor].copies_from(block.name) if self.had_phis else []
         return new + [(str(phi.dest), self.current(a) if isinstance(a, str) else a) for phi, a in old]
 
     def record(self, block: Block, before: Instruction, after: Instruction | None) -> None:

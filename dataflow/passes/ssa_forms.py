@@ -51,7 +51,7 @@ FORMS: dict[str, Form] = {"pruned": pruned, "semi-pruned": semi_pruned, "minimal
 
 def find_variables(function: Function, placement: Placement) -> Iterator[Variable]:
     """Those that are written and do not live in memory. A phi reads its operand at the end of a predecessor."""
-    cfg = placement.cfg
+    cfg, has_phis = placement.cfg, function.has_phis
     defining: dict[str, set[int]] = defaultdict(set)
     using: dict[str, set[int]] = defaultdict(set)
 
@@ -67,7 +67,7 @@ def find_variables(function: Function, placement: Placement) -> Iterator[Variabl
                 defining[name].add(number)
         for name in block.live_out:
             read(name, number)
-        for successor in cfg.successors[number]:
+        for successor in cfg.successors[number] if has_phis else ():
             for _, operand in cfg.blocks[successor].copies_from(block.name):
                 read(operand, number)
     in_memory = set(function.addressed)

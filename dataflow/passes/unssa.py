@@ -27,7 +27,8 @@ def from_ssa(function: Function) -> Function:
         sources = function.predecessors[block.name] if block.phis else []
         for source in sources:
             spare = fresh(f"swap.{len(taken)}", taken)
-            copies = [evolve(c, label=None) for c in edge_copies(block, source, spare) if c.copied != c.dest]
+            needed = [copy for copy in edge_copies(block, source, spare) if copy.copied != copy.dest]
+            copies = [copy if copy.label is None else evolve(copy, label=None) for copy in needed]
             if any(copy.dest == spare for copy in copies):
                 taken.add(spare)
             jump = blocks[source].terminator

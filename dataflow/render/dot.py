@@ -5,7 +5,6 @@ Name nodes `n0`, `n1`... and keep users' text to labels, through `quoted` or `ma
 
 import html
 import shutil
-import subprocess
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -60,6 +59,8 @@ def _drawn_by_program(dot: str, layout: str) -> bytes:
     program = shutil.which("dot")
     if not program:
         raise UnsupportedError("pictures need Graphviz: install it, with `dot` on the PATH, or use --format dot")
+    import subprocess
+
     done = subprocess.run([program, f"-K{layout}", "-Tsvg"], input=dot.encode(), capture_output=True)
     if b"<svg" not in done.stdout:
         raise UnsupportedError(f"Graphviz drew nothing: {done.stderr.decode(errors='replace').strip()[:300]}")

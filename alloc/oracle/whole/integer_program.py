@@ -66,11 +66,10 @@ def by_search(program: IntegerProgram) -> list[int] | None:
         dearest, price = None, -1  # the row that costs the most to fill on its own
         for row, missing in enumerate(short):
             if missing > 0:
-                units = [costs[n] for n in helpers[row] for _ in range(room[n])][:missing]
-                if len(units) < missing:
+                if (filling := _cheapest_filling(missing, helpers[row], costs, room)) is None:
                     break
-                if sum(units) > price:
-                    dearest, price = row, sum(units)
+                if filling > price:
+                    dearest, price = row, filling
         else:
             if best is not None and cost + max(price, 0) >= best_cost:
                 continue
@@ -83,3 +82,14 @@ def by_search(program: IntegerProgram) -> list[int] | None:
             values[n], room[n] = values[n] + 1, room[n] - 1
             stack.append((cost + costs[n], values, room, [m - row.get(n, 0) for m, (row, _) in zip(short, rows)]))
     return best
+
+
+def _cheapest_filling(missing: int, columns: Sequence[int], costs: Sequence[int], room: Sequence[int]) -> int | None:
+    """The price of raising the columns, which come cheapest first, by so much in all. None if they have no room."""
+    price = 0
+    for column in columns:
+        if room[column] >= missing:
+            return price + missing * costs[column]
+        price += room[column] * costs[column]
+        missing -= room[column]
+    return None

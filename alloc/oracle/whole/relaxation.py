@@ -61,7 +61,8 @@ class Relaxation:
         """One cover implies another if it demands enough even with its other columns at their most."""
 
         def implies(strong: tuple[int, int], weak: tuple[int, int]) -> bool:
-            return strong[1] >= weak[1] and strong[1] - self.most(strong[0] & ~weak[0]) >= weak[1]
+            others, slack = strong[0] & ~weak[0], strong[1] - weak[1]
+            return others.bit_count() <= slack and self.most(others) <= slack  # the first test is the quicker
 
         kept: list[tuple[int, int]] = []
         for cover in deadline.watching(self.covers.items()):  # neighbors in the text are the likeliest

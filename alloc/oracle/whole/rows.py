@@ -87,7 +87,7 @@ class _LiveSets:
     def __init__(self, problem: Problem, bank: Bank, relaxation: Relaxation, deadline: Deadline) -> None:
         self.problem, self.bank, self.relaxation, self.deadline = problem, bank, relaxation, deadline
         graph, variables = problem.graph(), problem.variables
-        self.adjacent = cache(lambda v: mask(u for u in graph.neighbors[v] if u in variables))
+        self.adjacent = cache(lambda v: mask([u for u in graph.neighbors[v] if u in variables]))
         self.partners: dict[int, int] = {}  # the variables that it is copied to or from, and may share with
         for a, b in graph.moves:
             if max(a, b) in variables and a not in graph.neighbors[b]:
@@ -102,13 +102,15 @@ class _LiveSets:
         free_colors = bank.size - bank.payments.bit_count()
         for point in self.deadline.watching(self.problem.points()):
             live = point.live & in_bank
+            if live.bit_count() + len(point.temporaries) <= free_colors:  # a quick look settles most points
+                continue
             # These take a register of the bank here, whether they are spilled or not.
-            operands = mask(v for v, temporary in point.temporaries.items() if bank.holds(temporary))
+            operands = mask([v for v, temporary in point.temporaries.items() if bank.holds(temporary)])
             operands &= live | in_memory
             needed, columns = operands.bit_count(), without(live, operands)
             if columns.bit_count() + needed <= free_colors:
                 continue
-            for group in self._groups(live, members(live & sharing)):
+            for group in self._groups(live, members(live & sharing)) if live & sharing else ():
                 needed -= (group & operands).bit_count()
                 columns = without(columns, group) | 1 << self._relief(group, group & operands)
             relaxation.cover(columns | bank.payments, relaxation.most(columns) + needed - free_colors)

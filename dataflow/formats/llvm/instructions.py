@@ -39,6 +39,7 @@ _ARITHMETIC = {
     "add": "add", "sub": "sub", "mul": "mul", "sdiv": "div", "srem": "mod", "shl": "shl", "ashr": "shr",
     "and": "bitand", "or": "bitor", "xor": "xor",
 }  # fmt: skip
+_PLAIN_ARITHMETIC = re.compile(rf"({'|'.join(_ARITHMETIC)})(?: nsw)? (i\d+) ([-%]?\w+), ([-%]?\w+)")
 # Words that mean something in the other languages, and nothing in LLVM.
 _FOREIGN = {
     "id", "const", "addr", "jmp", "nop", "clobber", "exit", "halt", "unknown", "param", "pending", "print",
@@ -84,6 +85,8 @@ def operation(text: str, types: Container[str]) -> tuple[Operation, str]:
     if plain := _PLAIN_JUMP.fullmatch(text):
         op, args, targets = ("br", (plain[1],), (plain[2], plain[3])) if plain[1] else ("jmp", (), (plain[3],))
         return Operation(op, args, targets, "", None, None, False), text
+    if plain := _PLAIN_ARITHMETIC.fullmatch(text):
+        return Operation(_ARITHMETIC[plain[1]], (_value(plain[3]), _value(plain[4])), (), "", plain[2]), text
     head = _OPCODE.match(text)
     if not head or head[1] in _FOREIGN or text.count('"') % 2:
         raise ValueError(text)
@@ -213,6 +216,7 @@ def typed(text: str) -> tuple[str, str]:
     return text[:end], text[end:].strip()
 
 
+@lru_cache(maxsize=4096)
 def _value(text: str) -> Operand:
     if local := _LOCAL.match(text):
         return unquoted(local[1])

@@ -30,12 +30,16 @@ _NO_OPERANDS = rf"(?:unreachable|fence){_END}"
 _LABEL = rf"(?:{NAME}):"
 _START = rf"{_LABEL}|%(?:{NAME})\s*=|(?:{_OPCODES}){_END}(?!{_CONSTANT_EXPRESSION})|{_NO_OPERANDS}|#dbg_"
 _TOKEN = rf"[%@!#]?(?:{NAME})|\S"
-# These two are here only for speed: half of what clang prints is a common statement before a sure start.
-_SURE_START = r"(?=\s++(?:%[\w.]++ =|store |br |[\w.]++:))"
-_COMMON = (
-    r"(?:(?:%[\w.]++ = load [\w%.*]++|store [\w%.*]++ [\w%.]++), [\w%.*]++ %[\w.]++, align \d++|br label %[\w.]++)"
-    + _SURE_START
+# These are here only for speed: most of what clang prints is a common statement before a sure start.
+_SURE_START = r"(?=\s++(?:%[\w.]++ =|store |br |call [a-z]|[\w.]++:))"
+_TYPE, _VALUE = r"(?:i\d++|ptr|float|double|%[\w.]++)\**+", r"(?:%[\w.]++|-?\d++)"
+_COMMON_FORMS = (
+    rf"%[\w.]++ = (?:load {_TYPE}, {_TYPE} {_VALUE}, align \d++|alloca {_TYPE}, align \d++"
+    rf"|getelementptr inbounds {_TYPE}(?:, {_TYPE} {_VALUE})++|(?:[sz]ext|trunc|bitcast) {_TYPE} {_VALUE} to {_TYPE}"
+    rf"|(?:(?:add|sub|mul|shl)(?: nsw)?|icmp (?:eq|ne|[su][lg][te])) {_TYPE} {_VALUE}, {_VALUE})"
+    rf"|store {_TYPE} {_VALUE}, {_TYPE} {_VALUE}, align \d++|br (?:i1 {_VALUE}, label {_VALUE}, )?label {_VALUE}"
 )
+_COMMON = f"(?:{_COMMON_FORMS}){_SURE_START}"
 _HEAD = rf"(?:%(?:{NAME})\s*=\s*)?+(?:{_NO_OPERANDS}|[a-z_]\w*+{_FLAGS}|{_TOKEN})"
 _GOES_ON = "|".join([
     rf",? (?:%[\w.]++(?!\s*=)|i\d++|ptr|label|align|to|\d++)\**+{_END}(?!:)",  # for speed again

@@ -17,6 +17,8 @@ TYPE_WORD = (
 HIDDEN = "\0"  # in place of the `%` of a type that has the name of a value
 # The block of a `blockaddress` may be another function's, and a `%` in a string is no name.
 _MENTION = re.compile(rf"(%(?:{NAME})|blockaddress\s*\(\s*@(?:{NAME})\s*,\s*%(?:{NAME})\s*\)|{STRING})")
+_PLAIN_MENTION = re.compile(r"(%[-\w$.]+)")  # much quicker, and enough for most text
+_PLAIN_NAME = re.compile(r"%([-\w$.]+)")
 CROWDED = re.compile(r"%(?<=\w%)")  # `i32%x` must not become `i325`
 _PLAIN = re.compile(r'[0-9]+|[-a-zA-Z$._][-\w$.]*|".*"', re.ASCII)
 _ESCAPE = re.compile(r"\\(\\|[0-9a-fA-F]{2})")
@@ -38,8 +40,14 @@ def _as_llvm_prints_it(escape: re.Match[str]) -> str:
     return character if " " <= character <= "~" and character != '"' else f"\\{ord(character):02X}"
 
 
+def _is_plain(text: str) -> bool:
+    return '"' not in text and "blockaddress" not in text
+
+
 def names_in(text: str) -> list[str]:
     """The values, blocks and types that the text names with a `%`."""
+    if _is_plain(text):
+        return _PLAIN_NAME.findall(text)
     return [unquoted(found[1:]) for found in _MENTION.findall(text) if found[0] == "%"]
 
 
@@ -51,7 +59,7 @@ def value_text(operand: Operand) -> str:
 
 def with_values(text: str, spellings: Mapping[str, str]) -> str:
     """The text with each key spelled anew. A key is `%` and an unquoted name."""
-    parts = _MENTION.split(text)
+    parts = (_PLAIN_MENTION if _is_plain(text) else _MENTION).split(text)
     mentions = parts[1::2]
     keys = [f"%{unquoted(m[1:])}" if m.startswith('%"') else m for m in mentions] if '%"' in text else mentions
     parts[1::2] = map(spellings.get, keys, mentions)

@@ -114,9 +114,12 @@ class _Editor:
 
     def extent(self, statement: Statement) -> tuple[int, int]:
         """The statement's whole line, with any comment, unless it shares that with another."""
-        start = self.layout.text.rfind("\n", 0, statement.start) + 1
-        if self.layout.text[start : statement.start].strip():
+        text = self.layout.text
+        start = text.rfind("\n", 0, statement.start) + 1
+        if text[start : statement.start].strip():
             return statement.start, statement.end
+        if text[statement.end] == "\n":
+            return start, statement.end + 1
         rest = _LINE_END.match(self.layout.blank, statement.end)
         return start, rest.end() if rest else statement.end
 

@@ -5,19 +5,22 @@ from collections.abc import Callable
 from attrs import evolve
 
 from dataflow.formats.tac.expressions import Expressions, starts_operand
-from dataflow.formats.tac.tokens import Line, is_number
+from dataflow.formats.tac.tokens import END, Line, is_number
 from dataflow.ir import Const, Expr, Instruction, Operand, assign
-from dataflow.ir.spelling import BINARY
+from dataflow.ir.spelling import BINARY, KEYWORDS
 from dataflow.text import hint
 
 NEXT = ""  # the target of a branch that is not taken, or the source of a phi operand with no label
 _ASSIGNS = ("=", ":=", "<-")
 _GOTOS = ("goto", "jump", "jmp")
+_WORDS = {*KEYWORDS, *Expressions.prefixes, "not", "call", "phi"}  # those that may mean more than a name
 _UPDATES = {"++", "--", *(f"{sign}=" for sign in BINARY)} - BINARY.keys()
 
 
 def statement(tokens: Line) -> list[Instruction]:
     """Any statement that does not end its block may have a guard: `x = a if p`, `x = a if p else b`."""
+    if usual := _textbook(tokens):
+        return [usual]
     code = _unguarded(tokens)
     if not tokens.take("if"):
         return code
@@ -28,6 +31,18 @@ def statement(tokens: Line) -> list[Instruction]:
         tokens.fail("only an assignment has an `else` after its guard")
     otherwise = Expressions(tokens).expression() if tokens.take("else") else None
     return [instruction.guarded(guard, otherwise) for instruction in code]
+
+
+def _textbook(tokens: Line) -> Instruction | None:
+    """A line that ends `x = a + b`. It is here only for speed: most of a long program has this form."""
+    dest, sign, left, operator, right, after = tokens.items[tokens.at : tokens.at + 6]
+    if sign != "=" or after != END or operator not in BINARY:
+        return None
+    for name in dest, left, right:
+        if not (name.isascii() and name.isidentifier()) or name.lower() in _WORDS:
+            return None
+    tokens.at += 5
+    return Instruction(BINARY[operator][0], dest, (left, right), line=tokens.line)
 
 
 def _unguarded(tokens: Line) -> list[Instruction]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from dataflow.formats.c.portable import losses, with_explicit_casts
 from dataflow.formats.tac.meanings import bound_names
 from dataflow.ir import Const, Expr, Function, Instruction, Operand, Program, Symbol
 from dataflow.ir.operands import INDIRECT, FunctionName
@@ -14,6 +13,8 @@ from dataflow.ir.spelling import callee_text, label_text, name_text, operand_tex
 def write(program: Program) -> str:
     lines = ["booleans: words"] if program.prints_booleans else []
     if program.language == "c":
+        from dataflow.formats.c.portable import losses, with_explicit_casts
+
         lines += [f"# This text does not keep {what}; run the C itself." for what in losses(program)]
         program = with_explicit_casts(program)
     for variable in program.globals:
