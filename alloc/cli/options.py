@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 from alloc.audit.allocate import TIMEOUT
-from alloc.audit.plugins import Command, Module, Plugin
 from alloc.audit.reasons import REASON_SECONDS, Reason
 from alloc.formats import FORMATS, Input, Subject
 from alloc.graph.graph import Graph
@@ -19,6 +18,9 @@ from alloc.oracle.clock import Deadline, Interrupted
 from dataflow import limits
 from dataflow.cli import common
 from dataflow.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from alloc.audit.plugins import Plugin
 
 T = TypeVar("T")
 
@@ -76,7 +78,9 @@ def cost_model(cost: str, arguments: str, words: str, given: Input) -> CostModel
     return Profile.of(given.program, arguments.split(), words.split())
 
 
-def plugins(allocators: Iterable[str], commands: Iterable[str]) -> tuple[Plugin, ...]:
+def plugins(allocators: Iterable[str], commands: Iterable[str]) -> tuple["Plugin", ...]:
+    from alloc.audit.plugins import Command, Module
+
     found = (*(Module(name, os.getcwd()) for name in allocators), *map(Command, commands))
     for plugin in found:
         plugin.prepare()

@@ -3,8 +3,8 @@
 import click
 
 from alloc.audit.allocate import ALL_METHODS, allocate
+from alloc.audit.own_records import Record, allocation_record, reason_record
 from alloc.audit.reasons import Reason, find_reason
-from alloc.audit.records import Record, allocation_record, reason_record
 from alloc.cli import options
 from alloc.formats import Input, Subject, read_input
 from alloc.machine.machine import Machine

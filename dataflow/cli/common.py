@@ -170,9 +170,22 @@ output_option = click.option(
 steps_option = click.option("--steps", is_flag=True, help="Show the algorithm step by step.")
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What is made here lasts as long as the command, so the cycle collector need never look at it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        click.get_current_context().call_on_close(gc.unfreeze)
+
+
 def read_functions(file: str, input_format: str | None, name: str | None) -> tuple[Program, Sequence[Function]]:
     """The program, and those of its functions that the user asked for."""
-    program = formats.read(file, input_format)
+    with _uncollected():
+        program = formats.read(file, input_format)
     return program, [program[name]] if name else program.functions
 
 

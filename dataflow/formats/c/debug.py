@@ -11,6 +11,7 @@ from dataflow.formats.c.syntax import plain_name
 Node: TypeAlias = str  # such as `!7`
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
 _PLAIN_LOCATION = re.compile(r"!DILocation\(line: ([1-9]\d*), column: (\d+), scope: (!\d+)\)")
+_PLAIN_SCOPE = re.compile(r"distinct !DILexicalBlock\(scope: !\d+, file: (!\d+)")
 _SEEN_THROUGH = {f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")}
 
 
@@ -56,7 +57,8 @@ class DebugInfo:
     def file(self, scope: str) -> str:
         """The path of the file that a scope lies in; relative, if it was given so from this directory."""
         if scope not in self._files:
-            self._files[scope] = self._path(self.node(scope).get("file", ""))
+            plain = _PLAIN_SCOPE.match(self.texts.get(scope, ""))
+            self._files[scope] = self._path(plain[1] if plain else self.node(scope).get("file", ""))
         return self._files[scope]
 
     def _path(self, key: str) -> str:
