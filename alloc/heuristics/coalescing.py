@@ -6,6 +6,7 @@ from itertools import chain
 
 from alloc.heuristics.coloring import Selection
 from alloc.heuristics.rounds import Attempt, Candidates, Run
+from alloc.model.allocation import MoveTest, Neighbor
 
 
 class IteratedCoalescing:
@@ -117,18 +118,31 @@ class IteratedCoalescing:
         elif not self.common_colors(u, v):
             self.run.note("constrained", [u, v], "no register suits both ends, so the move stays")
             self.retire(move)
-        elif u in self.precolored and self.george(u, v):
+        elif not self.is_conservative(u, v):
+            self.active_moves.add(move)
+        elif u in self.precolored:
             self.run.note("coalesce", [u, v], "George: its neighbors are harmless")
             self.combine(u, v)
             self.retire(move)
-        elif u not in self.precolored and self.briggs(u, v):
+        else:
             self.run.note(
                 "coalesce", [u, v], "Briggs: fewer than {} significant neighbors", len(self.common_colors(u, v))
             )
             self.combine(u, v)
             self.retire(move)
-        else:
-            self.active_moves.add(move)
+
+    def is_conservative(self, u: int, v: int) -> bool:
+        by_george = u in self.precolored
+        passed = self.george(u, v) if by_george else self.briggs(u, v)
+        if self.run.trace is not None:
+            near = self.adjacent[v] if by_george else self.adjacent[u] | self.adjacent[v]
+            neighbors = tuple(
+                Neighbor(t, self.degree.get(t), not self.ok(t, u) if by_george else self.significant(t))
+                for t in sorted(near)
+            )
+            rule, k = "George" if by_george else "Briggs", len(self.common_colors(u, v))
+            self.run.tests.append(MoveTest(rule, (u, v), k, neighbors, passed))
+        return passed
 
     def interferes(self, u: int, v: int) -> bool:
         """Two nodes may be precolored alike, so a precolored `u` stands for its register."""
@@ -143,7 +157,10 @@ class IteratedCoalescing:
         return frozenset.intersection(*lists) if lists else range(self.run.registers)
 
     def george(self, u: int, v: int) -> bool:
-        return all(not self.significant(t) or t in self.precolored or t in self.adjacent[u] for t in self.adjacent[v])
+        return all(self.ok(t, u) for t in self.adjacent[v])
+
+    def ok(self, t: int, r: int) -> bool:
+        return not self.significant(t) or t in self.precolored or t in self.adjacent[r]
 
     def briggs(self, u: int, v: int) -> bool:
         significant, k = set(), len(self.common_colors(u, v))

@@ -38,7 +38,8 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
         rivals = [j for j in rivals if j is i or suits(i, register[j.node])]
         spill = max(rivals, key=lambda j: j.end, default=i)
         reason = "no register is free for {}, and {} ends last"
-        run.note("spill", [spill.node], reason, run.name_of(i.node), run.name_of(spill.node))
+        ties = (j.node for j in rivals if j.end == spill.end and j is not spill)
+        run.note("spill", [spill.node], reason, run.name_of(i.node), run.name_of(spill.node), ties=ties)
         spills.append(spill.node)
         if spill is not i:
             active.remove(spill)

@@ -8,7 +8,7 @@ from attrs import define, field
 
 from alloc.graph.graph import Graph
 from alloc.machine.machine import AllocatorError, Cost, plain
-from alloc.model.allocation import Event
+from alloc.model.allocation import Event, MoveTest
 from alloc.model.problem import Coloring, Problem
 
 Attempt: TypeAlias = tuple[dict[int, int], list[int]]  # the colors, and the nodes that got none
@@ -32,6 +32,7 @@ class Run:
     trace: list[Event] | None = None
     spilled: set[int] = field(factory=set)
     fixed: Mapping[int, int] = field()
+    tests: list[MoveTest] = field(factory=list)  # those that wait for the next step of the trace
 
     @fixed.default
     def _precolored(self) -> Mapping[int, int]:
@@ -49,10 +50,21 @@ class Run:
             return dict.fromkeys(nodes, self.registers)
         return {node: len(self.choices(node)) for node in nodes}
 
-    def note(self, kind: str, nodes: Iterable[int], reason: str, *values: object, color: int | None = None) -> None:
+    def note(
+        self,
+        kind: str,
+        nodes: Iterable[int],
+        reason: str,
+        *values: object,
+        color: int | None = None,
+        ties: Iterable[int] = (),
+    ) -> None:
         """Record a step. The reason is a format for the values."""
         if self.trace is not None:
-            self.trace.append(Event(kind, tuple(nodes), reason.format(*values), color))
+            tests, self.tests = tuple(self.tests), []
+            rule = self.spill_choice if kind == "candidate" else ""
+            why = reason.format(*values)
+            self.trace.append(Event(kind, tuple(nodes), why, color, tests=tests, ties=tuple(ties), rule=rule))
 
     def name_of(self, node: int) -> str:
         """For the trace alone: a temporary's name takes time to make."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from attrs import field, frozen
 
@@ -19,6 +20,22 @@ from dataflow.ir import Function
 __all__ = ["Allocation", "Coloring", "Event", "from_solution", "solution_of"]
 
 
+class Neighbor(NamedTuple):
+    node: int
+    degree: int | None  # None if it is precolored
+    counts: bool  # against coalescing
+
+
+class MoveTest(NamedTuple):
+    """Briggs's or George's test of a move, with the neighbors that it looked at."""
+
+    rule: str
+    ends: tuple[int, int]
+    registers: int  # that suit both ends
+    neighbors: tuple[Neighbor, ...]
+    passed: bool
+
+
 @frozen
 class Event:
     """One step of an allocator.
@@ -34,6 +51,9 @@ class Event:
     color: int | None = None
     line: int = 0
     held: tuple[int, ...] = ()  # of a method that splits: the variables in registers
+    _tests: tuple[MoveTest, ...] = field(default=(), kw_only=True, repr=False)  # made since the event before
+    _ties: tuple[int, ...] = field(default=(), kw_only=True, repr=False)  # the nodes that did just as well
+    _rule: str = field(default="", kw_only=True, repr=False)  # of a candidate: the spill choice
 
 
 @frozen(eq=False, repr=False)
@@ -150,6 +170,11 @@ class Allocation(Displayed):
 def solution_of(allocation: Allocation) -> Solution | None:
     """None for a bare graph. It is no method, since a `Solution` is not public."""
     return allocation._solution
+
+
+def grounds_of(event: Event) -> tuple[tuple[MoveTest, ...], tuple[int, ...], str]:
+    """What lies behind a step, for the lessons: the tests of moves, the ties, and the spill choice."""
+    return event._tests, event._ties, event._rule
 
 
 def evidence_of(allocation: Allocation) -> Evidence:

@@ -11,28 +11,46 @@ from alloc.audit.compare import Comparison
 from alloc.audit.reasons import find_reason
 from alloc.audit.records import comparison_record
 from alloc.machine.machine import is_slot, plain
-from alloc.model.allocation import Allocation
+from alloc.model.allocation import Allocation, solution_of
 from alloc.render import pictures
 from alloc.render.chart import Chart
 from alloc.render.comparison import comparison_parts
 from alloc.render.frames import Film
 from alloc.render.reports import reason_text, standing
+from alloc.render.whereabouts import MAX_LINES, PlaceChart
 from alloc.teach.listing import Listing
 from alloc.teach.steps import Round, Steps
 from dataflow.ir import Function
 from dataflow.render.document import Heading, Part, Table
-from dataflow.render.page import Deck, Frame, page
+from dataflow.render.page import FULL, Deck, Frame, inline_svg, page
 from dataflow.teach.wording import listed
 from dataflow.text import count
 
-MAX_NODES, MAX_EDGES, MAX_INSTRUCTIONS, MAX_STEPS = 48, 500, 150, 1200
-BUDGET = 12_000  # nodes, edges and steps on one page; the functions after that get a summary
+MAX_NODES, MAX_EDGES, MAX_INSTRUCTIONS, MAX_STEPS = 64, 1200, 200, 1500
+BUDGET = 40_000  # nodes, edges and steps on one page; the functions after that get a summary
 _LISTED = 12
 
 
 def is_small(allocation: Allocation) -> bool:
     nodes, edges = pictures.size_of(allocation.graph)
     return nodes <= MAX_NODES and edges <= MAX_EDGES and allocation.problem.length <= MAX_INSTRUCTIONS
+
+
+def _is_charted(allocation: Allocation) -> bool:
+    """A value that is split has no one color in a graph."""
+    return allocation.splits and solution_of(allocation) is not None
+
+
+def _fits(allocation: Allocation) -> bool:
+    return allocation.problem.length <= MAX_LINES if allocation.splits else is_small(allocation)
+
+
+def _too_large(allocation: Allocation) -> str:
+    nodes, edges = pictures.size_of(allocation.graph)
+    sizes = [(allocation.problem.length, MAX_LINES if allocation.splits else MAX_INSTRUCTIONS, "instructions")]
+    sizes += [] if allocation.splits else [(nodes, MAX_NODES, "nodes"), (edges, MAX_EDGES, "edges and moves")]
+    past = [f"{size:,} {what} (the limit is {limit:,})" for size, limit, what in sizes if size > limit]
+    return f"This one is too large to draw: {', '.join(past)}." if past else FULL
 
 
 def _spills(allocation: Allocation) -> str:
@@ -54,6 +72,11 @@ def _oracle_title(best: Allocation) -> str:
 
 def _conclusion(allocation: Allocation, best: Allocation) -> list[str]:
     lines = [f"{a.method} spills {_spills(a)}: {standing(a)}." for a in dict.fromkeys([allocation, best])]
+    if not allocation.splits and allocation.graph.moves:
+        left = listed([f"{a}–{b}" for a, b in allocation.moves], _LISTED)
+        lines.append(f"Moves that remain after {allocation.method}: {left or 'none'}.")
+    if allocation.splits and not best.splits:
+        return [f"{allocation.method} splits live ranges, so this oracle, which does not, is no bound on it", *lines]
     if best is allocation:
         return ["The oracle searches with a solver, so it has a result but no steps", *lines]
     if (gap := plain(allocation.exact_cost - best.exact_cost)) > 0:
@@ -66,9 +89,10 @@ def _conclusion(allocation: Allocation, best: Allocation) -> list[str]:
 
 
 def _graph(dot: str) -> Markup:
-    """Graphviz's SVG, with each node's color as `--fill`, and a key on the text that names its register."""
+    """Graphviz's SVG, with each node's color as `--fill`, and keys on its name and its register."""
     svg = re.sub(r'<ellipse fill="(#\w+)"', r'<ellipse style="--fill: \1"', pictures.graph_svg(dot))
-    return Markup(re.sub(r'(?s)class="node (g\d+)n(\d+)">.*?</text>\s*<text', r'\g<0> class="\1p\2"', svg))
+    texts = r'(?s)(class="node (g\d+)n(\d+)">.*?<text)(.*?</text>\s*<text)'
+    return inline_svg(re.sub(texts, r'\1 class="\2t\3"\4 class="\2p\3"', svg))
 
 
 def _allocated_rows(function: Function) -> list[tuple[str, str, bool]]:
@@ -86,21 +110,29 @@ def _allocated_rows(function: Function) -> list[tuple[str, str, bool]]:
 
 
 def _result_view(allocation: Allocation, title: str) -> dict[str, Any]:
+    view = {"title": f"{title}: cost {allocation.cost}"}
+    if _is_charted(allocation):
+        return view | {"places": PlaceChart(allocation, "x").view()}
     rows = _allocated_rows(allocation.function) if allocation.function else []
-    graph = _graph(pictures.allocation_dot(allocation))
-    return {"title": f"{title}: cost {allocation.cost}", "rows": rows, "graph": graph}
+    return view | {"rows": rows, "graph": "" if allocation.splits else _graph(pictures.allocation_dot(allocation))}
 
 
-def _round_view(run: Steps, round: Round) -> dict[str, Any]:
+def _round_view(film: Film) -> dict[str, Any]:
+    run, round = film.run, film.round
     allocation, key = run.allocation, f"g{round.number}"
     problem, colors = allocation.problem, pictures.fills(allocation.problem, allocation.registers)
     listing = Listing(problem, round.spilled) if problem.restarts else None
     places = {step.nodes[0]: "spill" for step in round.steps if step.kind == "spill"} | round.registers
     if listing and run.scans:
         chart = Chart(listing, places, colors, allocation.registers, key).svg()
-        return {"key": key, "rows": (), "chart": Markup(chart), "length": len(listing.rows)}
-    graph = _graph(pictures.graph_dot(round.graph, places, colors, key=key))
+        return {"key": key, "rows": (), "chart": Markup(chart)}
+    graph = _graph(pictures.graph_dot(round.graph, places, colors, key=key, merges=film.merges))
     return {"key": key, "rows": listing.rows if listing else (), "graph": graph}
+
+
+def _rival(found: Allocation, comparison: Comparison, best: Allocation) -> Allocation:
+    """The oracle that plays by the same rules, if it was asked."""
+    return (comparison.split_optimum or best) if found.splits else best
 
 
 class _Decks:
@@ -109,10 +141,9 @@ class _Decks:
         self.spent = 0
 
     def has_room(self, allocation: Allocation) -> bool:
-        return self.spent < BUDGET and is_small(allocation)
+        return self.spent < BUDGET and _fits(allocation)
 
-    def summarize(self, name: str, parts: Sequence[Part], small: bool) -> None:
-        why = "The page is full; choose this function with --function." if small else "This one is too large to draw."
+    def summarize(self, name: str, parts: Sequence[Part], why: str) -> None:
         frame = Frame(["A summary", why, "For every step, see alloc run --steps."])
         self.decks.append(Deck(name, {"summary": parts}, [frame]))
 
@@ -122,12 +153,16 @@ class _Decks:
 
     def method(self, name: str, allocation: Allocation, best: Allocation) -> None:
         """The steps of one method, and a last frame with the optimum beside it."""
+        if _is_charted(allocation):
+            self.splitting(name, allocation, best)
+            return
         run, colors = Steps(allocation), pictures.fills(allocation.problem, allocation.registers)
         fits = len(allocation.trace) <= MAX_STEPS and all(
             len(round.graph.neighbors) <= 3 * MAX_NODES for round in run.rounds
         )
         rounds = run.rounds if fits else []
-        frames = [frame for round in rounds for frame in Film(run, round, colors).frames()]
+        films = [Film(run, round, colors) for round in rounds]
+        frames = [frame for film in films for frame in film.frames()]
         self.spent += len(frames) + sum(sum(pictures.size_of(round.graph)) for round in rounds)
         caption = _conclusion(allocation, best)
         if not allocation.trace and (reason := find_reason(allocation.problem, allocation.registers, None)):
@@ -135,14 +170,30 @@ class _Decks:
         if not fits:
             caption.append("It takes too many steps to draw; alloc run --steps lists them.")
         frames.append(Frame(caption, states={"steps": "hidden", "results": "shown"}))
-        results = [self.result(allocation, allocation.method)]
-        results += [self.result(best, _oracle_title(best))] if best is not allocation else []
         view = {
-            "rounds": [_round_view(run, round) for round in rounds],
+            "rounds": list(map(_round_view, films)),
             "scans": run.scans,
-            "results": results,
+            "letters": max(map(len, allocation.graph.distinct_names.values()), default=0),
+            "results": self.results(allocation, best),
         }
-        self.decks.append(Deck(name, view, frames))
+        self.decks.append(Deck(name, view, frames, summary=summary_parts(list(dict.fromkeys([allocation, best])))))
+
+    def results(self, allocation: Allocation, best: Allocation) -> list[dict[str, Any]]:
+        beside = [] if best is allocation else [self.result(best, _oracle_title(best))]
+        return [self.result(allocation, allocation.method), *beside]
+
+    def splitting(self, name: str, allocation: Allocation, best: Allocation) -> None:
+        """Where each value lives, line by line, and a last frame with the optimum beside it."""
+        chart, caption = PlaceChart(allocation, "w"), _conclusion(allocation, best)
+        if best is allocation:
+            last, results = Frame([f"{allocation.method}: {standing(allocation)}", *caption[1:]]), []
+        else:
+            last = Frame(caption, states={"steps": "hidden", "results": "shown"})
+            results = self.results(allocation, best)
+        self.spent += 2 * len(chart.lines)
+        view = {"places": chart.view(), "results": results}
+        summary = summary_parts(list(dict.fromkeys([allocation, best])))
+        self.decks.append(Deck(name, view, [*chart.frames(), last], chart.asides(), summary))
 
     def overview(self, name: str, comparison: Comparison, best: Allocation) -> None:
         """The table, and frame by frame each method's graph beside the oracle's."""
@@ -152,11 +203,14 @@ class _Decks:
             found = outcome.allocation
             cells = [str(found.cost), str(len(found.moves)), _spills(found)] if found else ["", "", "no valid answer"]
             rows.append([method, *cells])
-            results.append(self.result(found, _oracle_title(best) if found is best else method) if found else None)
+            results.append(self.result(found, method) if found and found is not best else None)
             if found is not best or not frames:
-                caption = _conclusion(found, best) if found else [f"{method} is not valid", *outcome.errors[:3]]
-                frames.append(Frame(caption, {}, {f"o{n - 1}": "hidden", f"o{n}": "shown"}, {f"t{n}": "current"}))
-        self.decks.append(Deck(name, {"overview": rows, "results": results}, frames))
+                invalid = [f"{method} is not valid", *outcome.errors[:3]]
+                caption = _conclusion(found, _rival(found, comparison, best)) if found else invalid
+                states = {f"o{other}": "hidden" for other in range(n)} | {f"o{n}": "shown"}
+                frames.append(Frame(caption, {}, states, {f"t{n}": "current"}))
+        view = {"overview": rows, "results": results, "best": self.result(best, _oracle_title(best))}
+        self.decks.append(Deck(name, view, frames))
 
     def page(self, title: str) -> str:
         return page("allocation.html", title, self.decks, "alloc.render")
@@ -170,9 +224,11 @@ def allocation_page(results: Sequence[tuple[Allocation, Allocation]]) -> str:
             decks.method(allocation.name, allocation, best)
         else:
             shown = list(dict.fromkeys([allocation, best]))
-            decks.summarize(allocation.name, summary_parts(shown), is_small(allocation))
+            decks.summarize(allocation.name, summary_parts(shown), _too_large(allocation))
     named = f"{first.name}: " * (len(results) == 1)
-    return decks.page(f"{named}{first.method} with {count(first.registers, 'register')}")
+    machine = first.problem.machine
+    target = f"on {machine.name}" if machine else f"with {count(first.registers, 'register')}"
+    return decks.page(f"{named}{first.method} {target}")
 
 
 def comparison_page(comparisons: Sequence[Comparison], failures: Sequence[Part] = ()) -> str:
@@ -182,13 +238,14 @@ def comparison_page(comparisons: Sequence[Comparison], failures: Sequence[Part] 
         problem, best = comparison.problem, comparison.optimum
         name = f"{Path(problem.file).name}: " * several_files + problem.name
         if not best or not decks.has_room(best):
-            decks.summarize(name, comparison_parts([comparison_record(comparison)]), bool(best and is_small(best)))
+            why = _too_large(best) if best else "The oracle has no allocation to draw."
+            decks.summarize(name, comparison_parts([comparison_record(comparison)]), why)
             continue
         prefix = f"{name}: " * (len(comparisons) > 1)
         decks.overview(f"{prefix}all methods", comparison, best)
         for method, outcome in comparison.outcomes.items():
-            if outcome.allocation and outcome.allocation.trace:
-                decks.method(f"{prefix}{method}, step by step", outcome.allocation, best)
+            if (found := outcome.allocation) and (found.trace or _is_charted(found)):
+                decks.method(f"{prefix}{method}, step by step", found, _rival(found, comparison, best))
     if failures:
         decks.decks.append(Deck("failures", {"summary": failures}, [Frame(["What could not be compared"])]))
     sizes = {comparison.registers for comparison in comparisons}

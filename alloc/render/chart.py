@@ -25,7 +25,9 @@ def _rect(x: float, y: float, width: float, height: float, looks: str) -> str:
 
 
 def _code(row: Row) -> str:
-    return row.text if len(row.text) <= _LONGEST else row.text[: _LONGEST - 1] + "…"
+    """A long instruction is cut between two words."""
+    end = row.text.find(" ", _LONGEST)
+    return row.text if end < 0 else row.text[:end] + " …"
 
 
 class Chart:

@@ -1,27 +1,35 @@
 """An allocator's steps as the frames of a page.
 
-In round 2, node 5 has the keys `g2n5`, its register's name `g2p5` and its rows of code `g2v5`; an edge is
-`g2e5-7` and a move `g2m5-7`.
+In round 2, node 5 has the keys `g2n5`, its label `g2t5`, its register's name `g2p5` and its rows of code `g2v5`;
+an edge is `g2e5-7` and a move `g2m5-7`. Nodes that were coalesced are drawn as one, so the picture also holds,
+hidden at first, the edges that a merged node takes over.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 
 from markupsafe import Markup
 
-from alloc.machine.machine import plain
-from alloc.render.pictures import move_pairs
-from alloc.render.steps import action, round_title
-from alloc.teach.steps import Round, Step, Steps
+from alloc.heuristics.rounds import SPILL_CHOICES
+from alloc.machine.machine import Cost, plain
+from alloc.model.allocation import MoveTest
+from alloc.render.pictures import Merges, move_pairs
+from alloc.render.steps import action, round_title, move_test_lines, move_test_title
+from alloc.teach.steps import Round, Step, Steps, workings
 from dataflow.render.page import Frame
 
 _STATES = {"simplify": "stacked", "candidate": "stacked", "select": "colored", "spill": "spilled"}
 _MARKS = {"spill": "bad", "restart": "bad", "constrained": "bad", "candidate": "path", "freeze": "path"}
 _MEANINGS = {
     "simplify": "However its neighbors are colored, a register will be left for it. Push it.",
-    "coalesce": "They are one node from here on, and the move goes.",
     "expire": "It leaves the active list.",
 }
-_RIVALS = 12
+_RANKINGS = {
+    "cost-over-degree": "Cost/degree of those left, lowest first",
+    "most-conflicts": "Degrees of those left, highest first",
+    "fewest-accesses": "Accesses of those left, fewest first",
+    "outside-loops": "Loop depth and then cost/degree of those left, lowest first",
+}
+_RIVALS, _LABEL = 12, 14
 
 
 def chip(text: str, fill: str | None = None, kind: str = "") -> Markup:
@@ -30,49 +38,88 @@ def chip(text: str, fill: str | None = None, kind: str = "") -> Markup:
 
 
 class Film:
-    """One round. A node is `waiting`, `stacked`, `colored`, `expired` or `spilled`."""
+    """One round. A node is `waiting`, `stacked`, `colored`, `expired`, `spilled`, or `hidden` inside another.
+
+    Once the frames have been made, `merges` says what the picture needs besides the round's graph.
+    """
 
     def __init__(self, run: Steps, round: Round, colors: Mapping[str, str]) -> None:
         self.run, self.round, self.colors, self.key = run, round, colors, f"g{round.number}"
         self.graph = graph = round.graph
-        self.leader = {node: node for node in graph.neighbors}  # what each was coalesced into
+        self.leader = {node: node for node in graph.neighbors}  # what each is drawn as
         self.places: dict[int, str] = dict(graph.precolored)
-        self.removed: set[int] = set()
-        self.moves = move_pairs(graph)
+        self.state = {node: "colored" if node in self.places else "waiting" for node in graph.neighbors}
+        self.pairs = {"e": [] if run.scans else list(graph.edges()), "m": [] if run.scans else move_pairs(graph)}
+        self.merges = Merges()
+        self._coalesced = dict(self.leader)  # unlike `leader`, it is not undone as the colors are handed out
+        self._drawn: dict[str, str] = {}  # the states that the page has by now
 
     def frames(self) -> Iterator[Frame]:
         for step in self.round.steps:
-            caption, marks = self._caption(step), self._marks(step)
-            states = self._advance(step)
-            content = {"held": self._held(step), "places": self._places()}
+            for test in workings(step).tests:
+                caption = [move_test_title(self.round, test), *move_test_lines(self.round, test)]
+                yield Frame(caption, marks=self._tested(test))
+            caption, marks, labels = self._caption(step), self._marks(step), self._labels()
+            self._advance(step)
+            content: dict[str, str] = {"held": self._held(step), "places": self._places()}
+            content |= {key: label for key, label in self._labels().items() if labels.get(key) != label}
             if step.kind == "spill":  # linear scan may have given it a register before
-                content[f"{self.key}p{step.nodes[0]}"] = Markup("spill")
+                content[f"{self.key}p{step.nodes[0]}"] = "spill"
+            states = self._changed_states()
+            if step.kind == "build":
+                states |= {f"g{self.round.number - 1}": "hidden", self.key: "shown"}
             yield Frame(caption, content, states, marks)
 
     def _members(self, node: int) -> list[int]:
         return [node, *(other for other, leader in self.leader.items() if leader == node != other)]
 
+    def _name(self, node: int) -> str:
+        return "&".join(map(self.round.name, self._members(node)))
+
+    def _is_out(self, node: int) -> bool:
+        return self.state[self.leader[node]] in ("stacked", "spilled")
+
     def _neighbors(self, node: int) -> list[int]:
-        near = set().union(*(self.graph.neighbors[member] for member in self._members(node)))
-        return sorted(near - self.removed)
+        near = {self.leader[other] for member in self._members(node) for other in self.graph.neighbors[member]}
+        return sorted(other for other in near if not self._is_out(other))
 
-    def _edges(self, nodes: Iterable[int]) -> dict[str, set[int]]:
-        """The keys and the ends of the edges at these nodes."""
-        pairs = (sorted((node, other)) for node in nodes for other in sorted(self.graph.neighbors[node]))
-        return {f"{self.key}e{a}-{b}": {a, b} for a, b in pairs}
+    def _link(self, letter: str, a: int, b: int) -> str:
+        return f"{self.key}{letter}{min(a, b)}-{max(a, b)}"
 
-    def _moves(self, nodes: list[int]) -> dict[str, set[int]]:
-        return {f"{self.key}m{a}-{b}": {a, b} for a, b in self.moves if a in nodes or b in nodes}
+    def _labels(self) -> dict[str, str]:
+        """Of the nodes that have absorbed another."""
+        for node, widest in self.merges.widths.items():
+            self.merges.widths[node] = max(widest, len(self._label(node)))
+        return {f"{self.key}t{node}": self._label(node) for node in self.merges.widths}
+
+    def _changed_states(self) -> dict[str, str]:
+        now = {f"{self.key}n{n}": self.state[n] if n == leader else "hidden" for n, leader in self.leader.items()}
+        for letter, pairs in self.pairs.items():
+            for ends in pairs:
+                a, b = sorted(self.leader[end] for end in ends)
+                if a != b:
+                    self.merges.links.add((letter, a, b))
+                    joined = letter == "m" and self._coalesced[a] == self._coalesced[b]
+                    faded = self._is_out(a) or self._is_out(b)
+                    now[self._link(letter, a, b)] = "faded" if faded else "joined" if joined else "shown"
+        now = dict.fromkeys(self._drawn, "hidden") | now
+        changed = {key: state for key, state in now.items() if self._drawn.get(key) != state}
+        self._drawn = now
+        return changed
 
     def _caption(self, step: Step) -> list[str]:
         if step.kind == "build":
             return [round_title(self.round), self._legend(step)]
-        lines, name = [action(step), step.reason[0].upper() + step.reason[1:] + "."], self.round.name
+        lines = [action(step), step.reason[0].upper() + step.reason[1:] + ".", *workings(step).details]
+        node = step.nodes[0]
         if step.kind == "candidate":
             lines[0] += "; push it all the same, and hope" * (self.run.allocation.method != "chaitin")
-            lines.append(f"Cost/degree of those left: {self._rivals()}")
+            rule = workings(step).rule
+            lines.append(f"{_RANKINGS[rule]}: {self._rivals(rule)}")
+        elif step.kind == "coalesce":
+            lines.append(f"They are one node from here on, {self._name(node)}&{self._name(step.nodes[1])}.")
         elif step.kind in ("select", "spill") and not self.run.scans:
-            held = [f"{name(n)}:{self.places[n]}" for n in self._neighbors(step.nodes[0]) if n in self.places]
+            held = [f"{self._name(n)}:{self.places[n]}" for n in self._neighbors(node) if n in self.places]
             lines += [f"Its neighbors: {' '.join(held)}"] if held else []
         elif step.kind in _MEANINGS:
             lines.append(_MEANINGS[step.kind])
@@ -82,73 +129,88 @@ class Film:
         if step.names:
             return f"In memory: {', '.join(step.names)}. Each load and store needs a register for a moment."
         if not self.run.scans:
-            return "An edge joins two that cannot share a register." + " A move is dashed." * bool(self.moves)
+            return "An edge joins two that cannot share a register." + " A move is dashed." * bool(self.pairs["m"])
         if self.run.allocation.function:
             return "A bar is wide where its variable is live. The scan goes from top to bottom."
         return "A graph has no code, so a node lasts from its place in the file to its last neighbor's."
 
-    def _rivals(self) -> str:
-        weights, found = self.run.allocation.problem.weights, []
+    def _rivals(self, rule: str) -> str:
+        problem, found = self.run.allocation.problem, []
         for node, leader in self.leader.items():
-            if node == leader and node in weights and node not in self.removed:
-                cost = sum(weights.get(member, 0) for member in self._members(node))
-                degree = len({self.leader[other] for other in self._neighbors(node)})
-                found.append((cost / max(degree, 1), f"{self.round.name(node)} {plain(cost)}/{degree}"))
-        found.sort(key=lambda rival: rival[0])
-        return (", ".join(text for _, text in found[:_RIVALS]) or "none") + ", ..." * bool(found[_RIVALS:])
+            if node == leader and node in problem.weights and not self._is_out(node):
+                cost = sum(problem.weights.get(member, 0) for member in self._members(node))
+                degree = len(self._neighbors(node))
+                text = f"{self.round.name(node)} {self._figure(rule, node, cost, degree)}"
+                found.append((SPILL_CHOICES[rule](problem, node, cost, degree), node, text))
+        found.sort()
+        text = ", ".join(text for _, _, text in found[:_RIVALS]) or "none"
+        tied = len(found) > 1 and found[0][0] == found[1][0]
+        return text + (", ..." if found[_RIVALS:] else "") + ("; a tie goes to the one named first" if tied else "")
+
+    def _figure(self, rule: str, node: int, cost: Cost, degree: int) -> str:
+        problem, ratio = self.run.allocation.problem, f"{plain(cost)}/{degree}"
+        if rule == "most-conflicts":
+            return str(degree)
+        if rule == "fewest-accesses":
+            return str(plain(problem.accesses(node)))
+        return f"({problem.loop_depth(node)}; {ratio})" if rule == "outside-loops" else ratio
+
+    def _lit(self, nodes: Iterable[int]) -> list[str]:
+        return [f"{self.key}{letter}{member}" for node in nodes for member in self._members(node) for letter in "nv"]
+
+    def _tested(self, test: MoveTest) -> dict[str, str]:
+        """The move, and the neighbors that count against it."""
+        marks = dict.fromkeys([*self._lit(test.ends), self._link("m", *test.ends)], "current")
+        for neighbor in test.neighbors:
+            links = [self._link("e", end, neighbor.node) for end in test.ends]
+            marks |= dict.fromkeys([f"{self.key}n{neighbor.node}", *links], "bad" if neighbor.counts else "good")
+        return marks
 
     def _marks(self, step: Step) -> dict[str, str]:
-        nodes = [member for node in step.nodes for member in self._members(node)] * (step.kind != "build")
-        keys = [f"{self.key}{letter}{node}" for node in nodes for letter in "nv"]
+        if step.kind == "build":
+            return {}
+        keys, node = self._lit(step.nodes), step.nodes[0]
         if step.kind in _STATES and not self.run.scans:  # the edges that decided it
-            gone = self.removed.difference(nodes)
-            keys += [key for key, ends in self._edges(nodes).items() if not ends & gone]
-        elif step.kind in ("coalesce", "constrained", "freeze"):
-            keys += [key for key, ends in self._moves(nodes).items() if step.kind == "freeze" or ends <= {*nodes}]
+            keys += [self._link("e", node, other) for other in self._neighbors(node)]
+        elif step.kind == "constrained":
+            keys += [self._link(letter, *step.nodes) for letter in "em"]
+        elif step.kind == "freeze":
+            moves = [[self.leader[end] for end in move] for move in self.pairs["m"]]
+            keys += [self._link("m", *ends) for ends in moves if node in ends]
         return dict.fromkeys(keys, _MARKS.get(step.kind, "current"))
 
-    def _advance(self, step: Step) -> dict[str, str]:
-        """Take the step, and give the states that change."""
-        key = self.key
-        if step.kind == "build":
-            states = {f"{key}n{node}": "colored" if node in self.places else "waiting" for node in self.leader}
-            return states | {f"g{self.round.number - 1}": "hidden", key: "shown"}
+    def _advance(self, step: Step) -> None:
+        if step.kind not in (*_STATES, "expire", "coalesce"):
+            return
         node = step.nodes[0]
         if step.kind == "expire":
-            return {f"{key}n{node}": "expired"}
-        if step.kind == "coalesce":
-            self.leader |= dict.fromkeys(self._members(step.nodes[1]), node)
-            members = self._members(node)
-            states = {move: "joined" for move, ends in self._moves(members).items() if ends <= {*members}}
-            return states | (self._move(members, "colored", self.places[node]) if node in self.places else {})
-        if step.kind == "spill":  # what was coalesced into it gets another try
-            self.leader |= {member: member for member in self._members(node)}
-        if step.kind in _STATES:
-            place = "spill" if step.kind == "spill" else step.register
-            return self._move(self._members(node), _STATES[step.kind], place)
-        return {}
-
-    def _move(self, nodes: list[int], state: str, place: str | None) -> dict[str, str]:
-        self.removed = self.removed.difference(nodes) if state == "colored" else self.removed.union(nodes)
-        self.places |= dict.fromkeys(nodes, place) if place else {}
-        states = {f"{self.key}n{node}": state for node in nodes}
-        for key, ends in (self._edges(nodes) | self._moves(nodes)).items():
-            joined = len({self.leader[end] for end in ends}) == 1
-            states[key] = "faded" if ends & self.removed else "joined" if joined else "shown"
-        return states
+            self.state[node] = "expired"
+        elif step.kind == "coalesce":
+            self.merges.widths.setdefault(node, 0)
+            for member in self._members(step.nodes[1]):
+                self.leader[member] = self._coalesced[member] = node
+        else:
+            self.leader[node] = node  # one that was coalesced comes out again when it gets its register
+            if step.kind == "spill":  # and what was coalesced into a spill gets another try
+                for member in self._members(node)[1:]:
+                    self.leader[member], self._coalesced[member], self.state[member] = member, member, "stacked"
+            self.state[node] = _STATES[step.kind]
+            if place := "spill" if step.kind == "spill" else step.register:
+                self.places[node] = place
 
     def _held(self, step: Step) -> Markup:
         name, registers = self.round.name, self.round.registers
         if self.run.scans:
-            chips = [chip(f"{name(node)} {registers[node]}", self.colors[registers[node]]) for node in step.held]
+            chips = [chip(f"{name(n)} {registers[n]}", self.colors.get(registers[n])) for n in step.held]
         else:
             risky = {other.nodes[0] for other in self.round.steps if other.kind == "candidate"}
-            chips = [
-                chip("&".join(map(name, self._members(node))), kind="risky" * (node in risky))
-                for node in reversed(step.held)
-            ]
+            chips = [chip(self._label(node), kind="risky" * (node in risky)) for node in reversed(step.held)]
             chips += [chip(f"{step.depth - len(chips)} more")] * (step.depth > len(chips))
         return Markup("").join(chips)
+
+    def _label(self, node: int) -> str:
+        others = len(self._members(node)) - 1
+        return f"{self.round.name(node)} +{others}" if others and len(self._name(node)) > _LABEL else self._name(node)
 
     def _places(self) -> Markup:
         names = self.run.allocation.problem.names
@@ -156,8 +218,10 @@ class Film:
         holders: dict[str, list[str]] = {place: [] for place in self.colors if place in used}
         holders["spill"] = [names[variable] for variable in sorted(self.round.spilled)]
         for node, place in self.places.items():
-            holders.setdefault(place, []).append(self.round.name(node))
+            if self.state[node] != "expired":
+                holders.setdefault(place, []).extend(map(self.round.name, self._members(node)))
         row = Markup("<tr><th>{}</th><td>{}</td></tr>")
         return Markup("").join(
-            row.format(chip(place, self.colors.get(place), "lost"), " ".join(held)) for place, held in holders.items()
+            row.format(chip(place, self.colors.get(place), "lost" if place == "spill" else ""), " ".join(held))
+            for place, held in holders.items()
         )

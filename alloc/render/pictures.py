@@ -1,6 +1,9 @@
 """The interference graph: a register is a color and a name, a move is dashed, a spill is boxed in red."""
 
+import math
 from collections.abc import Mapping
+
+from attrs import define, field
 
 from alloc.graph.graph import Graph
 from alloc.machine.machine import is_slot, plain
@@ -18,6 +21,15 @@ COLORS = (
 INK, SPILL, MOVE = "#1a1f29", "#b3232b", "#a15ce6"
 LAYOUT_NODES, LAYOUT_EDGES = 300, 5000
 _CURVED_EDGES = 250  # routing edges round the nodes is slow
+_PACKED_NODES = 150  # and so is moving them apart one by one
+
+
+@define
+class Merges:
+    """What a page's picture needs to draw coalesced nodes as one."""
+
+    widths: dict[int, int] = field(factory=dict)  # of each merged node's longest label
+    links: set[tuple[str, int, int]] = field(factory=set)  # every edge (e) and move (m) that ever shows
 
 
 def fills(problem: Problem, registers: int) -> dict[str, str]:
@@ -43,12 +55,19 @@ def _attributes_to_read_back(graph: Graph, node: int) -> list[str]:
     return [f"{key}={dot.quoted(value)}" for key, value in found.items()]
 
 
+def _edge_length(graph: Graph) -> float:
+    """In inches. Nodes that start with too little room are pushed apart into one tall column."""
+    area = sum(0.62 * max(0.15 * len(name) + 0.22, 0.73) for name in graph.distinct_names.values())
+    return max(1.25, 0.62 * math.sqrt(area))
+
+
 def graph_dot(
     graph: Graph,
     places: Mapping[int, str] = {},
     colors: Mapping[str, str] = {},
     title: str = "",
     key: str = "",
+    merges: Merges | None = None,
 ) -> str:
     """`places` holds registers, slots and `spill`. A page finds a node by its class: `key`, n, a number."""
 
@@ -58,19 +77,24 @@ def graph_dot(
         return f"{subject} [{', '.join(looks)}]" if looks else subject
 
     edges, places = list(graph.edges()), {**graph.precolored, **places}
+    moves, merges = move_pairs(graph), merges or Merges()
+    given = {("e", a, b) for a, b in edges} | {("m", a, b) for a, b in moves}
+    later = sorted(merges.links - given)
+    curved = len(edges) + len(later) <= _CURVED_EDGES
     widest = max(map(len, [*colors, *graph.precolored.values(), "spill"]))
     statements = [
         "layout=neato",
-        "overlap=scale" if len(edges) > _CURVED_EDGES else "overlap=vpsc",
-        f"splines={str(len(edges) <= _CURVED_EDGES).lower()}",
+        "overlap=vpsc" if curved or len(graph.neighbors) <= _PACKED_NODES else "overlap=scale",
+        f"splines={str(curved).lower()}",
         'sep="+11"; esep="+5"; pack=14; outputorder=edgesfirst',
         "node [fixedsize=true, height=0.62, style=filled, fillcolor=white, fontsize=15]",
-        'edge [len=1.25, color="#5c6677"]',
+        f'edge [len={_edge_length(graph):.2f}, color="#5c6677"]',
         *([f"label={dot.quoted(title)}", "labelloc=t"] if title else []),
     ]
     for node, name in graph.distinct_names.items():
         place = places.get(node)
-        looks = [f"width={max(0.15 * len(name) + 0.22, 0.125 * widest + 0.1):.2f}"]
+        letters = max(len(name), merges.widths.get(node, 0))
+        looks = [f"width={max(0.15 * letters + 0.22, 0.125 * widest + 0.1):.2f}"]
         if place == "spill" or (place and is_slot(place)):
             place = "spill"
             if not key:  # a page shows a spill only from the step that makes it
@@ -85,7 +109,9 @@ def graph_dot(
         statements.append(statement(f"n{node}", f"n{node}", f"label={label}", *looks))
     statements += [statement(f"n{a} -- n{b}", f"e{a}-{b}") for a, b in edges]
     dashed = f'style=dashed, penwidth=2.6, color="{MOVE}"'  # a color of its own, as it may lie on top of an edge
-    statements += [statement(f"n{a} -- n{b}", f"m{a}-{b}", dashed) for a, b in move_pairs(graph)]
+    statements += [statement(f"n{a} -- n{b}", f"m{a}-{b}", dashed) for a, b in moves]
+    for letter, a, b in later:
+        statements.append(statement(f"n{a} -- n{b}", f"{letter}{a}-{b} later", *([dashed] if letter == "m" else [])))
     return dot.graph(statements, "graph")
 
 

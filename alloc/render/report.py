@@ -31,9 +31,10 @@ def page_of(allocations: Sequence[Allocation], timeout: float = COMPARE_TIMEOUT)
     from alloc.render.allocation_page import allocation_page
 
     def best(found: Allocation) -> Allocation:
-        if found.method == "exact":
+        oracle = "exact-split" if found.splits else "exact"
+        if found.method == oracle:
             return found
-        return checked(run_method(found.problem, found.registers, "exact", Deadline(timeout)))
+        return checked(run_method(found.problem, found.registers, oracle, Deadline(timeout)))
 
     return allocation_page([(allocation, best(allocation)) for allocation in allocations])
 

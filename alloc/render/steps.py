@@ -1,11 +1,14 @@
 """An allocator's steps, as tables and as JSON."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from alloc.model.allocation import MoveTest, Neighbor
 from alloc.render.pictures import graph_table
 from alloc.teach.listing import Listing
-from alloc.teach.steps import Round, Step, Steps
+from alloc.teach.steps import Round, Step, Steps, workings
 from dataflow.render.document import Code, Heading, Part, Table
+from dataflow.teach.wording import listed
 from dataflow.text import count
 
 SHOWN = 12  # of the stack, in a table's cell
@@ -24,6 +27,45 @@ def action(step: Step) -> str:
         return f"coalesce {step.names[1]} into {step.names[0]}"
     register = {"select": f" → {step.register}", "expire": f", freeing {step.register}"}.get(step.kind, "")
     return f"{step.kind} {', '.join(step.names)}{register}".rstrip()
+
+
+def move_test_title(round: Round, test: MoveTest) -> str:
+    u, v = map(round.name, test.ends)
+    return f"{test.rule} test of {u} and {v}: " + ("it passes" if test.passed else "it fails, so the move waits")
+
+
+def move_test_lines(round: Round, test: MoveTest) -> list[str]:
+    """The rule, and the neighbors on each side of it."""
+
+    def described(neighbor: Neighbor) -> str:
+        degree = "precolored" if neighbor.degree is None else f"degree {neighbor.degree}"
+        return f"{round.name(neighbor.node)} ({degree})"
+
+    against = [described(neighbor) for neighbor in test.neighbors if neighbor.counts]
+    others = [described(neighbor) for neighbor in test.neighbors if not neighbor.counts]
+    u, v = map(round.name, test.ends)
+    if test.rule == "George":
+        rule = f"Each neighbor of {v} must be of low degree, precolored, or a neighbor of {u}."
+        labels = "Not so", "Harmless"
+    else:
+        significant = count(len(against), "significant neighbor")
+        rule = f"Together they have {significant}, which is {'' if test.passed else 'not '}fewer than {test.registers}."
+        labels = "Significant", "Of low degree"
+    return [rule, *(f"{label}: {listed(near, SHOWN)}." for label, near in zip(labels, (against, others)) if near)]
+
+
+def _rows(run: Steps, round: Round) -> Iterator[tuple[str, str, str, str]]:
+    """A test that fails is no step, so its row has no number."""
+    for n, step in enumerate(round.steps[1:], 1):
+        details = list(workings(step).details)
+        for test in workings(step).tests:
+            if test.passed:
+                details += move_test_lines(round, test)[1:]
+            else:
+                ends = ", ".join(map(round.name, test.ends))
+                yield "", f"test {ends}", " ".join([f"{test.rule} fails.", *move_test_lines(round, test)]), ""
+        why = " ".join([f"{step.reason}.", *details]) if details else step.reason
+        yield str(n), action(step), why, " ".join(held_names(run, round, step, SHOWN))
 
 
 def held_names(run: Steps, round: Round, step: Step, most: int) -> list[str]:
@@ -71,10 +113,7 @@ def steps_parts(run: Steps) -> list[Part]:
             parts += [Code(listing_text(Listing(problem, round.spilled)))] if small else []
         if small and not run.scans:
             parts.append(graph_table(round.graph, problem))
-        rows = [
-            (str(n), action(step), step.reason, " ".join(held_names(run, round, step, SHOWN)))
-            for n, step in enumerate(round.steps[1:], 1)
-        ]
+        rows = list(_rows(run, round))
         parts.append(Table(("", "step", "why", "active, by end" if run.scans else "stack, top last"), rows))
     return parts
 
@@ -84,6 +123,11 @@ def steps_data(run: Steps) -> dict[str, Any]:
         if run.scans:
             return {"active": {round.name(node): round.registers[node] for node in step.held}}
         return {"in_registers" if run.allocation.splits else "stack": list(map(round.name, step.held))}
+
+    def tested(round: Round, test: MoveTest) -> dict[str, Any]:
+        neighbors = [{"name": round.name(n.node), "degree": n.degree, "counts": n.counts} for n in test.neighbors]
+        ends = list(map(round.name, test.ends))
+        return {"rule": test.rule, "nodes": ends, "passed": test.passed, "neighbors": neighbors}
 
     return {
         "rounds": len(run.rounds),
@@ -96,6 +140,8 @@ def steps_data(run: Steps) -> dict[str, Any]:
                 "reason": step.reason,
                 **held(round, step),
                 "depth": step.depth,
+                **({"tests": [tested(round, test) for test in workings(step).tests]} if workings(step).tests else {}),
+                **({"details": list(workings(step).details)} if workings(step).details else {}),
             }
             for round in run.rounds
             for step in round.steps

@@ -2,19 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-from attrs import frozen
+from attrs import field, frozen
 
 from alloc.audit.allocate import allocate
 from alloc.graph.graph import Graph
 from alloc.machine.machine import Machine
-from alloc.model.allocation import Allocation, Event
+from alloc.model.allocation import Allocation, Event, MoveTest, grounds_of
 from alloc.model.cost import CostModel
 from dataflow.display import Displayed
+from dataflow.teach.wording import listed
 from dataflow.text import PathLike
 
 KEPT = 64  # of the stack, at each step: all of it at every step would be quadratic
+
+
+class Workings(NamedTuple):
+    """What lies behind a step."""
+
+    details: tuple[str, ...] = ()  # sentences on how a tie was broken
+    tests: tuple[MoveTest, ...] = ()  # of moves, since the step before; the last of a `coalesce` is its own
+    rule: str = ""  # of a candidate: the spill choice
 
 
 @frozen
@@ -32,6 +42,12 @@ class Step:
     reason: str
     held: tuple[int, ...]
     depth: int
+    _workings: Workings = field(default=Workings(), kw_only=True, repr=False)
+
+
+def workings(step: Step) -> Workings:
+    """It is no attribute, since `Workings` is not public."""
+    return step._workings
 
 
 @frozen
@@ -88,7 +104,10 @@ class Steps(Displayed):
     def _round(self, number: int, events: Sequence[Event]) -> Round:
         problem, spilled = self.allocation.problem, frozenset(events[0].nodes)
         graph, registers = problem.graph(spilled), problem.register_names(self.allocation.registers)
-        ends = {interval.node: interval.end for interval in problem.intervals(spilled)} if self.scans else {}
+        intervals = list(problem.intervals(spilled)) if self.scans else []
+        ends = {interval.node: interval.end for interval in intervals}
+        scanned = sorted((i.start, i.node) for i in intervals if i.node not in problem.fixed)
+        starts_with = {a: b for (start, a), (other, b) in pairwise(scanned) if start == other}
         pushes = ("simplify",) if self.allocation.method == "chaitin" else ("simplify", "candidate")
         held: list[int] = []
         steps = []
@@ -110,7 +129,16 @@ class Steps(Displayed):
                 reason = "the graph is given"
             names = tuple(graph.distinct_names.get(node) or problem.names[node] for node in nodes)
             register = None if event.color is None else registers[event.color]
-            steps.append(Step(number, kind, nodes, names, register, reason, tuple(held[-KEPT:]), len(held)))
+            tests, ties, rule = grounds_of(event)
+            details: tuple[str, ...] = ()
+            if ties:
+                others = listed([graph.distinct_names[node] for node in ties], 8)
+                details = (f"A tie with {others}: of those that end together, the last to be scanned is spilled.",)
+            elif kind == "select" and nodes[0] in starts_with:
+                other = graph.distinct_names[starts_with[nodes[0]]]
+                details = (f"A tie with {other}: of those that start together, the one named first goes first.",)
+            kept, behind = tuple(held[-KEPT:]), Workings(details, tests, rule)
+            steps.append(Step(number, kind, nodes, names, register, reason, kept, len(held), workings=behind))
         return Round(number, spilled, graph, steps)
 
 

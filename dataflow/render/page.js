@@ -83,6 +83,7 @@ function draw() {
   document.body.classList.toggle("still", frames.length === 1);
   if (focusedAside && !focused.isConnected)
     roots[deck].querySelector(`[data-aside="${focusedAside}"]`)?.focus({ preventScroll: true });
+  byId("caption").style.minHeight = `${byId("caption").offsetHeight}px`; // so the panes do not jump at each step
   arrange();
   reveal();
   writeAddress();
@@ -109,6 +110,7 @@ async function openDeck(n, step = 0) {
   if (wanted !== n) return;
   deck = n;
   keepWords(roots[n]);
+  byId("caption").style.minHeight = "";
   go(step);
 }
 
@@ -164,6 +166,9 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 addEventListener("hashchange", readAddress);
-addEventListener("resize", arrange);
+addEventListener("resize", () => {
+  byId("caption").style.minHeight = "";
+  arrange();
+});
 keepWords(document.querySelector("h1"));
 readAddress();

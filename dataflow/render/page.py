@@ -107,8 +107,8 @@ def _distinct_names(decks: Sequence[Deck]) -> list[str]:
 
 
 def inline_svg(svg: str) -> Markup:
-    """Graphviz's SVG without its comments and ids, which would repeat on a page."""
-    return Markup(re.sub(r'(?s)<!--.*?-->\n|(?<=<g) id="\w+"', "", svg))
+    """Graphviz's SVG without its comments, ids and tooltips, which name nothing that a reader knows."""
+    return Markup(re.sub(r'(?s)<!--.*?-->\n|<title>.*?</title>\n|(?<=<g) id="\w+"', "", svg))
 
 
 def page(template: str, title: str, decks: Sequence[Deck], package: str = "dataflow.render") -> str:

@@ -31,7 +31,7 @@ def flow_edges(cfg: Cfg, prefix: str = "") -> list[str]:
 def outline_dot(cfg: Cfg) -> str:
     """The blocks by name alone, for a page that shows the code beside them."""
     style = [
-        "graph [ranksep=0.3, nodesep=0.3, ratio=1.75]",
+        "graph [ranksep=0.3, nodesep=0.3]",
         "node [shape=box, style=rounded, fontsize=20, height=0.45, width=0.6, margin=0.07]",
     ]
     nodes = [f'n{n} [label={dot.quoted(name)}, class="n{n}"]' for n, name in enumerate(cfg.names)]

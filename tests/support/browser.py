@@ -40,3 +40,46 @@ def visit(chromium, tmp_path):
     yield open_page
     context.close()
     assert not trouble
+
+
+SIZES = {"phone": {"width": 390, "height": 720}, "projector": {"width": 1280, "height": 720}}
+_MEASURE = r"""() => {
+    const faults = [], root = document.documentElement;
+    const shows = (e) => e.checkVisibility({visibilityProperty: true});
+    const all = (selector) => [...document.querySelectorAll(selector)].filter(shows);
+    if (root.scrollWidth > innerWidth) faults.push(`the page is ${root.scrollWidth} px wide`);
+    for (const control of all("header :is(button, select, input)")) {
+        const box = control.getBoundingClientRect();
+        if (document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2) !== control
+            || box.left < 0 || box.right > innerWidth) faults.push(`#${control.id} is out of reach`);
+    }
+    for (const pane of all(".pane, .viewport, footer")) {
+        const box = pane.getBoundingClientRect();
+        if (box.width < 130 || box.right > innerWidth) faults.push(`.${pane.className} spans ${box.left}-${box.right}`);
+        if (pane.matches(".viewport") && box.height < 100) faults.push(`a picture is ${box.height} px high`);
+    }
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = document.createRange();
+    while (walker.nextNode()) {
+        const text = walker.currentNode, parent = text.parentElement;
+        if (!text.data.trim() || parent.closest("option, title") || !shows(parent)) continue;
+        const size = parseFloat(getComputedStyle(parent).fontSize) * (parent.getScreenCTM?.().a ?? 1);
+        if (size < 11) faults.push(`"${text.data}" is ${size.toFixed(1)} px`);
+        for (const word of parent.closest("svg, .breaks, .bits") ? [] : text.data.matchAll(/\S{2,}/g)) {
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            const boxes = [...range.getClientRects()].filter((box) => box.width);
+            if (boxes.some((box) => box.top >= boxes[0].bottom - 2)) faults.push(`"${word[0]}" is broken`);
+        }
+    }
+    return faults;
+}"""
+
+
+def layout_faults(page):
+    """At each of the SIZES: labels under 11 px, broken words, squeezed panes, overflow and controls out of reach."""
+    faults = []
+    for name, size in SIZES.items():
+        page.set_viewport_size(size)
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        faults += [f"{name}: {fault}" for fault in page.evaluate(_MEASURE)]
+    return faults

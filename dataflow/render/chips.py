@@ -1,0 +1,81 @@
+"""A fact as a row of chips, with what a visit added, removed, widened or narrowed set off."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
+
+from dataflow.engine.lattices import Shown
+from dataflow.teach.system import System
+
+
+class Item(NamedTuple):
+    """One part of a composed fact: a value under its keys, or a member of a set under them."""
+
+    keys: tuple[str, ...]
+    leaf: str
+    is_member: bool
+
+    def __str__(self) -> str:
+        return ": ".join([*self.keys, self.leaf])
+
+    @property
+    def question(self) -> str:
+        """What `why` is asked about it."""
+        return str(self) if self.is_member or not self.keys else ": ".join(self.keys)
+
+
+def items_of(shown: Shown, keys: tuple[str, ...] = ()) -> Iterator[Item]:
+    if isinstance(shown, dict):
+        for key, value in shown.items():
+            yield from items_of(value, (*keys, key))
+    elif isinstance(shown, str):
+        yield Item(keys, shown, False)
+    elif shown or not keys:
+        yield from (Item(keys, member, True) for member in shown)
+    else:
+        yield Item(keys, "{}", False)
+
+
+class Chips:
+    """`asked` gives the key of the aside for each question that has one, by side and node."""
+
+    def __init__(self, system: System, bits: bool, asked: dict[tuple[str, int, str], str]) -> None:
+        self.system, self.bits, self.asked = system, bits, asked
+        self.longest = 1  # of the chips so far, in letters
+
+    def cell(
+        self, node: int, side: str, old: Any, new: Any, widened: Collection[Item] = (), narrowing: bool = False
+    ) -> Markup:
+        if self.system.sets:
+            chips = self._of_set(node, side, old, new)
+        else:
+            chips = self._of_items(node, side, old, new, widened, narrowing)
+        return Markup('<div class="{}">{}</div>').format("bits" if self.bits else "chips", Markup().join(chips))
+
+    def _of_set(self, node: int, side: str, old: int, new: int) -> Iterator[Markup]:
+        assert self.system.sets
+        for name, bit in self.system.sets.universe.bit_of.items():
+            kind = ("absent", "added", "removed", "kept")[(old >> bit & 1) * 2 + (new >> bit & 1)]
+            key = f"{side}{node}-{bit}" if self.system.separable else self.asked.get((side, node, name))
+            if self.system.separable or kind != "absent" or self.bits:
+                yield self._chip(str(new >> bit & 1) if self.bits else name, kind, key)
+
+    def _of_items(
+        self, node: int, side: str, old: Any, new: Any, widened: Collection[Item], narrowing: bool
+    ) -> Iterator[Markup]:
+        before, after = (dict.fromkeys(items_of(self.system.show(fact))) for fact in (old, new))
+        gone = [item for item in before if item not in after and (narrowing or item.is_member)]
+        for item in after:
+            for replaced in [other for other in gone if other.keys == item.keys and item not in before]:
+                gone.remove(replaced)
+                yield self._chip(str(replaced), "removed", None)
+            kind = "kept" if item in before else "widened" if item in widened else "added"
+            yield self._chip(str(item), kind, self.asked.get((side, node, item.question)))
+        yield from (self._chip(str(item), "removed", None) for item in gone)
+
+    def _chip(self, text: str, kind: str, aside: str | None) -> Markup:
+        self.longest = max(self.longest, len(text))
+        if aside:
+            return Markup('<button class="{0} {1}" data-aside="{1}">{2}</button>').format(kind, aside, text)
+        return Markup('<span class="{}">{}</span>').format(kind, text)

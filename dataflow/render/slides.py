@@ -1,0 +1,213 @@
+"""One function's run as the frames of a page: the code, the graph and the table, visit by visit.
+
+Keys: `n3` is block 3, `n3-n4` an edge, `s3-1` a statement, `r5` a row, `IN5` a cell of it, and `w0` a warning.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from markupsafe import Markup
+
+from dataflow.errors import InputError
+from dataflow.render import dot, equations
+from dataflow.render.chips import Chips, items_of
+from dataflow.render.document import Part
+from dataflow.render.facts import bits_legend
+from dataflow.render.page import Deck, Frame, inline_svg
+from dataflow.render.pictures import outline_dot
+from dataflow.render.points_to import MAX_ARROWS, PointsTo, maps_places_to_places
+from dataflow.render.steps import ending, in_and_out, pass_name, starting_point
+from dataflow.render.widening import Leap, leaps
+from dataflow.spec.compile.warnings import Alert, warnings_of
+from dataflow.teach.derivation import Deriver
+from dataflow.teach.explanation import Explanation
+from dataflow.teach.steps import Change, Steps
+from dataflow.teach.why import Explainer
+from dataflow.text import count
+
+MAX_DERIVATIONS = 300  # each traces a fact back through the rules, which takes a while
+_LINE = 100  # letters; the result of a longer equation gets a line of its own, ahead of it
+
+
+class Slides:
+    def __init__(self, run: Steps, bits: bool) -> None:
+        self.run, self.bits = run, bits
+        self.system = system = run.system
+        self.keys = {
+            id(node.statement): f"s{block}-{n}"
+            for block, nodes in enumerate(system.inside)
+            for n, node in enumerate(nodes)
+            if node.statement
+        }
+        self.final = dict(zip(system.sides, (run.solution.incoming, run.solution.outgoing)))
+        self.notes = [*(bits_legend(system) if bits else []), *run.result.notes()]
+        self.heap = self._heap()
+        self.chips = Chips(system, bits, {})
+        self.alerts = warnings_of(run.result)
+
+    def _heap(self) -> PointsTo | None:
+        if not maps_places_to_places(self.system):
+            return None
+        heap = PointsTo(self.system, (fact for visit in self.run.trace for fact in (visit.incoming, visit.outgoing)))
+        if len(heap.arrows) > MAX_ARROWS:
+            self.notes.append(f"{len(heap.arrows):,} arrows are too many to draw (the limit is {MAX_ARROWS}).")
+        return heap if 0 < len(heap.arrows) <= MAX_ARROWS else None
+
+    def deck(self, summary: Sequence[Part]) -> Deck:
+        system = self.system
+        asides = self._explanations() if system.separable else self._derivations()
+        clickable = bool(asides)
+        warnings = {f"w{n}": self._warning(n, alert) for n, alert in enumerate(self.alerts)}
+        if self.heap:
+            for n, node in enumerate(system.nodes):
+                content, marks = self._arrows(n, *(self.final[side][n] for side in system.sides))
+                caption = [f"At the fixpoint, what may point where after {system.place(node)}."]
+                asides[f"r{n}"] = Frame(caption, content, marks=marks | self._own_marks(n))
+        frames = [*self._frames(clickable), *warnings.values()]
+        longest = len(system.sets.universe.order) if self.bits and system.sets else self.chips.longest
+        view = {
+            "system": system,
+            "bits": self.bits,
+            "letters": max(map(len, system.names)) + 2 * longest,
+            "dense": not system.sets or system.sets.universe.size > 12 or longest > 20,
+            "graph": inline_svg(dot.to_svg(outline_dot(system.flow.cfg))),
+            "heap": self.heap and self.heap.svg(),
+            "gen_kill": [[system.text(fact, self.bits) for fact in pair] for pair in system.gen_kill],
+            "widens": bool(system.equations.widen),
+            "clickable": clickable,
+            "alerts": self.alerts,
+            "notes": self.notes,
+        }
+        return Deck(system.function.name, view, frames, asides | warnings, summary)
+
+    def _frames(self, clickable: bool) -> Iterator[Frame]:
+        system, run, cell = self.system, self.run, self.chips.cell
+        top, nodes = system.analysis.lattice.top, range(len(system.nodes))
+        yield Frame(
+            [starting_point(run, self.bits), *equations.general_equations(system)],
+            {f"{side}{n}": cell(n, side, top, top) for n in nodes for side in system.sides},
+        )
+        settled: dict[str, str] = {}  # the last visit's cells, without their highlights
+        outgoing = [top for _ in nodes]
+        for change in run.changes():
+            visit, n = change.visit, change.visit.node
+            leapt, outgoing[n] = leaps(system, change, outgoing), visit.outgoing
+            widened = {system.sides[0]: [leap.result for leap in leapt if not visit.narrowing], system.sides[1]: []}
+            sides = list(zip(("IN", "OUT"), in_and_out(run, change)))
+            content = {f"{side}{n}": cell(n, side, *facts, widened[side], visit.narrowing) for side, facts in sides}
+            heading, arrows = self._arrows(n, visit.incoming, visit.outgoing)
+            yield Frame(self._caption(change, leapt), {**settled, **content, **heading}, marks=self._marks(n) | arrows)
+            settled = {f"{side}{n}": cell(n, side, new, new) for side, (_, new) in sides}
+        caption = [f"Done: {ending(run)[0].lower()}{ending(run)[1:]}"]
+        if clickable:
+            caption.append(f"Click any fact{', present or absent,' if system.separable else ''} to see why.")
+        if self.alerts:
+            caption.append(f"Next: {count(len(self.alerts), 'warning')}, with the path to each.")
+        last = system.flow_order[-1]
+        heading, arrows = self._arrows(last, outgoing[last], outgoing[last])
+        yield Frame(caption, settled | heading, marks=arrows)
+
+    def _arrows(self, n: int, old: Any, new: Any, side: str = "") -> tuple[dict[str, str], dict[str, str]]:
+        """The heading and the marks of the points-to graph, if there is one."""
+        if not self.heap:
+            return {}, {}
+        return {"heap-of": f"{side or self.system.sides[1]}[{self.system.names[n]}]"}, self.heap.marks(old, new)
+
+    def _caption(self, change: Change, leapt: Sequence[Leap]) -> list[str]:
+        system, visit = self.system, change.visit
+        outcome = f"{system.sides[1]} {'changes' if visit.changed else 'stays as it was'}"
+        if self.run.order == "worklist":
+            outcome += f". Worklist: {', '.join(self.run.waiting(change)) or 'empty'}"
+        lines = [f"{pass_name(self.run, change)}, {system.place(system.nodes[visit.node])}: {outcome}."]
+        lines += [leap.sentence(visit.narrowing) for leap in leapt]
+        meet = equations.meet_equation(system, visit.node, visit.narrowing)
+        transfer = equations.transfer_equation(system, visit.node, self.bits)
+        met, out = (system.text(fact, self.bits) for fact in (visit.incoming, visit.outgoing))
+        if max(len(meet + met), len(transfer + out)) <= _LINE:
+            return [*lines, f"{meet} = {met}", f"{transfer} = {out}"]
+        return [*lines, f"{system.sides[1]} = {out}", f"{system.sides[0]} = {met}", meet, transfer]
+
+    def _own_marks(self, n: int) -> dict[str, str]:
+        node = self.system.nodes[n]
+        inside = self.system.inside[node.block] if self.system.per == "block" else [node]
+        code = [self.keys[id(each.statement)] for each in inside if each.statement]
+        return dict.fromkeys([f"n{node.block}", f"r{n}", *code], "current")
+
+    def _marks(self, n: int) -> dict[str, str]:
+        """The node, its code, and where its incoming fact comes from."""
+        system = self.system
+        sources = [self._boundary(system.nodes[n].block)] if n in system.starts else []
+        for source in system.sources[n]:
+            edge = system.block_edge(*system.ends(source, n))
+            sources += [f"{system.sides[1]}{source}", *([f"n{edge[0]}-n{edge[1]}"] if edge else [])]
+        return dict.fromkeys(sources, "path") | self._own_marks(n)
+
+    def _boundary(self, block: int) -> str:
+        return "entry-n0" if self.system.analysis.forward else f"n{block}-exit"
+
+    def _explanations(self) -> dict[str, Frame]:
+        system, explainer = self.system, Explainer(self.system)
+        assert system.separable
+        return {
+            (key := f"{side}{n}-{bit}"): self._aside(key, explainer.explain(bit, node, side))
+            for n, node in enumerate(system.nodes)
+            for side in system.sides
+            for bit in system.separable.universe.order
+        }
+
+    def _derivations(self) -> dict[str, Frame]:
+        """Of the facts that hold at the fixpoint."""
+        system, asides = self.system, {}
+        questions = [
+            (side, n, item.question)
+            for side, facts in self.final.items()
+            for n, fact in enumerate(facts)
+            for item in items_of(system.show(fact))
+            if item.is_member or (item.keys and item.leaf != "{}")
+        ]
+        if len(questions) > MAX_DERIVATIONS:
+            self.notes.append(f"There are over {MAX_DERIVATIONS} facts to explain; `dataflow why` explains any one.")
+            return {}
+        deriver = Deriver(system)
+        for number, (side, n, question) in enumerate(questions):
+            with suppress(InputError):  # a name that `why` cannot read back stays a plain chip
+                key, fact = f"q{number}", self.final[side][n]
+                frame = self._aside(key, deriver.explain(question, system.nodes[n], side))
+                heading, arrows = self._arrows(n, fact, fact, side)
+                asides[key] = Frame(frame.caption, heading, marks={**frame.marks, **arrows})
+                self.chips.asked[side, n, question] = key
+        return asides
+
+    def _aside(self, key: str, answer: Explanation) -> Frame:
+        path = [self.keys.get(id(statement), "") for statement in answer.path]
+        path += [*(f"n{block}" for block in answer.blocks), *(f"n{a}-n{b}" for a, b in pairwise(answer.blocks))]
+        marks = dict.fromkeys(path, "path")
+        for cause in answer.causes:
+            statement, block = cause.node.statement, cause.node.block
+            if cause.kind in ("boundary", "live-out"):
+                keys = [self._boundary(block)]
+            else:
+                keys = [f"n{block}", self.keys[id(statement)]] if statement else [f"n{block}"]
+            marks |= dict.fromkeys(keys, "good" if cause.generates else "bad")
+        reason = answer.reason[0].upper() + answer.reason[1:]
+        return Frame(
+            [f"At the fixpoint, {answer.claim}.", f"{reason}.", *answer.details], marks=marks | {key: "current"}
+        )
+
+    def _warning(self, n: int, alert: Alert) -> Frame:
+        """Its path, statement by statement, and lit in the code and the graph."""
+        marks, rows = {f"w{n}": "current"}, []
+        for place in alert.path:
+            mark = "bad" if (place.line, place.column) == (alert.line, alert.column) else "path"
+            row = Markup('<tr data-key="{}"><td class="number">{}</td><td>{}</td></tr>')
+            rows.append(row.format(mark, place.line, place.text))
+            for statement in self.system.flow.statements:
+                column = statement.span.column if statement.span else 0
+                if (statement.line, column, str(statement)) == (place.line, place.column, place.text):
+                    marks |= {self.keys[id(piece)]: mark for piece in statement.pieces if id(piece) in self.keys}
+                    marks[f"n{statement.block}"] = "bad" if marks.get(f"n{statement.block}") == "bad" else mark
+        lines = " → ".join(str(place.line) for place in alert.path)
+        caption = [f"Warning at line {alert.line}: {alert.message}.", f"Path, by line: {lines}"]
+        return Frame(caption, {"trail": Markup().join(rows)}, marks=marks)
