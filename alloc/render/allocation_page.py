@@ -19,7 +19,7 @@ from alloc.render.frames import Film
 from alloc.render.reports import reason_text, standing
 from alloc.render.whereabouts import MAX_LINES, PlaceChart
 from alloc.teach.listing import Listing
-from alloc.teach.steps import Round, Steps
+from alloc.teach.steps import Steps
 from dataflow.ir import Function
 from dataflow.render.document import Heading, Part, Table
 from dataflow.render.page import FULL, Deck, Frame, inline_svg, page

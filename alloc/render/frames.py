@@ -13,7 +13,7 @@ from alloc.heuristics.rounds import SPILL_CHOICES
 from alloc.machine.machine import Cost, plain
 from alloc.model.allocation import MoveTest
 from alloc.render.pictures import Merges, move_pairs
-from alloc.render.steps import action, round_title, move_test_lines, move_test_title
+from alloc.render.steps import action, move_test_lines, move_test_title, round_title
 from alloc.teach.steps import Round, Step, Steps, workings
 from dataflow.render.page import Frame
 

@@ -130,7 +130,7 @@ class Whereabouts:
         return frozenset()
 
 
-def _moved(needed: Held, sources: dict[Location, Location] | dict[Location, str]) -> Held:
+def _moved(needed: Held, sources: dict[Location, Location | str]) -> Held:
     source_of = {str(target): str(source) for target, source in sources.items()}
     return frozenset((source_of.get(place, place), variable) for place, variable in needed)
 

@@ -50,7 +50,8 @@ class PointsTo:
 
     def marks(self, before: Any, after: Any) -> dict[str, str]:
         """The graph of `after`, with the arrows that it gains and loses."""
-        old, new, marks = self._arrows(before), self._arrows(after), {}
+        old, new = self._arrows(before), self._arrows(after)
+        marks: dict[str, str] = {}
         for arrow in sorted(old | new):
             a, b = (self.number[place] for place in arrow)
             change = "bad" if arrow not in new else "good" if arrow not in old else "holds"

@@ -8,8 +8,6 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from markupsafe import Markup
-
 from dataflow.errors import InputError
 from dataflow.render import dot, equations
 from dataflow.render.chips import Chips, items_of
@@ -19,6 +17,7 @@ from dataflow.render.page import Deck, Frame, inline_svg
 from dataflow.render.pictures import outline_dot
 from dataflow.render.points_to import MAX_ARROWS, PointsTo, maps_places_to_places
 from dataflow.render.steps import ending, in_and_out, pass_name, starting_point
+from dataflow.render.warning_path import mark_of, warning_frame
 from dataflow.render.widening import Leap, leaps
 from dataflow.spec.compile.warnings import Alert, warnings_of
 from dataflow.teach.derivation import Deriver
@@ -197,17 +196,13 @@ class Slides:
         )
 
     def _warning(self, n: int, alert: Alert) -> Frame:
-        """Its path, statement by statement, and lit in the code and the graph."""
-        marks, rows = {f"w{n}": "current"}, []
-        for place in alert.path:
-            mark = "bad" if (place.line, place.column) == (alert.line, alert.column) else "path"
-            row = Markup('<tr data-key="{}"><td class="number">{}</td><td>{}</td></tr>')
-            rows.append(row.format(mark, place.line, place.text))
-            for statement in self.system.flow.statements:
-                column = statement.span.column if statement.span else 0
-                if (statement.line, column, str(statement)) == (place.line, place.column, place.text):
-                    marks |= {self.keys[id(piece)]: mark for piece in statement.pieces if id(piece) in self.keys}
-                    marks[f"n{statement.block}"] = "bad" if marks.get(f"n{statement.block}") == "bad" else mark
-        lines = " → ".join(str(place.line) for place in alert.path)
-        caption = [f"Warning at line {alert.line}: {alert.message}.", f"Path, by line: {lines}"]
-        return Frame(caption, {"trail": Markup().join(rows)}, marks=marks)
+        """With its path lit in the code and the graph."""
+        marks: dict[str, str] = {}
+        wanted = {(place.line, place.column, place.text): mark_of(place, alert) for place in alert.path}
+        for statement in self.system.flow.statements:
+            column = statement.span.column if statement.span else 0
+            if mark := wanted.get((statement.line, column, str(statement))):
+                marks |= {self.keys[id(piece)]: mark for piece in statement.pieces if id(piece) in self.keys}
+                if marks.get(f"n{statement.block}") != "bad":
+                    marks[f"n{statement.block}"] = mark
+        return warning_frame(n, alert, marks)

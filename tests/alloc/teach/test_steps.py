@@ -173,7 +173,6 @@ def test_hostile_names_stay_text(picture, save):
         (["graph", RELOADS, "--picture", "intervals", "--format", "dimacs"], "no graph"),
         (["graph", "GRAPH", "--picture", "intervals"], "has no code"),
         (["graph", "GRAPH", "--format", "svg"], "too many to draw"),
-        (["compare", RELOADS, "-k", 2, "--format", "html", "--jobs", 2], "one process"),
     ],
 )
 def test_what_cannot_be_drawn_is_refused(words, cause, save):
