@@ -48,11 +48,5 @@ class GraphEquations(Equations[T]):
         max_changes: int = Equations.max_changes,
     ) -> None:
         super().__init__(direction, lattice)
-        self._transfer, self._boundary, self.edge = transfer, boundary, edge
-        self.monotone, self.max_changes = monotone, max_changes
-
-    def transfer(self, node: int, fact: T) -> T:
-        return self._transfer(node, fact)
-
-    def boundary(self, node: int) -> T:
-        return self._boundary(node)
+        self.transfer, self.boundary = transfer, boundary  # type: ignore[assignment, method-assign]
+        self.edge, self.monotone, self.max_changes = edge, monotone, max_changes

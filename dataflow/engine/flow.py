@@ -40,8 +40,9 @@ class Flow:
         self.segments: list[Sequence[Instruction]] = []
         self.edges: dict[tuple[int, int], int] = {}  # the segment of each edge that has one
         has_phis = function.has_phis
-        predicated = any(i.op == "when" for block in cfg.blocks for i in block.instructions)
-        self.plain = not (function.addressed or predicated)  # each step surely happens, and touches only what it names
+        unusual = [i for block in cfg.blocks for i in block.instructions if i.more_results or i.op == "when"]
+        # In a plain flow each step surely happens, touches only what it names, and has at most one result.
+        self.plain = not (function.addressed or unusual)
         for block in cfg.blocks:
             body = block.body if has_phis else block.instructions
             steps = body if self.plain else [step for i in body for step in self.steps_of(i)]

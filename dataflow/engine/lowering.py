@@ -50,8 +50,8 @@ class _Lowering:
         instructions = _with_arguments(block.instructions)
         self.changed |= instructions is not block.instructions
         for position, instruction in enumerate(instructions):
-            nested = [argument for argument in instruction.args if type(argument) is Expr]
-            if self._splits(nested) or (instruction.opcode.short_circuit and self._branches(instruction.tree)):
+            compound = Expr in map(type, instruction.args) or instruction.op in ("select", "when")
+            if compound and (self._splits(instruction.args) or self._branches(instruction.tree)):
                 own = Span(str(instruction), instruction.line, position, instruction.label, "", len(self.blocks))
                 self.source, self.span, self.changed = instruction, instruction.span or own, True
                 self._statement(instruction)

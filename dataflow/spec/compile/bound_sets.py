@@ -62,6 +62,13 @@ class Formulas:
             return lambda _row, _incoming, write: write[field]
         function = cache(self.compiler.looking_up(term)) if term.op in LOOKUPS else OPERATORS[term.op]
         parts = [self._closure(argument) for argument in term.args]
+        match parts:  # the usual forms, spelled out for speed
+            case [test, yes, no] if term.op == "if":
+                return lambda row, incoming, write: (yes if test(row, incoming, write) else no)(row, incoming, write)
+            case [only]:
+                return lambda row, incoming, write: function(only(row, incoming, write))
+            case [left, right]:
+                return lambda row, incoming, write: function(left(row, incoming, write), right(row, incoming, write))
         return lambda row, incoming, write: function(*[part(row, incoming, write) for part in parts])
 
 
@@ -112,7 +119,7 @@ class BoundSets(Bound[int]):
         """In the direction of flow."""
         universes, written = self.compiler.universes, may_write(self.flow.segments[segment][position])
         index = universes.variables.index
-        definitions = universes.definitions.bits[segment][position] if self._reads_definition else None
+        definitions = universes.definitions.made(segment, position) if self._reads_definition else None
         if not written:
             yield Write()
         for n in range(len(written))[:: 1 if self.forward else -1]:
@@ -126,6 +133,8 @@ class BoundSets(Bound[int]):
         """GEN and KILL of each step of a separable spec, in program order."""
         gens, kills = self._certain.columns
         pairs = list(zip(gens(segment), kills(segment)))
+        if self.flow.plain:
+            return pairs
         for position, row in self._possible_steps(segment):
             if self.union and not self._possible.varies(self.spec.gen):
                 pairs[position] = pairs[position][0], 0

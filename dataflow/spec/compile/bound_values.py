@@ -58,6 +58,7 @@ class BoundValues(Bound[Fact | None]):
         self.max_changes = 1000 + len(self.tracked) * (len(spec.meanings) + 4)
         self._branch = cache(lambda node: Branch(flow.segments[node], function.addressed))
         self._written = cache(self._written_in_loop)
+        self._trees: dict[int, tuple[Instruction, Operand]] = {}
         self._sort_key = cache(natural)
         if "widen" in spec.accelerate:
             self.widen, self.edge = self._widen, self._arriving
@@ -89,10 +90,11 @@ class BoundValues(Bound[Fact | None]):
         return ANY
 
     def _computed(self, step: Instruction) -> Operand:
-        traits = self.flow.function.traits
-        if not traits.opaque:
-            return step.tree
-        return meaning(step)[0] if traits.ssa else UNDEF
+        """Worked out once, since the solver comes by many times. Keeping the step keeps its id in use."""
+        if id(step) not in self._trees:
+            traits = self.flow.function.traits
+            self._trees[id(step)] = step, step.tree if not traits.opaque else meaning(step)[0] if traits.ssa else UNDEF
+        return self._trees[id(step)][1]
 
     def execute(self, step: Instruction, fact: dict[str, Value]) -> None:
         """Change the fact as the step does."""

@@ -14,7 +14,8 @@ from dataflow.bits import mask, members, without
 from dataflow.engine.flow import Flow
 from dataflow.engine.memory import named, reads
 from dataflow.engine.result import Result
-from dataflow.ir import Instruction
+from dataflow.ir import Expr, Instruction
+from dataflow.ir.operands import walk
 from dataflow.spec.compile.universes import Universes
 from dataflow.spec.language.set_terms import LOOKUPS
 from dataflow.spec.language.terms import Term
@@ -65,15 +66,13 @@ class Compiler:
                 ]
             case "operands":
                 return lambda s: [universes.variables_mask(named(step)) for step in segments[s]]
+            case "defs" if self.flow.plain:
+                index = universes.variables.index
+                return lambda s: [1 << index[step.dest] if step.dest else 0 for step in segments[s]]
             case "defs":
-                index, several = universes.variables.index, self._variables
-                return lambda s: [
-                    several(step.results) if step.more_results else 1 << index[step.dest] if step.dest else 0
-                    for step in segments[s]
-                ]
+                return lambda s: [self._variables(step.results) for step in segments[s]]
             case "definition":
-                bits = universes.definitions.bits
-                return lambda s: [1 << made[0] if len(made) == 1 else mask(made) for made in bits[s]]
+                return universes.definitions.masks
             case "computed" | "copy":
                 made = (universes.copies if term.op == "copy" else universes.expressions).bits
                 return lambda s: map(mask, made[s])
@@ -84,9 +83,7 @@ class Compiler:
             case "is" if term.args[0].op == "op":
                 return lambda s: [step.op in term.detail for step in segments[s]]
             case "is":
-                return cache(
-                    lambda s: [any(e.callee in term.detail for e in step.operations()) for step in segments[s]]
-                )
+                return cache(lambda s: [not _callees(step).isdisjoint(term.detail) for step in segments[s]])
             case "before" | "after":
                 if term.detail not in self._replays:
                     self._replays[term.detail] = cache(partial(self._needed, term))
@@ -139,3 +136,9 @@ class Compiler:
             return [*list(column(segment))[1:], reduce(operator.and_, onward) if onward else 0]
 
         return shifted
+
+
+def _callees(step: Instruction) -> set[str]:
+    """Those of all its operations; one that is no call has an empty one."""
+    nested = walk(step.args) if Expr in map(type, step.args) else ()
+    return {step.callee, *(node.callee for node in nested if isinstance(node, Expr))}

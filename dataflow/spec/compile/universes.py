@@ -58,8 +58,8 @@ class Variables(Universe):
             for step in segment:
                 names += step.uses
                 names.append(step.dest)
-                if step.more_results:
-                    names += step.more_results
+        if not flow.plain:
+            names += [name for segment in flow.segments for step in segment for name in step.more_results]
         self.names = [name for name in dict.fromkeys([*names, *flow.function.addressed]) if name is not None]
         self.size, self.hidden = len(self.names), flow.hidden
         self.index = {name: bit for bit, name in enumerate(self.names)}
@@ -81,8 +81,14 @@ class Definitions(Universe):
             for phi in flow.cfg.blocks[node].phis
         ]
         written = [i.dest for steps in blocks for i in steps if i.dest]
-        written += [name for steps in blocks for i in steps if i.more_results for name in i.more_results]
+        several = [
+            (node, n, i)
+            for node, steps in enumerate(() if flow.plain else blocks)
+            for n, i in enumerate(steps)
+            if i.more_results
+        ]
         counts = Counter([*params, *(name for _, name in phis), *written])
+        counts.update(name for _, _, step in several for name in step.more_results)
         self.size = counts.total()
         starts = dict(zip(counts, accumulate(counts.values(), initial=0)))
         self._spans: dict[str | None, tuple[int, int]] = {v: ((1 << counts[v]) - 1, starts[v]) for v in counts}
@@ -90,18 +96,26 @@ class Definitions(Universe):
         # Parameters are defined before block 0, and phis before their block's first step.
         self._early = {(node, name): next(free[name]) for node, name in [*((-1, p) for p in params), *phis]}
         self.of_params = mask(self._early[-1, name] for name in params)
-
-        def several(step: Instruction) -> tuple[int, ...]:
-            return tuple([next(free[name]) for name in step.results])
-
-        # For each step, a bit for each of its results.
-        self.bits = [
-            [() if not i.dest else several(i) if i.more_results else (next(free[i.dest]),) for i in steps]
-            for steps in blocks
-        ]
+        self._first = [[next(free[i.dest]) if i.dest else None for i in steps] for steps in blocks]  # of each `dest`
+        self._more = {(node, n): [next(free[name]) for name in i.more_results] for node, n, i in several}
         for (_, target), segment in flow.edges.items():
-            made = [self._early.get((target, step.dest or "")) for step in flow.segments[segment]]
-            self.bits.append([() if bit is None else (bit,) for bit in made])
+            self._first.append([self._early.get((target, step.dest or "")) for step in flow.segments[segment]])
+
+    def made(self, segment: int, position: int) -> list[int]:
+        """A bit for each of a step's results."""
+        first = self._first[segment][position]
+        return [] if first is None else [first, *self._more.get((segment, position), ())]
+
+    @cached_property
+    def bits(self) -> list[list[list[int]]]:
+        """What `made` gives, by segment and position."""
+        return [[self.made(segment, n) for n in range(len(steps))] for segment, steps in enumerate(self._first)]
+
+    def masks(self, segment: int) -> list[int]:
+        """What each step of a segment makes."""
+        if self._more:
+            return [mask(self.made(segment, position)) for position in range(len(self._first[segment]))]
+        return [0 if bit is None else 1 << bit for bit in self._first[segment]]
 
     def of(self, variable: str | None) -> int:
         ones, start = self._spans.get(variable, (0, 0))
@@ -123,7 +137,7 @@ class Definitions(Universe):
             (node, n, name): bit
             for node in range(len(self.flow.cfg))
             for n, step in enumerate(segments[node])
-            for name, bit in zip(step.results, self.bits[node][n])
+            for name, bit in zip(step.results, self.made(node, n))
         }
         return [self._early[node, v] if min(node, n) < 0 else bits[node, n, v] for node, n, v in self.sites]
 
@@ -182,6 +196,8 @@ def computed_by(instruction: Instruction, addressed: Sequence[str] = ()) -> list
 
     The test of a branch is control flow, not an expression; what it compares may be one.
     """
+    if instruction.op != "br" and Expr not in map(type, instruction.args):  # the usual case, with nothing nested
+        return [instruction.tree] if instruction.opcode.pure else []
     found: list[Expr] = []
 
     def visit(operand: Operand, is_test: bool) -> None:

@@ -58,6 +58,11 @@ def compile_term(term: Term, words: Sequence[str], domain: Domain | None = None,
         if not term.args:
             return lambda _: term.detail
         function, parts = functions[term.op], [closure(a) for a in term.args]
+        match parts:  # the usual forms, spelled out for speed
+            case [only]:
+                return lambda values: function(only(values))
+            case [left, right]:
+                return lambda values: function(left(values), right(values))
         return lambda values: function(*[part(values) for part in parts])
 
     whole = closure(term)

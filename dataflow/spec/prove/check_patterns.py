@@ -5,6 +5,7 @@ smallest first. That finds a counterexample, or else gives the verdict `bounded`
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations, cycle, product
 from math import comb
 from typing import Any
@@ -55,14 +56,10 @@ def check_patterns(spec: PatternSpec, prover: Prover) -> Iterator[Finding]:
 
 
 def _decide(spec: PatternSpec, rule: Rule, law: str, prover: Prover) -> Finding:
-    try:
-        if (
-            not prover.expired
-            and prover.search(Formulas(prover, spec.state).violation(law, rule.result), 0.05)[0] == "proved"
-        ):
+    with suppress(Inexpressible):
+        violation = Formulas(prover, spec.state, rule.pattern).violation(law, rule.result)
+        if prover.search(violation, 0.05)[0] == "proved":
             return Finding(law, rule.key, "proved")
-    except Inexpressible:
-        pass
     sizes = []
     for trial in _trials(spec, rule):
         found, size = trial.search(law, prover)

@@ -4,19 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import permutations
 from typing import Any, TypeAlias
 
-from dataflow.spec.language.rule_terms import STATE
+from dataflow.spec.language.patterns import Pattern
+from dataflow.spec.language.rule_terms import FIRST_NAME, STATE
 from dataflow.spec.language.terms import Term
 from dataflow.spec.language.types import Flat, Lifted, MapOf, SetOf, Type, parts_of
 from dataflow.spec.prove.findings import Prover
 from dataflow.spec.prove.z3_lattices import Entries, Inexpressible, Lattices, Single, flattened
 
 Names: TypeAlias = Mapping[int, Any]  # by slot: `s`, and what the enclosing comprehensions bind
+_HARMLESS = ("id", "const", "addr", "binary", "unary")  # patterns that fit no store and no call
 
 
 class Formulas(Lattices):
-    def __init__(self, prover: Prover, state: Type) -> None:
+    def __init__(self, prover: Prover, state: Type, pattern: Pattern) -> None:
         super().__init__(prover)
-        self.state = state
+        self.state, self.pattern = state, pattern
         self.closures: list[tuple[Term, Entries, Any, Any]] = []
 
     def violation(self, law: str, result: Term) -> list[Any]:
@@ -79,6 +81,10 @@ class Formulas(Lattices):
         match term.op, args:
             case "slot", _:
                 return names[term.detail] if term.detail in names else self.arbitrary(type, f"name{term.detail}")
+            case "step", _ if term.detail == "defs" and self.pattern.dest not in (None, "_"):
+                return self._is(type.element, self.arbitrary(type.element, f"name{FIRST_NAME}"))
+            case "step", _ if term.detail == "may_write" and self.pattern.op in _HARMLESS:
+                return self.constant(type, frozenset())
             case (("step" | "function"), _):
                 return self.arbitrary(type, term.detail)
             case "constant", _:

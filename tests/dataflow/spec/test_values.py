@@ -159,7 +159,6 @@ def test_llvm_wraps_at_each_width():
         "b": "[-2147483648, -2147483648]",
         "c": "any",
         "d": "[0, 0]",
-        "p": "any",
     }
 
 

@@ -60,6 +60,8 @@ PROGRAMS = {
         print 1 % y;  // warns
         k = 2;
         print 1 / (k - 2);  // warns
+        if (c) { k = 3; }
+        print 1 / (k - 2);  // warns
         w = 0;
         get(&w);
         print 1 / w;
@@ -82,6 +84,9 @@ PROGRAMS = {
         print *d;  // warns
         *h = q;
         print *b;
+        cell = malloc(8);
+        *cell = null;
+        print **cell;  // warns
     }""",
     "use_after_free": """func f(c, list, k) {
         p = malloc(8);
@@ -93,6 +98,7 @@ PROGRAMS = {
         while (c) { r = malloc(8); *r = 1; free(r); }
         free(k);
         free(k);  // warns
+        strcpy(c, k);  // warns
         free(p);
         renew(&p);
         print *p;
@@ -104,6 +110,10 @@ PROGRAMS = {
         while (c) { lock(&n); unlock(&n); }
         if (c) { unlock(&m); }
         r = pthread_mutex_lock(&m);  // warns
+        p = &m;
+        unlock(p);
+        lock(&m);
+        lock(p);  // warns
     }""",
     "tainted_sinks": """func f(c, arg) {
         t = getenv("A");
