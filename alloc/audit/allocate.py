@@ -44,6 +44,8 @@ def target_of(subject: object, registers: int | None, machine: Machine | PathLik
     if isinstance(subject, Function) and subject.traits.target:  # MIR names its own
         given = machine if isinstance(machine, Machine | None) else load_machine(machine)
         machine = machine_for(subject.traits.target, given)
+        if registers not in (None, len(machine.registers)):
+            raise InputError("MIR names its own machine, so leave out -k", subject.file)
     if machine is None:
         return register_count(subject, registers), None
     machine = machine if isinstance(machine, Machine) else load_machine(machine)

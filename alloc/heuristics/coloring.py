@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, filterfalse
 
 from alloc.graph.graph import Graph
 from alloc.heuristics.rounds import Attempt, Candidates, Run
@@ -28,9 +28,9 @@ def simplify(run: Run, graph: Graph, optimistic: bool) -> tuple[list[int], list[
         del degree[node]
         for neighbor in graph.neighbors[node]:
             if neighbor in degree:
-                degree[neighbor] -= 1
-                if degree[neighbor] == k[neighbor] - 1:
+                if degree[neighbor] == k[neighbor]:  # it is about to fall below
                     heapq.heappush(low_degree, neighbor)
+                degree[neighbor] -= 1
 
     stack, spills = [], []
     while degree:
@@ -74,7 +74,8 @@ class Selection:
     ) -> None:
         """The nodes that were `merged` into this one must be able to take its color too."""
         problem, choices = self.run.problem, self.run.choices(node)
-        taken = set(map(self.colors.get, neighbors)) - {None}
+        taken = set(map(self.colors.get, neighbors))
+        taken.discard(None)
         preferred: list[int] = []
         if problem.allowed:
             for other in merged:
@@ -82,7 +83,7 @@ class Selection:
             preferred = [c for each in (node, *merged) for c in problem.preferred.get(each, ()) if c in choices]
             taken.intersection_update(choices)
         if len(taken) < len(choices):
-            self.colors[node] = next(color for color in chain(preferred, choices) if color not in taken)
+            self.colors[node] = next(filterfalse(taken.__contains__, chain(preferred, choices)))
             self.run.note("select", [node], why, len(taken), len(choices), color=self.colors[node])
         else:
             self.spills.append(node)

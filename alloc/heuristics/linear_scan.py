@@ -2,10 +2,12 @@
 
 from bisect import insort
 from collections.abc import Iterable, Mapping
-from itertools import chain
+from operator import attrgetter
 
 from alloc.heuristics.rounds import Attempt, Run
 from alloc.model.intervals import Interval
+
+_END = attrgetter("end")
 
 
 def linear_scan(run: Run) -> Attempt:
@@ -18,15 +20,19 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
     """Their Figure 1. `barred` gives the registers that a node's precolored neighbors hold."""
     register, spills = dict(run.fixed), []
     active: list[Interval] = []  # by increasing end point
+    taken: set[int] = set()  # their registers
 
     def expire_old_intervals(i: Interval) -> None:
         while active and active[0].end <= i.start:
             j = active.pop(0)
-            run.note("expire", [j.node], "it has ended when {} starts", run.name_of(i.node), color=register[j.node])
+            taken.remove(freed := register[j.node])
+            if run.trace is not None:
+                run.note("expire", [j.node], "it has ended when {} starts", run.name_of(i.node), color=freed)
 
     def activate(i: Interval, free: int) -> None:
         register[i.node] = free
-        insort(active, i, key=lambda j: j.end)
+        taken.add(free)
+        insort(active, i, key=_END)
         run.note("select", [i.node], "it starts, and the register is free", color=free)
 
     def suits(i: Interval, color: int) -> bool:
@@ -36,7 +42,7 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
         """A temporary cannot be spilled, and it is no use to free a register that is barred to `i`."""
         rivals = [j for j in (i, *reversed(active)) if j.node in run.problem.weights]
         rivals = [j for j in rivals if j is i or suits(i, register[j.node])]
-        spill = max(rivals, key=lambda j: j.end, default=i)
+        spill = max(rivals, key=_END, default=i)
         reason = "no register is free for {}, and {} ends last"
         ties = (j.node for j in rivals if j.end == spill.end and j is not spill)
         run.note("spill", [spill.node], reason, run.name_of(i.node), run.name_of(spill.node), ties=ties)
@@ -45,11 +51,18 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
             active.remove(spill)
             activate(i, register.pop(spill.node))
 
-    for i in sorted(intervals, key=lambda i: (i.start, i.node)):
+    def free_register(i: Interval) -> int | None:
+        for color in run.problem.preferred.get(i.node, ()):
+            if color not in taken and suits(i, color):
+                return color
+        for color in run.choices(i.node):
+            if color not in taken and color not in barred.get(i.node, ()):
+                return color
+        return None
+
+    for i in sorted(intervals, key=attrgetter("start", "node")):
         expire_old_intervals(i)
-        taken = {register[j.node] for j in active}
-        candidates = chain(run.problem.preferred.get(i.node, ()), run.choices(i.node))
-        if (free := next((color for color in candidates if color not in taken and suits(i, color)), None)) is not None:
+        if (free := free_register(i)) is not None:
             activate(i, free)
         else:
             spill_at_interval(i)

@@ -12,15 +12,12 @@ from dataflow.engine.solver import ORDERS
 from dataflow.ir import Program
 from dataflow.render.document import Part
 from dataflow.render.facts import result_data, result_parts
-from dataflow.render.lessons import paths_data, paths_parts
-from dataflow.render.report import DRAWN, drawing
-from dataflow.render.steps import steps_data, steps_parts
 from dataflow.spec.calls.sensitivity import Sensitivity
 from dataflow.spec.compile.solve import solve
 from dataflow.spec.language.load import Spec, load_spec
-from dataflow.teach.paths import meet_over_paths
-from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
+
+DRAWN = (*common.PICTURES, "html")
 
 
 @click.command(
@@ -67,8 +64,17 @@ def run(
         return
     results = [solve(loaded, function, order=order) for function in functions]
     if format in DRAWN:
+        from dataflow.render.report import drawing
+
         common.write(drawing(results, format, per, bits))
         return
+    # The lessons take a while to import.
+    if steps:
+        from dataflow.render.steps import steps_data, steps_parts
+        from dataflow.teach.steps import Steps
+    if paths:
+        from dataflow.render.lessons import paths_data, paths_parts
+        from dataflow.teach.paths import meet_over_paths
 
     def data(result: Result[Any]) -> dict[str, Any]:
         return (

@@ -16,6 +16,7 @@ from alloc.model.problem.base import Problem
 from alloc.model.spill_code import NodeNames, SpillCode
 from dataflow import limits
 from dataflow.cfg import loop_depths
+from dataflow.errors import UnsupportedError
 from dataflow.ir import Function
 from dataflow.passes.unssa import from_ssa
 from dataflow.text import count
@@ -29,6 +30,9 @@ class ProgramProblem(Problem):
     def __init__(self, function: Function, cost_model: CostModel, machine: Machine | None = None) -> None:
         self.source, self.name, self.file, self.machine = function, function.name, function.file, machine
         self.model, self.cost_model = cost_model, model_name(cost_model)
+        if machine is None and function.traits.target:
+            message = "this question is for interchangeable registers, and MIR names its own machine"
+            raise UnsupportedError(message, function.file)
         self.function = from_ssa(function)
         self.code = code = Code(self.function, machine or _UNLIMITED)
         self.spill_code = SpillCode(code)
