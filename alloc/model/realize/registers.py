@@ -7,7 +7,7 @@ outlasts a call if it meets one, or else the fixed register that it is bound for
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from alloc.machine.machine import Register
+from alloc.machine.machine import Register, RegisterClass
 from alloc.model.code import ENTRY, Site
 from alloc.model.cost import Weights
 from alloc.model.realize.operands import Operands, Seating
@@ -53,9 +53,10 @@ class RegisterFile:
                     (self._group[v], use.fixed) for v, use in zip(step.reads, step.uses) if use.fixed
                 )
         self._meets_call = {self._group[value] for value in _across_calls(values)}
-        self._lasting = {
-            each: sorted(registers, key=machine.caller_saved.__contains__) for each, registers in self.usable.items()
-        }
+        self._awaited: dict[int, set[Register]] = {}  # by the header of each open loop: where its changing values go
+        self._passing: dict[RegisterClass, list[Register]] = {}  # in the order for a value that meets no call
+        self._lasting: dict[RegisterClass, list[Register]] = {}
+        self._rank()
 
     def run(self) -> dict[int, Walk]:
         for block in self.policy.order:
@@ -63,12 +64,16 @@ class RegisterFile:
             self.where = dict(start)
             visits = [self._visit(step) for step in self.values.blocks[block]]
             self.walks[block] = Walk(start, visits, self.where)
+            for header in self._awaited.keys() & set(self.values.successors[block]):
+                if all(source in self.walks for source in self.values.predecessors[header]):
+                    del self._awaited[header]
+                    self._rank()
         return self.walks
 
     def preferred(self, value: int) -> Sequence[Register]:
         group, its_class = self._group[value], self.values.classes[value]
         meets_call = group in self._meets_call
-        registers = (self._lasting if meets_call else self.usable)[its_class]
+        registers = (self._lasting if meets_call else self._passing)[its_class]
         hint = self._register_of_group.get(group) or (None if meets_call else self._bound_for.get(group))
         return [hint, *(r for r in registers if r != hint)] if hint in registers and hint else registers
 
@@ -88,21 +93,42 @@ class RegisterFile:
         wanted = self._fitting(v for v in self.policy.entering(block, held) if v in live and v not in values.constants)
         start: Where = {}
         taken: set[Register] = set()
+        heads_loop = len(seen) < len(values.predecessors[block])
         for where in brought.values():
             for value in wanted:
+                if heads_loop and self._is_exposed(value, where.get(value)):
+                    continue  # it moves to safety once, and not on every trip
                 if value in where and value not in start and where[value] not in taken:
                     start[value] = where[value]
                     taken.add(where[value])
         for value in wanted:
             if value not in start:
-                start[value] = self._free(value, taken)
+                here = next((where[value] for where in brought.values() if value in where), None)
+                spare = [r for r in self.preferred(value) if r not in taken]
+                safe = (r for r in spare if not self._is_exposed(value, r))
+                start[value] = next(safe, here if here and here not in taken else spare[0])
                 taken.add(start[value])
             self._register_of_group[self._group[value]] = start[value]
         for value, register in brought[seen[0]].items() if seen else ():
-            if value in values.constants and register not in taken:
+            is_everywhere = value in values.constants and all(each.get(value) == register for each in brought.values())
+            if is_everywhere and register not in taken and not (heads_loop and self._is_exposed(value, register)):
                 start[value] = register
+        if heads_loop:
+            joined = values.feeds[seen[0], block] if seen else {}
+            self._awaited[block] = {register for value, register in start.items() if value in joined}
+            self._rank()
         self.free_of_charge.update(taken)
         return start
+
+    def _is_exposed(self, value: int, register: Register | None) -> bool:
+        return register in self.values.code.machine.caller_saved and self._group[value] in self._meets_call
+
+    def _rank(self) -> None:
+        """Of registers that cost the same, those that a loop's next trip waits for come last."""
+        machine, awaited = self.values.code.machine, set[Register]().union(*self._awaited.values())
+        for each, registers in self.usable.items():
+            self._passing[each] = sorted(registers, key=lambda r: (r in machine.callee_saved, r in awaited))
+            self._lasting[each] = sorted(self._passing[each], key=machine.caller_saved.__contains__)
 
     def _fitting(self, wanted: Iterable[int]) -> list[int]:
         room = {each: len(registers) for each, registers in self.usable.items()}
