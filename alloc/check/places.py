@@ -26,7 +26,9 @@ class Places:
         self._has_phis = self.text.has_phis
         self._in_text = {id(instruction) for instruction in self.text.instructions()}
         self.slot_prefix = "s" if isinstance(target, int) else target.slot(0)[:-1]
-        names = self.text.variables
+        # In C a global belongs only to the functions that can reach it, but three-address code gives it to all.
+        self._others_globals = [name for name in self.text.globals if name not in original.globals]
+        names = [name for name in self.text.variables if name not in self._others_globals]
         slots = given.slots
         if slots is None:
             slots = frozenset(name for name in names if re.fullmatch(self.slot_prefix + "[0-9]+", name))
@@ -58,6 +60,11 @@ class Places:
                 elif self.given.slots is None:
                     message += f"; slots are {spelling}"
                 yield Fault("registers", message, (name,), lines.get(name, 0))
+        for name in self._others_globals:
+            mentions = (i.line for i in self.text.instructions() if name in (*i.uses, *i.results))
+            line = self.text.line if name in self.text.params else next(mentions, None)
+            if line is not None:
+                yield Fault("machine", f"it uses the global {name}, which the original leaves alone", (name,), line)
         for name in self.text.address_taken:
             if name not in self.slots:
                 yield Fault("machine", f"it takes the address of {name}, which is not a slot", (name,))
