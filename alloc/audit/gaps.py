@@ -67,7 +67,9 @@ def bound_notes(cost: Cost, best: Allocation | None, liberties: Iterable[str]) -
     if cost < (best.bound or 0):
         why = why or "does not keep to the blocks and edges of the original"
         return [f"The bound of exact-split does not apply, and so there is no gap to it: this allocation {why}."]
-    return [f"The bound of exact-split does not apply to all code like this, which {why}."] if why else []
+    if not why:
+        return []
+    return [f"This allocation {why}. exact-split never does, so its bound does not apply to all such code."]
 
 
 @frozen

@@ -185,7 +185,10 @@ class Alignment:
                 if opposite and (twin := self.twins.of(assign(_TEST, opposite, old.type), new)):
                     return twin, branch
         message = f"`{self.places.spell(new)}` stands where the original has `{self.places.spell(old)}`"
-        message += f" (line {old.line}); only copies, constants and jumps may differ"
+        cause = "only copies, constants and jumps may differ"
+        if old.signature and old.op == new.op and len(new.args) > len(old.args):
+            cause = "here the rest of the register that it writes is read later, and there it is not"
+        message += f" (line {old.line}); {cause}"
         raise Stuck(*self._misplaced_slots(new), Fault("mismatch", message, line=new.line))
 
     def _misplaced_slots(self, new: Instruction) -> Iterator[Fault]:

@@ -13,7 +13,7 @@ from dataflow.formats.assembly.lowering import Lowering
 from dataflow.formats.assembly.matching import Matcher
 from dataflow.formats.assembly.passing import find_passed
 from dataflow.formats.assembly.routines import Cutter
-from dataflow.formats.assembly.rows import Role
+from dataflow.formats.assembly.rows import WORD, Role
 from dataflow.formats.assembly.stack import Needs, find_needs, find_slots
 from dataflow.formats.assembly.steps import FLAGS, Mention, Routine, Step
 from dataflow.formats.assembly.twins import find_twins
@@ -91,10 +91,27 @@ def read_allocated(text: str, file: str, before: Program) -> dict[str, Allocated
         find_slots(routine, machine, original, needs)
         widths = _widths(routine, machine, allocated=True)
         _check_steps(routine, machine, leaves)
+        _report_truncations(routine, original)
         function = Lowering(routine, machine, needs, widths).function()
         faults = unreadable or sorted(routine.faults, key=lambda fault: fault.line)
         found[name] = Allocated(function, frozenset(routine.slots), _saved(routine, machine), faults)
     return found
+
+
+def _report_truncations(routine: Routine, original: Routine) -> None:
+    """A narrow move that is no copy needs a twin. If the original has none to offer, the likely cause is its suffix."""
+
+    def narrow_moves(steps: Iterator[Step]) -> list[Step]:
+        return [s for s in steps if s.row.kind == "move" and not s.kind and s.destination.role.bits < WORD]
+
+    if routine.faults or narrow_moves(original.steps()):
+        return
+    for step in narrow_moves(routine.steps()):
+        bits, needed = step.destination.role.bits, step.needed.get(step.destination.place, 0)
+        if step.source.place and needed > bits:
+            routine.unclear(
+                step, f"`{step.text}` moves only {bits} bits, but {needed} are read later, so it is no copy"
+            )
 
 
 def _raise_first(routine: Routine) -> None:

@@ -14,6 +14,7 @@ from alloc.formats.assignments import from_mapping
 from alloc.heuristics import HEURISTICS
 from dataflow.teach.generate import random_program
 from tests.support.brute_force import colorable, interference_after_spilling
+from tests.support.c_programs import needs_clang
 from tests.support.commands import CASES, command, report
 from tests.support.mutants import broken
 
@@ -216,3 +217,13 @@ def test_inputs_that_are_read_only_through_a_pointer():
         functions = function_of(f"{original}; p = &a; print *p"), function_of(f"{mine}; r0 = &s0; print *r0")
         assert alloc.verify(*functions, 2).errors == []
     assert not alloc.verify(function_of("a = 1; p = &a; print *p"), function_of("r0 = &s0; print *r0"), 2).valid
+
+
+@needs_clang
+def test_globals_that_a_function_of_c_cannot_reach_are_neither_registers_nor_free_to_use(tmp_path):
+    source, allocated = tmp_path / "a.c", tmp_path / "a.tac"
+    source.write_text("int a, b, c; int sum(void) { return a + b + c; } int twice(int x) { return 2 * x; }")
+    command("alloc", "run", source, "-k", 3, "-o", allocated)
+    command("alloc", "verify", source, allocated, "-k", 3)
+    allocated.write_text(allocated.read_text().replace("return 2 * r0", "b = r0; return 2 * b"))
+    assert "uses the global b" in command("alloc", "verify", source, allocated, "-k", 3, status=1).stdout

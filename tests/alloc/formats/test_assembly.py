@@ -111,6 +111,18 @@ VALID = {
 }
 
 WRONG = {
+    "reloaded by half": (
+        X86,
+        ACROSS,
+        "pushq %rdi; callq g; movl (%rsp), %ecx; addq %rcx, %rax; popq %rcx; retq",
+        "moves only 32 bits, but 64 are read later",
+    ),
+    "a truth value that is not extended": (
+        X86,
+        "cmpq $0, %rdi; setne %al; movzbq %al, a; movq a, %rax; retq",
+        "cmpq $0, %rdi; setne %al; movq %rax, %rcx; movzbq %al, %rdx; movq %rcx, %rax; retq",
+        "the rest of the register",
+    ),
     "caller-saved": (X86, ACROSS, "pushq %rax; movq %rdi, %rcx; callq g; addq %rcx, %rax; popq %rcx; retq", "rcx"),
     "callee-saved": (
         X86,
