@@ -25,6 +25,8 @@ class Atoms:
     def __init__(self, view: View, scope: Scope) -> None:
         self.view, self.scope, self.shape = view, scope, unlifted(view.shape)
         self.name = view.analysis.name
+        spec = getattr(view.analysis, "spec", None)
+        self._types = types.parts_of(type_of(spec)) if spec else []  # none for an analysis in Python
 
     def _labels(self, atom: Atom) -> list[str]:
         labels, shape = [], self.shape
@@ -76,7 +78,8 @@ class Atoms:
         shape = unlifted(shape)
         fact = shape.top if fact is None else fact
         if not words:
-            return Atom((), "value", UNSET)
+            collects = isinstance(shape, (SetShape, MapShape, ProductShape))
+            return None if collects and fact == shape.top else Atom((), "value", UNSET)
         if isinstance(shape, ProductShape):
             named = words[0] in shape.names
             for n in [shape.names.index(words[0])] if named else range(len(shape.parts)):
@@ -111,8 +114,8 @@ class Atoms:
         return elements, Names((element_text(element), n) for n, element in enumerate(elements))
 
     def _known(self) -> Iterator[Any]:
-        if spec := getattr(self.view.analysis, "spec", None):
-            for part in types.parts_of(type_of(spec)):
+        if self._types:
+            for part in self._types:
                 yield from self.scope.members(part) if isinstance(part, types.Sort) and part != types.INTEGERS else ()
             return
         yield from self.scope.function.variables
@@ -122,5 +125,8 @@ class Atoms:
 
     def complaint(self, text: str) -> str:
         words = _SEPARATOR.split(text.strip())
-        stray = next((word for word in words if self.element(word) is None), text)
+        parts = {name for type in self._types for name in getattr(type, "names", ())}
+        stray = next((word for word in words if self.element(word) is None and word not in parts), None)
+        if stray is None:
+            return f"there is nothing to explain under {text!r} here; ask why not, as in '{words[0]}: a'"
         return unknown("fact", stray, self._elements[1].exact)

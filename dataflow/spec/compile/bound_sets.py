@@ -84,7 +84,10 @@ class BoundSets(Bound[int]):
         self.max_changes = 1000 + universe.size
         self._summary = cache(lambda segment: self.compose(self.gen_kill(segment)))
         self._certain = Formulas(spec, compiler, ["incoming"])
-        self._possible = Formulas(spec, compiler, ["incoming", *Write._fields])
+
+    @cached_property
+    def _possible(self) -> Formulas:
+        return Formulas(self.spec, self.compiler, ["incoming", *Write._fields])
 
     def transfers(self, segment: int) -> Sequence[Callable[[int], int]]:
         if self.spec.separable:

@@ -103,10 +103,8 @@ class Splitter:
 
     def _operation(self, step: Step, dest: str | None, source: Expr | Instruction) -> None:
         op, operands = source.op, source.args
-        if op in ("load", "store") and len(operands) == 1 + (op == "store"):
-            pointer = operands[0]
-            if isinstance(pointer, Expr) and pointer.op in _OFFSETS:  # `*&p->f` is `p->f`
-                operands = (*pointer.args, *operands[1:])
+        if op in ("load", "store") and operands:
+            operands = _from_its_base(operands, op == "store")
         if op == "convert" and self._keeps_value(source):
             op = "id"
         args, addresses = [], []
@@ -124,6 +122,15 @@ class Splitter:
         source = self.function.types.get(operand) if isinstance(operand, str) else getattr(operand, "type", None)
         old, new = width(source), width(cast.type)
         return not new or bool(old and new.keeps(old))
+
+
+def _from_its_base(operands: tuple[Operand, ...], stores: bool) -> tuple[Operand, ...]:
+    """An access such as `p->a[i].f` as the pointer p, then f, i and a, and then any value to store."""
+    end = len(operands) - 1 if stores else len(operands)
+    base, selectors = operands[0], operands[1:end]
+    while isinstance(base, Expr) and base.op in _OFFSETS:
+        base, selectors = base.args[0], (*selectors, *base.args[1:])
+    return base, *selectors, *operands[end:]
 
 
 def _place(operand: Operand) -> str | None:

@@ -137,6 +137,7 @@ def test_a_set_in_a_map_is_a_list_in_json(save):
         ("x = y[i]", ["a = b[1]"], ["a = *b"]),
         ("*x = y", ["*a = b", "a[i] = 1"], ["a = *b"]),
         ("*p", ["*a = b", "a = *b"], ["a = b"]),
+        ("x = x[i]", ["a = a[j]", "a = (&(&a[i])[j])[k]"], ["a = b[a]"]),
         ("x = y + 1", ["a = b + 1", "print (b + 1) * 2"], ["a = b + 2", "a = 1 + b", "a = b - 1"]),
         ("x = x + y", ["a = a + b"], ["a = b + a"]),
         ("y / z", ["a = b / c", "print 1 / c"], ["a = b % c"]),

@@ -90,3 +90,9 @@ def test_marking_a_map_of_sets(last, verdict, words):
         assert verdict == "unreadable" and words in str(error)
     else:
         assert grade.verdict == verdict and words in " ".join(grade.feedback)
+
+
+@pytest.mark.parametrize(("spec", "fact"), [("points_to", "d"), ("use_after_free", "through")])
+def test_an_empty_set_is_asked_about_by_its_members(spec, fact):
+    with pytest.raises(dataflow.InputError, match=f"ask why not, as in '{fact}: a'"):
+        dataflow.why(spec, main(POINTERS), fact, "G")
