@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import field, frozen
 
+from dataflow.engine.flow import Statement
 from dataflow.engine.lattices import ANY, UNSET
 from dataflow.engine.result import Result
 from dataflow.engine.shapes import Atom, element_text
@@ -70,11 +71,16 @@ class Deriver:
             causes = self._obstacles(point, asked)
             return Derivation(*question, holds, False, causes, (), (), (), claim, self._never(causes, asked))
         moves = self.tracer.trace(point, [found])
-        events = {id(s): self._event(move) for move in moves if not move.passes and (s := self._statement(move))}
+        path, events = self._told(moves)
         blocks = [move.point.block for n, move in enumerate(moves) if not n or move.kind == "edge"]
         causes = [self._cause(move, found.kind != "absent") for move in moves[:1]]
-        path, blocks = self.tracer.statements(moves), blocks if self.forward else blocks[::-1]
+        blocks = blocks if self.forward else blocks[::-1]
         return Derivation(*question, holds, True, causes, path, blocks, (), claim, self._account(moves), events)
+
+    def _told(self, moves: Sequence[Move]) -> tuple[list[Statement], dict[int, str]]:
+        """The path, and what happens at its statements."""
+        events = {id(s): self._event(move) for move in moves if not move.passes and (s := self._statement(move))}
+        return self.tracer.statements(moves), events
 
     def _point(self, node: Node, side: str) -> Point:
         if side == "IN":
@@ -117,11 +123,12 @@ class Deriver:
     def _account(self, moves: Sequence[Move]) -> str:
         if not moves:
             return "it sustains itself in a loop, which only a rule that is not monotone allows"
-        clauses: dict[str, str] = {}  # by place, so that the steps of one statement make one clause
-        for move in moves:
-            if move is moves[0] or not move.passes:
-                clauses[self._place(move)] = self._clause(move, self._place(move))
-        return "; ".join(list(clauses.values())[:12]) + ("; and so on" if len(clauses) > 12 else "")
+        clauses = self._clauses([move for move in moves if move is moves[0] or not move.passes])
+        return "; ".join(clauses[:12]) + ("; and so on" if len(clauses) > 12 else "")
+
+    def _clauses(self, moves: Sequence[Move]) -> list[str]:
+        """By place, so that the steps of one statement make one clause."""
+        return list({self._place(move): self._clause(move, self._place(move)) for move in moves}.values())
 
     def _place(self, move: Move) -> str:
         if move.kind == "entry":

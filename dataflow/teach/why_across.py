@@ -1,16 +1,20 @@
 """Why a fact holds in each context of a function, traced across calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from attrs import evolve
 
+from dataflow.engine.flow import Statement
 from dataflow.engine.shapes import element_text
 from dataflow.errors import InputError
 from dataflow.spec.calls.link import as_seen_in
 from dataflow.spec.calls.paths import Activation, ProgramTracer
 from dataflow.spec.calls.results import ContextResult, ProgramResult
+from dataflow.spec.compile.tracing import Move
 from dataflow.teach.atoms import Atoms
 from dataflow.teach.derivation import Derivation, Deriver
 from dataflow.teach.system import Node, System
@@ -24,10 +28,31 @@ class _OwnNames(Atoms):
 
     function: str
 
+    def _spelled(self, element: Any) -> str:
+        if element not in self.scope.flow.hidden:
+            return element_text(element)
+        function, _, name = element.rpartition("::")
+        return f"the result of {function}" if name == "<return>" else "a value"
+
     @cached_property
     def _elements(self) -> tuple[list[Any], Names]:
         elements = sorted(set(self._known()) - self.scope.flow.hidden, key=lambda e: natural(element_text(e)))
         return elements, Names((as_seen_in(self.function, element_text(e)), n) for n, e in enumerate(elements))
+
+
+class _AcrossCalls(Deriver):
+    """A path comes to a call twice, on the way in and on the way out, and each visit has its own event."""
+
+    def _told(self, moves: Sequence[Move]) -> tuple[list[Statement], dict[int, str]]:
+        path, events = [], {}
+        crossing = (move for move in moves if move.kind == "step" or move is moves[0] or not move.passes)
+        for statement, visit in groupby((move for move in crossing if self._statement(move)), self._statement):
+            path.append(copy(statement))
+            events |= {id(path[-1]): self._event(move) for move in visit if not move.passes}
+        return path if self.forward else path[::-1], events
+
+    def _clauses(self, moves: Sequence[Move]) -> list[str]:
+        return [self._clause(list(visit)[-1], place) for place, visit in groupby(moves, self._place)]
 
 
 def why_across(
@@ -40,7 +65,7 @@ def why_across(
     tracer = ProgramTracer(session, result._spec)
     atoms = _OwnNames(tracer.view, session.scope)
     atoms.function = function
-    deriver = Deriver(System(tracer.analysis), tracer, atoms)
+    deriver = _AcrossCalls(System(tracer.analysis), tracer, atoms)
     side, own = _locate(System(contexts[0].analysis), " ".join(str(at).split()), per)
     block = linked.procedures[function].first + own.block
     statement = linked.flow.statement_at(block, own.start) if own.statement else None

@@ -176,7 +176,8 @@ class CallGraph:
         elif not targets or instruction.callee == INDIRECT:
             if instruction.op == "ret":
                 results = [qualified(function.name, "<return>")]
-            yield from ((source, result) for source in list(sources([instruction.tree])) for result in results)
+            computed = instruction.tree.with_args(instruction.tree.arguments)
+            yield from ((source, result) for source in list(sources([computed])) for result in results)
             if instruction.op in ("call", "param") and not targets:
                 yield from ((source, _OUTSIDE) for source in sources(instruction.args))
         yield from ((source, _MEMORY) for source in stored)

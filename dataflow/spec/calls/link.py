@@ -36,7 +36,7 @@ def as_seen_in(function: str, text: str) -> str:
     if "::" not in text:
         return text
     prefix = re.escape(qualified(function, ""))
-    unquoted = re.sub(rf"`({prefix}[^\W\d][\w.]*)`", r"\1", text)  # an expression quotes a name for its `::`
+    unquoted = re.sub(r"`([\w.]+::[^\W\d][\w.]*)`", r"\1", text)  # an expression quotes a name for its `::`
     return re.sub(rf"(?<![\w.$]){prefix}", "", unquoted)
 
 
