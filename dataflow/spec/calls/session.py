@@ -7,6 +7,7 @@ from typing import Any, cast
 from dataflow.engine.bound import Bound
 from dataflow.engine.flow import EXIT
 from dataflow.engine.result import Result
+from dataflow.engine.solver import Solution
 from dataflow.errors import ConvergenceError
 from dataflow.ir import Program
 from dataflow.spec.calls.graph import CallGraph, reached
@@ -81,6 +82,10 @@ class Facts:
 
 class _Everywhere(Facts):
     """All contexts at once. A gen/kill spec works out its columns once, so this is what it reads of a needed spec."""
+
+    @property
+    def solution(self) -> Solution[Any]:
+        return Solution([], [], monotone=all(c.solution.monotone for c in self.contexts if c.solution))
 
     def _facts(self, segment: int) -> list[Any]:
         return [self.analysis.lattice.top if fact is None else fact for fact in super()._facts(segment)]
