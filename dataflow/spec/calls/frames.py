@@ -22,7 +22,6 @@ class Frame:
     def __init__(self, linked: Linked, procedure: Procedure, analysis: Bound[Any], parts: Parts) -> None:
         self.name, self.parts, self.forward = procedure.name, parts, analysis.forward
         self.owner, self.carriers, self.visible = linked.owner, linked.carriers, linked.visible[procedure.name]
-        start = analysis.start
         self.params = frozenset(procedure.function.params)
         self.outputs = frozenset([procedure.result]) if self.forward else self.params
         self.sent, self.around = parts.selector(self._is_sent), parts.selector(self.goes_around)
@@ -31,7 +30,7 @@ class Frame:
         self.in_scope = parts.selector(lambda names, must: not (must and all(map(self._is_foreign, names)) and names))
 
         def boundary(wanted: Callable[[Names], bool]) -> Any:
-            return parts.selector(lambda names, _: wanted(names))(start)
+            return parts.selector(lambda names, _: wanted(names))(analysis.start)
 
         # Backward, a carrier that nothing reads any more is in the state that the boundary gives it.
         self.idle = boundary(lambda names: not self.forward and bool(names) and self.carriers.issuperset(names))

@@ -10,13 +10,12 @@ from dataflow.engine.result import Result
 from dataflow.engine.solver import Solution
 from dataflow.errors import ConvergenceError
 from dataflow.ir import Program
+from dataflow.spec.calls.bounds import LinkedPatterns, LinkedValues
 from dataflow.spec.calls.graph import CallGraph, reached
 from dataflow.spec.calls.link import Linked, Site
 from dataflow.spec.calls.sensitivity import Sensitivity
 from dataflow.spec.calls.solver import Context, ContextSolver, through
 from dataflow.spec.compile.binder import Binder
-from dataflow.spec.compile.bound_patterns import BoundPatterns
-from dataflow.spec.compile.bound_values import BoundValues
 from dataflow.spec.compile.operations import Operation
 from dataflow.spec.compile.views import View
 from dataflow.spec.language.load import Spec, load_spec
@@ -91,20 +90,6 @@ class _Everywhere(Facts):
         return [self.analysis.lattice.top if fact is None else fact for fact in super()._facts(segment)]
 
 
-class _Values(BoundValues):
-    """A loop also writes whatever the functions that it calls can get at."""
-
-    linked: Linked
-
-    def _written_in_loop(self, header: int) -> set[str]:
-        members = self.flow.loops.headed_by[header].members
-        procedure = next(p for p in self.linked.procedures.values() if header in p.blocks)
-        sites = (site for block in members for site in procedure.sites.get(block, {}).values())
-        called = {name for site in sites for name in site.passages}
-        extra = procedure.in_memory if called else ()
-        return super()._written_in_loop(header).union(extra, *(self.linked.visible[name] for name in called))
-
-
 class Session(Binder):
     """`opaque` are the functions whose calls are not followed."""
 
@@ -113,6 +98,7 @@ class Session(Binder):
         self.linked = Linked(CallGraph(program, opaque))
         super().__init__(self.linked.flow)
         self.current: Context | None = None
+        self.scope.function_word = cache(self.scope.function_word)  # type: ignore[method-assign]
         self.solver = cache(self._solver)
         self.view_in = cache(self._view_in)
         self.compiler.solve = cache(lambda spec: cast(Result[Any], self._everywhere(spec)))
@@ -123,9 +109,9 @@ class Session(Binder):
 
     def bind(self, spec: Spec) -> Bound[Any]:
         if isinstance(spec, PatternSpec):
-            return BoundPatterns(spec, self.scope, lambda _source, _target: False)  # see `closed`
+            return LinkedPatterns(spec, self.scope, lambda _source, _target: False)  # see `closed`
         if isinstance(spec, ValueSpec):
-            values = _Values(spec, self.flow, self.inputs())
+            values = LinkedValues(spec, self.flow, self.inputs())
             values.linked = self.linked
             return values
         return super().bind(spec)

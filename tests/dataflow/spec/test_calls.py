@@ -49,13 +49,15 @@ def test_past_the_limit_contexts_merge_and_a_note_says_so():
 
 @pytest.mark.parametrize("context", [0, 1, "full"])
 def test_intervals_settle_under_recursion_and_hold_the_true_value(context):
-    text = "func sum(n) { if n > 0 goto L; return 0; L: r = sum(n - 1); return r + 1 }\nfunc main() { x = sum(200); end: print x }"
+    text = "func sum(n) { if n > 0 goto L; return 0; L: r = sum(n - 1); return r + 1 }\n"
+    text += "func main() { x = sum(200); end: print x }"
     x = solve_program("intervals", dataflow.parse(text), context=context)["main"].before("end")["x"]
     assert x is dataflow.ANY or x.lo <= 200 <= x.hi
 
 
 def test_a_loop_is_widened_for_what_its_callee_writes():
-    text = "global g\nfunc step() { g = g + 1 }\nfunc main() { g = 0; L: if g >= 1000 goto end; step(); goto L; end: print g }"
+    text = "global g\nfunc step() { g = g + 1 }\n"
+    text += "func main() { g = 0; L: if g >= 1000 goto end; step(); goto L; end: print g }"
     assert at("intervals", text, context=1)["g"].startswith("[1000, ")
 
 
@@ -86,7 +88,16 @@ def test_nothing_flows_past_a_call_that_never_returns():
     assert at("constants", text)["x"] == "1"
 
 
-TIP = "inc(x) { return x + 1; }\ndec(x) { return x - 1; }\napply(f, v) { return f(v); }\nmain() {\n var a, b;\n a = apply(inc, 5);\n b = apply(dec, 5);\n output a;\n return 0; }"  # fmt: skip  # noqa: E501
+TIP = """inc(x) { return x + 1; }
+dec(x) { return x - 1; }
+apply(f, v) { return f(v); }
+main() {
+  var a, b;
+  a = apply(inc, 5);
+  b = apply(dec, 5);
+  output a;
+  return 0;
+}"""
 
 
 def test_calls_through_pointers_follow_points_to_in_each_context():
@@ -102,7 +113,8 @@ def test_a_large_program_reads_points_to_function_by_function(monkeypatch):
 
 
 def test_a_callee_writes_and_reads_through_a_pointer():
-    text = "func set(p) { *p = 1 }\nfunc get(p) { print *p }\nfunc main() { x = 0; y = 0; set(&x); L: get(&y); end: print 0 }"
+    text = "func set(p) { *p = 1 }\nfunc get(p) { print *p }\n"
+    text += "func main() { x = 0; y = 0; set(&x); L: get(&y); end: print 0 }"
     assert at("constants", text, "L")["x"] == "any" and at("constants", text, "L")["y"] == "0"
     assert at("liveness", text, "L") == ["y"]
 
