@@ -5,6 +5,7 @@ Machine code states its own constraints. Any other code gets them from the calli
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from attrs import evolve
@@ -32,10 +33,11 @@ class Demands(NamedTuple):
 class Convention:
     def __init__(self, function: Function, machine: Machine) -> None:
         self.function, self.machine = function, machine
-        self.is_machine_code = any(i.signature for i in function.instructions())
+        self.is_machine_code = any(map(attrgetter("signature"), function.instructions()))
         self._class_by_type: dict[str | None, RegisterClass] = {}
         self._stated = dict(self._stated_classes()) if self.is_machine_code else {}
-        self._parameters = dict(zip(function.params, self._passed(function.params, "arguments")))
+        passed = () if machine.is_uniform else self._passed(function.params, "arguments")
+        self._parameters = dict(zip(function.params, passed))
 
     def class_of(self, name: str) -> RegisterClass:
         """In machine code, a variable with the name of a register is of that register's class."""

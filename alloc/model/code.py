@@ -67,7 +67,8 @@ class Code:
     def __init__(self, function: Function, machine: Machine) -> None:
         self.function, self.machine, self.cfg = function, machine, Cfg.of(function)
         mentioned = [name for block in function.blocks for i in block.instructions for name in i.uses + i.results]
-        self.variables = tuple(dict.fromkeys([*function.params, *mentioned, *function.variables]))
+        leaving = [name for block in function.blocks for name in block.live_out]
+        self.variables = tuple(dict.fromkeys([*function.params, *mentioned, *leaving, *function.addressed]))
         self.number = {name: n for n, name in enumerate(self.variables)}
         self.in_memory = frozenset(self.number[name] for name in function.addressed)  # each has a slot for a home
         self._convention = Convention(function, machine)

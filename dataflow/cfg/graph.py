@@ -31,15 +31,16 @@ class FlowGraph:
     @cached_property
     def postorder(self) -> list[int]:
         """Later successors are searched first, so that the reverse stays close to the text."""
-        order, seen = [], set()
-        stack = [(-1, sorted(self.entries))]
+        order, seen, successors = [], set(), self.successors
+        stack = [(-1, iter(sorted(self.entries, reverse=True)))]
         while stack:
-            waiting = stack[-1][1]
-            if not waiting:
+            for child in stack[-1][1]:
+                if child not in seen:
+                    seen.add(child)
+                    stack.append((child, iter(sorted(successors[child], reverse=True))))
+                    break
+            else:
                 order.append(stack.pop()[0])
-            elif (child := waiting.pop()) not in seen:
-                seen.add(child)
-                stack.append((child, sorted(self.successors[child])))
         return order[:-1]
 
 

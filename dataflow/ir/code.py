@@ -140,7 +140,7 @@ class Function:
 
     @property
     def has_phis(self) -> bool:
-        return any(block.instructions and block.instructions[0].op == "phi" for block in self.blocks)
+        return "phi" in [block.instructions[0].op for block in self.blocks if block.instructions]
 
 
 @frozen

@@ -73,7 +73,9 @@ class Instruction:
     @property
     def results(self) -> tuple[str, ...]:
         """Every variable that it writes."""
-        return () if self.dest is None else (self.dest, *self.more_results)
+        if self.dest is None:
+            return ()
+        return (self.dest, *self.more_results) if self.more_results else (self.dest,)
 
     @property
     def tree(self) -> Expr:

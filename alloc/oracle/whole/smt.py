@@ -7,6 +7,7 @@ session has its own context, so nothing global changes and no answer depends on 
 import importlib
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NoReturn
 
 from alloc.machine.machine import AllocatorError
@@ -24,9 +25,14 @@ def weighted_sum(terms: Iterable[tuple[int, str]]) -> str:
     return f"(+ 0 {' '.join([name if weight == 1 else f'(* {number(weight)} {name})' for weight, name in terms])})"
 
 
+@cache
+def _z3() -> Any:
+    return interruptible(lambda: importlib.import_module("z3"))  # it can swallow a Ctrl-C
+
+
 class Session:
     def __init__(self, deadline: Deadline) -> None:
-        z3 = interruptible(lambda: importlib.import_module("z3"))  # it can swallow a Ctrl-C
+        z3 = _z3()
         self.z3, self.context, self.deadline = z3, z3.Context(), deadline
 
     def optimizer(self, text: str) -> Any:
