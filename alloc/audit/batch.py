@@ -9,6 +9,7 @@ from pathlib import Path
 from attrs import field, frozen
 
 from alloc.audit.journal import Journal, key_of
+from alloc.audit.listings import lacks_listings, without_listings
 from alloc.audit.records import Record, failure_record
 from alloc.audit.workers import Settings, Task, VerifySettings, compare_one, verify_one
 from alloc.formats import GRAPH_EXTENSIONS, Input, OtherJsonError, read_input
@@ -101,7 +102,11 @@ def judge_all(
     for number, item in enumerate(items):
         if isinstance(item, dict):
             yield number, {"key": None} | item
-        elif earlier := journal.find(key := key_of(item, settings), settings.timeout):
+            continue
+        earlier = journal.find(key := key_of(item, settings), settings.timeout)
+        if earlier and not settings.listings:
+            yield number, without_listings(earlier)
+        elif earlier and not lacks_listings(earlier):
             yield number, earlier
         else:
             keys[number], todo[number] = key, item

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from alloc.audit.allocate import checked, run_method, target_of
 from alloc.audit.gaps import SPLIT, bound_notes, proved_gap, split_gap_range
+from alloc.audit.listings import listing, packed
 from alloc.audit.records import Record
 from alloc.audit.theirs import judge
 from alloc.check.fault import status_of
@@ -52,15 +53,17 @@ def cases_of(file: str, texts: Mapping[str, str], names: Mapping[str, str]) -> t
     return program, [Case(file, f, {each: found[f.name] for each, found in after.items()}) for f in program]
 
 
-def audit_one(case: Case, cost: str, timeout: float | None, keep_best: bool = False) -> Finding:
+def audit_one(case: Case, cost: str, timeout: float | None, keep_best: bool = False, listings: bool = False) -> Finding:
     registers, machine = target_of(case.function, None, None)
     problem = problem_of(case.function, cost, machine)
     best = checked(run_method(problem, registers, SPLIT, Deadline(timeout)))
-    allocators = {}
+    allocators, shown = {}, {}
     for name, rewritten in case.allocated.items():
         judged = judge(problem, registers, rewritten, Deadline(None), name)
         theirs = judged.allocation
         gaps = split_gap_range(theirs.exact_cost, best) if theirs else None
+        if listings:
+            shown[name] = listing(problem, rewritten, judged.faults, theirs, best)
         allocators[name] = {
             "valid": not judged.faults,
             "status": status_of(judged.faults),
@@ -77,6 +80,7 @@ def audit_one(case: Case, cost: str, timeout: float | None, keep_best: bool = Fa
         "split_optimum": _costs(best) | {"optimal": best.optimal, "lower_bound": best.lower_bound, "proof": best.proof},
         "allocators": allocators,
     }
+    record |= packed(shown) if listings else {}
     return Finding(record, best.function if keep_best else None)
 
 

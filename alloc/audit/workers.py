@@ -9,6 +9,7 @@ from attrs import asdict, evolve, field, frozen
 from alloc.audit.allocate import target_of
 from alloc.audit.compare import compare
 from alloc.audit.gaps import SPLIT, gap_within
+from alloc.audit.listings import YOURS, comparison_listings, listing, packed
 from alloc.audit.plugins import Plugin
 from alloc.audit.reasons import REASON_SECONDS, Reason, find_reason
 from alloc.audit.records import Record, comparison_record, reason_record, verdict_record
@@ -17,7 +18,7 @@ from alloc.audit.verify import Verdict, verdict_on
 from alloc.formats import Subject
 from alloc.machine.machine import Machine
 from alloc.model.cost import CostModel
-from alloc.model.problem import problem_of
+from alloc.model.problem import Problem, problem_of
 from alloc.oracle.clock import Deadline
 
 
@@ -42,9 +43,11 @@ class Settings:
     spill_choice: str
     timeout: float
     rewrites: bool = field(default=False, repr=False)
+    listings: bool = field(default=False, repr=False)  # whether records carry code, for a page
 
     def for_task(self, task: Task) -> dict[str, Any]:
         options = asdict(evolve(self, allocators=_same(self.allocators)), recurse=False)
+        del options["listings"]
         return options | {"cost": task.profile or self.cost, "machine": task.machine}
 
 
@@ -55,7 +58,8 @@ def _same(allocators: tuple[Plugin, ...]) -> tuple[Plugin, ...]:
 
 
 def compare_one(task: Task, settings: Settings) -> Record:
-    return comparison_record(compare(task.subject, **settings.for_task(task)))
+    comparison = compare(task.subject, **settings.for_task(task))
+    return comparison_record(comparison) | (comparison_listings(comparison) if settings.listings else {})
 
 
 @frozen
@@ -64,12 +68,15 @@ class VerifySettings:
     cost: str
     against: str | None
     timeout: float
+    listings: bool = field(default=False, repr=False)
+
+    def problem(self, task: Task) -> tuple[Problem, int]:
+        registers, machine = target_of(task.subject, self.registers, task.machine)
+        return problem_of(task.subject, task.profile or self.cost, machine), registers
 
     def verdict(self, task: Task, deadline: Deadline) -> Verdict:
         assert task.answer is not None
-        registers, machine = target_of(task.subject, self.registers, task.machine)
-        problem = problem_of(task.subject, task.profile or self.cost, machine)
-        return verdict_on(problem, registers, task.answer, deadline, self.against)
+        return verdict_on(*self.problem(task), task.answer, deadline, self.against)
 
 
 def reason_for(verdict: Verdict, deadline: Deadline) -> Reason | None:
@@ -81,7 +88,13 @@ def verify_one(task: Task, settings: VerifySettings) -> Record:
     deadline = Deadline(settings.timeout)
     verdict = settings.verdict(task, deadline)
     reason = reason_for(verdict, deadline.within(REASON_SECONDS))
-    return {"file": task.subject.file} | verdict_record(verdict) | reason_record(reason)
+    record = {"file": task.subject.file} | verdict_record(verdict) | reason_record(reason)
+    if settings.listings:
+        assert task.answer is not None
+        best = verdict.split_optimum or (None if verdict.against == SPLIT else verdict.optimum)
+        problem = best.problem if best else settings.problem(task)[0]
+        record |= packed({YOURS: listing(problem, task.answer, verdict.faults, verdict.allocation, best)})
+    return record
 
 
 def record_within(record: Record, max_gap: Fraction, relative: bool) -> bool | None:

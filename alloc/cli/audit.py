@@ -47,7 +47,7 @@ _READ, _WRITTEN = (".c", ".h", ".ll"), (".mir", ".s")
 @click.option("--keep", metavar="FOLDER", help="Save the MIR there, from before and after each allocator.")
 @click.option("-o", "--output", metavar="PATH", help="Write the best allocation, as .mir or as .s.")
 @common.function_option
-@common.format_option()
+@common.format_option(*common.TABLES, "html")
 def audit(
     files: tuple[str, ...],
     allocators: tuple[str, ...],
@@ -88,8 +88,9 @@ def audit(
         )
 
     findings: dict[int, Finding] = {}
+    expected = len(cases) + len(refused)
     status, interrupted = common.BAD_INPUT if refused else 0, False
-    work = partial(audit_one, cost=cost, timeout=timeout, keep_best=output is not None)
+    work = partial(audit_one, cost=cost, timeout=timeout, keep_best=output is not None, listings=format == "html")
     try:
         for number, result in with_progress(run_all(work, dict(enumerate(cases)), jobs), len(cases), "Auditing"):
             if isinstance(result, MeetpointError):
@@ -102,11 +103,17 @@ def audit(
     except KeyboardInterrupt:
         interrupted = True
     records = ranked([findings[number].record for number in sorted(findings)])
-    common.report(
-        format,
-        lambda: {"llvm": tools.version, "functions": records, "totals": totals(records), "refused": refused},
-        lambda: audit_parts(records, tools.version, cost, top),
-    )
+    if format == "html":
+        from alloc.render.code_base.page import code_base_page
+
+        title = f"What LLVM {tools.version} loses (cost: {cost})"
+        common.write(code_base_page(title, [*records, *map(dict, refused)], expected))
+    else:
+        common.report(
+            format,
+            lambda: {"llvm": tools.version, "functions": records, "totals": totals(records), "refused": refused},
+            lambda: audit_parts(records, tools.version, cost, top),
+        )
     if interrupted:
         common.warn(f"Interrupted after {len(findings)} of {len(cases)} functions.")
         raise SystemExit(common.INTERRUPTED)

@@ -1,20 +1,18 @@
 """alloc compare"""
 
-from collections.abc import Iterable
-
 import click
 
 from alloc.audit.allocate import ALL_METHODS, METHODS, target_of
 from alloc.audit.batch import Reader, gather
 from alloc.audit.compare import COMPARE_TIMEOUT
 from alloc.audit.compare import compare as compare_one
-from alloc.audit.records import Record, comparison_record, failure_record
+from alloc.audit.listings import comparison_listings
+from alloc.audit.records import Record, comparison_record
 from alloc.audit.workers import Settings, Task
 from alloc.cli import judging, options
 from alloc.machine.machine import Machine
 from alloc.render.comparison import comparison_parts, totals
 from dataflow.cli import batch, common
-from dataflow.errors import MeetpointError
 
 
 @click.command(
@@ -22,6 +20,7 @@ from dataflow.errors import MeetpointError
         "alloc compare prog.bril -k 4",
         "alloc compare prog.tac -k 3 --format html > lecture.html",
         "alloc compare src/ -k 8 --jobs 4 --resume results.jsonl",
+        "alloc compare src/ -k 8 --allocator mine.py:color --format html > report.html",
         "alloc compare src/ -k 8 --rewrites --command './regalloc -k {k}'",
     )
 )
@@ -75,37 +74,35 @@ def compare(
     for task in (item for item in items if isinstance(item, Task)):
         target_of(task.subject, registers, task.machine)
     plugins = options.plugins(allocators, commands)
-    settings = Settings(registers, methods or METHODS, plugins, cost, spill_choice, timeout, rewrites)
-    if format == "html":
-        if jobs > 1 or scheduler or resume:
-            raise click.UsageError("a page is made in one process; leave out --jobs, --scheduler and --resume")
-        raise SystemExit(_write_page(items, settings))
+    settings = Settings(registers, methods or METHODS, plugins, cost, spill_choice, timeout, rewrites, format == "html")
+    is_lesson = format == "html" and len(items) == 1 and not (plugins or scheduler or resume)
+    if is_lesson and isinstance(items[0], Task):
+        status = _write_lesson(items[0], settings)
+        raise SystemExit(status or (common.BAD_INPUT if reader.incomplete else 0))
 
     def report(records: list[Record]) -> None:
-        common.report(
-            format, lambda: {"functions": records, "totals": totals(records)}, lambda: comparison_parts(records)
-        )
+        if format == "html":
+            judging.write_page("Beside the optimum", registers, machine, records, len(items))
+        else:
+            data = {"functions": records, "totals": totals(records)}
+            common.report(format, lambda: data, lambda: comparison_parts(records))
 
     status = max(map(_status, judging.run_batch(items, settings, jobs, scheduler, resume, format, report)))
     raise SystemExit(status or (common.BAD_INPUT if reader.incomplete else 0))
 
 
-def _write_page(items: Iterable[Task | Record], settings: Settings) -> int:
-    """A page needs the traces, which the records of a batch leave out."""
-    from alloc.render.allocation_page import comparison_page
+def _write_lesson(task: Task, settings: Settings) -> int:
+    """Our methods on one function, step by step if it is small. That needs the traces, which records leave out."""
+    from alloc.render.allocation_page import comparison_page, is_small
 
-    comparisons, failures = [], []
-    for item in items:
-        if isinstance(item, dict):
-            failures.append(item)
-            continue
-        try:
-            comparisons.append(compare_one(item.subject, **settings.for_task(item), trace=True))
-        except MeetpointError as error:
-            failures.append(failure_record(item.subject.file, item.subject.name, error, bad_input=True))
-    if comparisons:
-        common.write(comparison_page(comparisons, [f["error"] for f in failures]))
-    return max(map(_status, [*failures, *map(comparison_record, comparisons)]))
+    comparison = compare_one(task.subject, **settings.for_task(task), trace=True)
+    record = comparison_record(comparison)
+    if comparison.optimum and is_small(comparison.optimum):
+        common.write(comparison_page([comparison]))
+    else:
+        records = [record | comparison_listings(comparison)]
+        judging.write_page("Beside the optimum", settings.registers, task.machine, records, 1)
+    return _status(record)
 
 
 def _status(record: Record) -> int:

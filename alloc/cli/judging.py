@@ -12,6 +12,7 @@ from alloc.audit.records import Record
 from alloc.audit.workers import Settings, Task, VerifySettings
 from alloc.cli import options
 from alloc.formats import Input
+from alloc.machine.machine import Machine
 from alloc.model.cost import CostModel
 from dataflow.cli import common
 from dataflow.cli.batch import with_progress
@@ -64,6 +65,16 @@ def run_batch(
         common.warn(f"Interrupted after {len(finished)} of {len(items)} functions.")
         raise SystemExit(common.INTERRUPTED)
     return records
+
+
+def write_page(
+    doing: str, registers: int | None, machine: Machine | None, records: Sequence[Record], total: int
+) -> None:
+    """`total` is how many records a run has if it is not interrupted."""
+    from alloc.render.code_base.page import code_base_page
+
+    target = f" on {machine.name}" if machine else "" if registers is None else f", K = {registers}"
+    common.write(code_base_page(doing + target, records, total))
 
 
 def failure_status(record: Record) -> int:

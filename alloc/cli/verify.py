@@ -29,6 +29,7 @@ def _gap(_context: click.Context, _parameter: click.Parameter, text: str | None)
         "alloc verify prog.tac allocated.tac -k 3",
         "alloc verify before.s after.s --machine x86-64",
         "alloc verify before/ after/ -k 8 --jobs 4 --resume verdicts.jsonl",
+        "alloc verify before/ after/ -k 8 --format html > report.html",
     )
 )
 @click.argument("file")
@@ -54,7 +55,7 @@ def _gap(_context: click.Context, _parameter: click.Parameter, text: str | None)
     type=click.Choice(["tac", "bril"]),
     help="ALLOCATION is a rewritten program in this format.",
 )
-@common.format_option(*common.TABLES, "jsonl")
+@common.format_option(*common.TABLES, "jsonl", "html")
 def verify(
     file: str,
     allocation: str,
@@ -90,13 +91,16 @@ def verify(
     options.warn_about([task.subject for task in tasks], format)
     for task in tasks:
         target_of(task.subject, registers, task.machine)
-    settings = VerifySettings(registers, cost, against, timeout)
+    settings = VerifySettings(registers, cost, against, timeout, listings=format == "html")
 
     def report(records: list[Record]) -> None:
-        data = {"functions": records, "totals": verdict_totals(records)}
-        common.report(format, lambda: data, lambda: summary_parts(records))
+        if format == "html":
+            judging.write_page("Your allocations", registers, machine, records, len(items))
+        else:
+            data = {"functions": records, "totals": verdict_totals(records)}
+            common.report(format, lambda: data, lambda: summary_parts(records))
 
-    if in_folders or jobs > 1 or scheduler or resume or format == "jsonl":
+    if in_folders or jobs > 1 or scheduler or resume or format in ("jsonl", "html"):
         records = judging.run_batch(items, settings, jobs, scheduler, resume, format, report)
     else:
         records = _one_by_one(tasks, settings, format)

@@ -1,0 +1,144 @@
+"""The records of the three commands in one shape, ranked and summed."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from attrs import field, frozen
+
+from alloc.audit.gaps import SPLIT, WHOLE
+from alloc.audit.listings import YOURS, on_trial
+from alloc.audit.records import Record
+from alloc.check.fault import CANNOT_CHECK, INVALID, VALID
+
+FAILED = "failed"
+OPTIMAL, NEAR, FAR, DOUBLE, UNPROVED, NO_GAP = "optimal", "near", "far", "double", "unproved", "no gap"
+GRADES = {
+    OPTIMAL: "optimal",
+    NEAR: "up to 25% more",
+    FAR: "up to 100% more",
+    DOUBLE: "over 100% more",
+    UNPROVED: "optimum not proved",
+    NO_GAP: "no gap known",
+    CANNOT_CHECK: CANNOT_CHECK,
+    INVALID: INVALID,
+}
+_URGENCY = (INVALID, CANNOT_CHECK, FAILED, VALID)
+
+
+class Loss(NamedTuple):
+    """The two agree once the optimum is proved."""
+
+    least: float
+    most: float
+
+
+@frozen
+class Result:
+    """Of one allocator on one function."""
+
+    record: Record
+    loss: Loss | None
+
+    @property
+    def status(self) -> str:
+        return VALID if self.record["valid"] else self.record.get("status", INVALID)
+
+    @property
+    def grade(self) -> str:
+        if self.loss is None:
+            return NO_GAP if self.status == VALID else self.status
+        least, most = self.loss
+        if least != most:
+            return UNPROVED
+        optimum = self.record["cost"] - least
+        return OPTIMAL if not least else NEAR if 4 * least <= optimum else FAR if least <= optimum else DOUBLE
+
+
+@frozen
+class Entry:
+    """A function; or a whole file, if that could not be read."""
+
+    record: Record
+    results: Mapping[str, Result] = field(factory=dict)
+    tried: Sequence[str] = ()  # the allocators that the report is about; the first ranks the functions
+    best: Record | None = None
+    oracle: str = SPLIT
+
+    @property
+    def title(self) -> str:
+        return ": ".join(filter(None, (self.record["file"], self.record["name"])))
+
+    @property
+    def status(self) -> str:
+        """The worst of its results."""
+        return min((result.status for result in self.results.values()), key=_URGENCY.index, default=FAILED)
+
+    @property
+    def losses(self) -> list[Loss]:
+        return [self.results[name].loss or Loss(0, 0) for name in self.tried]
+
+
+def _result(record: Record, oracle: str) -> Result:
+    """A cost below the oracle's bound is of code that the bound does not cover, and has no gap."""
+    least, most = record.get("split_gap_range" if oracle == SPLIT else "gap_range") or (-1, -1)
+    return Result(record, Loss(max(least, 0), most) if most >= 0 else None)
+
+
+def entry_of(record: Record) -> Entry:
+    if "error" in record:
+        return Entry(record)
+    if "allocators" in record:
+        results, tried, whole = record["allocators"], list(record["allocators"]), None
+    elif "methods" in record:
+        results, tried, whole = record["methods"], on_trial(list(record["methods"])), record["methods"][WHOLE]
+        whole = whole if whole["valid"] else None
+    else:
+        results, tried, whole = {YOURS: record}, [YOURS], record["optimum"]
+    split = record.get("split_optimum")
+    oracle = SPLIT if split or record.get("against") == SPLIT else WHOLE
+    found = {name: _result(results[name], oracle) for name in dict.fromkeys([*tried, *results])}
+    return Entry(record, found, tried, split if oracle == SPLIT else whole, oracle)
+
+
+def ranked(records: Sequence[Record]) -> list[Entry]:
+    """What is wrong or has no verdict comes first. Then by what the first allocator surely loses, and the others."""
+
+    def rank(entry: Entry) -> tuple[int, list[tuple[float, float]]]:
+        return _URGENCY.index(entry.status), [(-least, -most) for least, most in entry.losses]
+
+    return sorted(map(entry_of, records), key=rank)
+
+
+@frozen
+class Total:
+    """Of one allocator. The sums cover the functions where it has a gap."""
+
+    name: str
+    grades: Mapping[str, int]
+    functions: int
+    valid: int
+    summed: int
+    cost: float
+    loss: Loss
+
+
+def totals(entries: Sequence[Entry]) -> list[Total]:
+    by_name: dict[str, list[Result]] = {}
+    for entry in entries:
+        for name, result in entry.results.items():
+            by_name.setdefault(name, []).append(result)
+    return [_total(name, results) for name, results in by_name.items()]
+
+
+def _total(name: str, results: Sequence[Result]) -> Total:
+    grades = [result.grade for result in results]
+    losses = [result.loss for result in results if result.loss]
+    return Total(
+        name,
+        {grade: grades.count(grade) for grade in GRADES if grade in grades},
+        len(results),
+        sum(result.status == VALID for result in results),
+        len(losses),
+        sum(result.record["cost"] for result in results if result.loss),
+        Loss(sum(loss.least for loss in losses), sum(loss.most for loss in losses)),
+    )
