@@ -22,7 +22,7 @@ GRADES = {
     CANNOT_CHECK: CANNOT_CHECK,
     INVALID: INVALID,
 }
-_URGENCY = (INVALID, CANNOT_CHECK, FAILED, VALID)
+_URGENCY = (INVALID, CANNOT_CHECK, VALID, FAILED)
 
 
 class Loss(NamedTuple):
@@ -101,10 +101,15 @@ def entry_of(record: Record) -> Entry:
 
 
 def ranked(records: Sequence[Record]) -> list[Entry]:
-    """What is wrong or has no verdict comes first. Then by what the first allocator surely loses, and the others."""
+    """What is wrong or cannot be checked comes first. Then by what the first allocator surely loses, and the others.
+
+    What failed has no code to show, so it only goes before those that lose nothing.
+    """
 
     def rank(entry: Entry) -> tuple[int, list[tuple[float, float]]]:
-        return _URGENCY.index(entry.status), [(-least, -most) for least, most in entry.losses]
+        loses_nothing = entry.status == VALID and not any(loss.most for loss in entry.losses)
+        urgency = len(_URGENCY) if loses_nothing else _URGENCY.index(entry.status)
+        return urgency, [(-least, -most) for least, most in entry.losses]
 
     return sorted(map(entry_of, records), key=rank)
 

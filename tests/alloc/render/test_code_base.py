@@ -100,7 +100,7 @@ def test_jobs_and_resume_give_the_same_page(code_base, tmp_path):
 
 def test_faults_come_first_in_the_users_names(verdicts, visit):
     page = visit(verdicts)
-    assert texts(page, ".ranking [data-grade]") == ["invalid", "invalid", "cannot check", "failed", "2"]
+    assert texts(page, ".ranking [data-grade]") == ["invalid", "invalid", "cannot check", "2", "failed"]
     counted = "4 functions: 1 valid, 2 invalid, 1 that cannot be checked; 1 file with no result"
     assert page.inner_text("#caption") == counted
     open_function(page, 1)
@@ -111,7 +111,7 @@ def test_faults_come_first_in_the_users_names(verdicts, visit):
     open_function(page, 3)
     assert "it may be right or wrong" in page.inner_text("#caption")
     assert "invalid" not in page.inner_text(".deck:visible") and "r0 * r1" in texts(page, ".doubt")[0]
-    open_function(page, 5)
+    open_function(page, 4)
     assert "read rax" in texts(page, ".pairs .code")
 
 
@@ -129,7 +129,7 @@ def test_the_layout_holds_for_long_names_and_forty_variables(visit, tmp_path):
 def test_the_layout_holds_for_faults(verdicts, visit):
     page = visit(verdicts, "dark")
     assert not layout_faults(page)
-    for rank in 1, 2, 4:
+    for rank in 1, 2, 5:
         open_function(page, rank)
         assert not layout_faults(page)
 
