@@ -9,9 +9,11 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 from alloc import allocate
 from alloc.audit.llvm import BEFORE, audit_one, cases_of, compiled, totals
+from alloc.audit.records import Record
 from benchmarks.common import show
 from dataflow import formats
 from dataflow.formats.mir.toolchain import ALLOCATORS, Toolchain
@@ -39,16 +41,22 @@ def distances(tools: Toolchain, folder: Path) -> None:
         texts = compiled(str(source), ["-idirafter", "/usr/include"], ALLOCATORS, tools)
         _, cases = cases_of(name, texts, {each: f"{name}.{each}.mir" for each in texts})
         records += [audit_one(case, "loops", TIMEOUT).record for case in cases]
+    _show_totals(f"LLVM {tools.version}", records)
+    costliest = max(records, key=lambda record: record["split_optimum"]["cost"])  # its deep loops swamp the sums
+    _show_totals(f"The same without {costliest['name']}", [record for record in records if record is not costliest])
+
+
+def _show_totals(title: str, records: list[Record]) -> None:
     summed = totals(records)
     assert summed["functions"] == len(records), "an allocation is invalid, or below the bound"
     best = summed["split_optimum"]
     rows = [["best found", best["spill_cost"], best["saved_cost"], best["cost"], "", "", ""]]
     for name, each in summed["allocators"].items():
         pairs = ((record["allocators"][name]["cost"], record["split_optimum"]["cost"]) for record in records)
-        ratios = sorted(theirs / ours for theirs, ours in pairs if theirs > ours > 0)
+        ratios = [theirs / ours for theirs, ours in pairs if theirs > ours > 0]
         costs = [each[key] for key in ("spill_cost", "saved_cost", "cost")]
-        rows.append([name, *costs, each["cost"] / best["cost"], each["above"], ratios[len(ratios) // 2]])
-    title = f"LLVM {tools.version} on {len(records)} functions; {summed['proved']} optima proved"
+        rows.append([name, *costs, each["cost"] / best["cost"], each["above"], median(ratios or [1.0])])
+    title += f": {len(records)} functions, {summed['proved']} optima proved"
     columns = ["allocator", "spill code", "callee-saved", "cost", "over best", "functions above", "their median ratio"]
     show(f"{title}, and the bounds sum to {best['lower_bound']}", columns, rows)
 
