@@ -11,8 +11,8 @@ from attrs import evolve
 from dataflow.engine.flow import Statement
 from dataflow.engine.shapes import element_text
 from dataflow.errors import InputError
-from dataflow.spec.calls.link import as_seen_in
 from dataflow.spec.calls.paths import Activation, ProgramTracer
+from dataflow.spec.calls.procedures import as_seen_in
 from dataflow.spec.calls.results import ContextResult, ProgramResult
 from dataflow.spec.compile.tracing import Move
 from dataflow.teach.atoms import Atoms
@@ -44,7 +44,8 @@ class _AcrossCalls(Deriver):
     """A path comes to a call twice, on the way in and on the way out, and each visit has its own event."""
 
     def _told(self, moves: Sequence[Move]) -> tuple[list[Statement], dict[int, str]]:
-        path, events = [], {}
+        path: list[Statement] = []
+        events: dict[int, str] = {}
         crossing = (move for move in moves if move.kind == "step" or move is moves[0] or not move.passes)
         for statement, visit in groupby((move for move in crossing if self._statement(move)), self._statement):
             path.append(copy(statement))

@@ -7,11 +7,11 @@ from functools import cache
 from attrs import evolve
 
 from dataflow.engine.flow import Statement
+from dataflow.spec.calls.context import Context
 from dataflow.spec.calls.graph import qualified
-from dataflow.spec.calls.link import Procedure, as_seen_in
 from dataflow.spec.calls.paths import Activation, ProgramTracer
+from dataflow.spec.calls.procedures import Procedure, as_seen_in
 from dataflow.spec.calls.session import Session
-from dataflow.spec.calls.solver import Context
 from dataflow.spec.compile.tracing import Point
 from dataflow.spec.compile.warnings import Alert, Test, Watcher
 from dataflow.spec.language.load import Spec

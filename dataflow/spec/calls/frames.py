@@ -12,8 +12,9 @@ from collections.abc import Callable
 from typing import Any
 
 from dataflow.engine.bound import Bound
-from dataflow.spec.calls.link import Linked, Procedure
+from dataflow.spec.calls.link import Linked
 from dataflow.spec.calls.parts import Names, Parts
+from dataflow.spec.calls.procedures import Procedure
 
 
 class Frame:

@@ -14,104 +14,20 @@ Each variable gets its function's name, and arguments and results become plain c
 `<1.1>` and its like are the call's *carriers*. With them, `f(b, a)` inside `f(a, b)` swaps as it should.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import count
 
-from attrs import define, evolve, field
+from attrs import evolve
 
 from dataflow.cfg import FlowGraph
 from dataflow.engine.flow import Flow
-from dataflow.engine.memory import Memory
 from dataflow.ir import GLUE, INDIRECT, Address, Block, Expr, Function, Instruction, Operand, Span, assign
 from dataflow.ir.operands import walk
 from dataflow.spec.calls.graph import CallGraph, ends_run, qualified
+from dataflow.spec.calls.procedures import LinkedFlow, Procedure, Site
 from dataflow.spec.calls.sensitivity import POINTER_BLOCKS
 from dataflow.spec.compile.operations import Splitter
-
-
-def as_seen_in(function: str, text: str) -> str:
-    """The text with the function's own variables and blocks under their plain names."""
-    if "::" not in text:
-        return text
-    prefix = re.escape(qualified(function, ""))
-    unquoted = re.sub(r"`([\w.]+::[^\W\d][\w.]*)`", r"\1", text)  # an expression quotes a name for its `::`
-    return re.sub(rf"(?<![\w.$]){prefix}", "", unquoted)
-
-
-@define(eq=False)
-class Site:
-    """A call that is followed. It is step `position` of `block`. The other blocks named here lie outside functions."""
-
-    call: Instruction  # as it was read
-    pointer: str | None  # the carrier of what it calls through
-    passages: dict[str, tuple[str, str]] = field(factory=dict)  # for each target, the blocks that enter and leave it
-    unknown: str | None = None  # the block that calls code outside the program instead
-    block: int = 0
-    position: int = 0
-
-    @property
-    def line(self) -> int:
-        return (self.call.span and self.call.span.line) or self.call.line
-
-    @property
-    def text(self) -> str:
-        return self.call.span.text if self.call.span else ""
-
-
-@define(eq=False)
-class Procedure:
-    """One function's part of the graph: the blocks from `first` on."""
-
-    function: Function  # with its new variables, but its own names for blocks
-    in_memory: tuple[str, ...]  # what it may touch through a pointer
-    first: int = 0
-    graph: FlowGraph = field(factory=lambda: FlowGraph([]))
-    sites: dict[int, dict[int, Site]] = field(factory=dict)  # by block and position
-    returns: list[int] = field(factory=list)  # the blocks from which it goes back to its caller
-
-    @property
-    def name(self) -> str:
-        return self.function.name
-
-    @property
-    def result(self) -> str:
-        return qualified(self.name, "<return>")
-
-    @property
-    def blocks(self) -> range:
-        return range(self.first, self.first + len(self.graph))
-
-
-class _Reach(Memory):
-    """A pointer reaches only what its function may hold the address of. Unknown code may also change any global."""
-
-    in_memory: tuple[str, ...] = ()
-    with_globals: tuple[str, ...] = ()
-
-    def _reached(self, instruction: Instruction) -> tuple[str, ...]:
-        return self.with_globals if any(e.opcode.calls for e in instruction.operations()) else self.in_memory
-
-    def may_read(self, instruction: Instruction) -> tuple[str, ...]:
-        found = super().may_read(instruction)
-        return self._reached(instruction) if found else ()
-
-    def may_write(self, instruction: Instruction) -> tuple[str, ...]:
-        found = super().may_write(instruction)
-        return self._reached(instruction) if found is self.function.addressed else found
-
-
-class LinkedFlow(Flow):
-    memory: _Reach
-
-    def __init__(self, function: Function, reach: Callable[[Instruction], tuple[tuple[str, ...], ...]]) -> None:
-        self._reach = reach
-        super().__init__(function, _Reach)
-
-    def steps_of(self, instruction: Instruction) -> list[Instruction]:
-        self.memory.in_memory, self.memory.with_globals = self._reach(instruction)
-        return self.memory.steps(instruction)
 
 
 class Linked:

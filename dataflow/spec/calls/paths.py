@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from dataflow.engine import memory
 from dataflow.engine.flow import EXIT
 from dataflow.engine.shapes import Atom, LiftShape
-from dataflow.spec.calls.link import Site
+from dataflow.spec.calls.context import Context
+from dataflow.spec.calls.procedures import Site
 from dataflow.spec.calls.session import Session
-from dataflow.spec.calls.solver import Context
 from dataflow.spec.compile.tracing import Arrival, Point, Tracer
 from dataflow.spec.language.load import Spec
 

@@ -17,10 +17,11 @@ from dataflow.engine.solver import Solution
 from dataflow.errors import InputError
 from dataflow.ir import Program
 from dataflow.spec.calls.alerts import alerts_across
-from dataflow.spec.calls.link import Procedure, Site, as_seen_in
+from dataflow.spec.calls.context import Context
+from dataflow.spec.calls.procedures import Procedure, Site, as_seen_in
 from dataflow.spec.calls.sensitivity import CALL_STRINGS, POINTER_BLOCKS, VALUE_CONTEXTS, sensitivity_of
 from dataflow.spec.calls.session import Facts, Session, Sessions
-from dataflow.spec.calls.solver import Context, ContextSolver
+from dataflow.spec.calls.solver import ContextSolver
 from dataflow.spec.compile.warnings import Alert
 from dataflow.spec.language import types
 from dataflow.spec.language.load import Spec, load_spec
@@ -216,10 +217,12 @@ class ProgramResult(Displayed):
         calls = session.linked.calls
         if limit_notes(session, self._spec) or session.needs(self._spec) or parts.shape.accelerates:
             return False
+        if calls.values or any(map(calls.unfollowed, calls.functions)):
+            return False
         # Under recursion, an item of a local and a global together is only approximated.
         joint = (types.EXPRESSIONS, types.COPIES)
         mixes = any(isinstance(part, types.Pair) or part in joint for part in types.parts_of(parts.type))
-        if calls.values or (mixes and calls.recursive and session.flow.function.addressed):
+        if mixes and calls.recursive and session.flow.function.addressed:
             return False
         if not self._solver.forward and not all(p.returns for p in (c.procedure for c in self._found)):
             return False  # the caller's variables go around a call, even one that never returns

@@ -11,10 +11,12 @@ from dataflow.engine.solver import Solution
 from dataflow.errors import ConvergenceError
 from dataflow.ir import Program
 from dataflow.spec.calls.bounds import LinkedPatterns, LinkedValues
+from dataflow.spec.calls.context import Context
 from dataflow.spec.calls.graph import CallGraph, reached
-from dataflow.spec.calls.link import Linked, Site
+from dataflow.spec.calls.link import Linked
+from dataflow.spec.calls.procedures import Site
 from dataflow.spec.calls.sensitivity import Sensitivity
-from dataflow.spec.calls.solver import Context, ContextSolver, through
+from dataflow.spec.calls.solver import ContextSolver, through
 from dataflow.spec.compile.binder import Binder
 from dataflow.spec.compile.operations import Operation
 from dataflow.spec.compile.views import View

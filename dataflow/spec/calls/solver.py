@@ -15,20 +15,19 @@ the summary. A recursive call takes the summary as it stands; when a summary cha
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, partial, reduce
-from typing import Any, Literal, Protocol, TypeAlias
-
-from attrs import define, field
+from typing import Any, Literal, TypeAlias
 
 from dataflow.cfg import LoopForest
 from dataflow.engine.bound import Bound
 from dataflow.engine.equations import Equations
 from dataflow.engine.flow import EXIT
 from dataflow.engine.lattices import lift
-from dataflow.engine.solver import Solution, fixpoint
+from dataflow.engine.solver import fixpoint
 from dataflow.errors import ConvergenceError
+from dataflow.spec.calls.context import Context, Surroundings
 from dataflow.spec.calls.frames import Frame
-from dataflow.spec.calls.link import Linked, Procedure, Site
 from dataflow.spec.calls.parts import Parts
+from dataflow.spec.calls.procedures import Site
 from dataflow.spec.calls.sensitivity import CALL_STRINGS, VALUE_CONTEXTS, Sensitivity
 from dataflow.spec.compile.scope import Scope
 from dataflow.spec.language.load import Spec
@@ -36,32 +35,6 @@ from dataflow.spec.language.load import Spec
 Transfer: TypeAlias = Callable[[Any], Any]
 _NESTING = 24  # of solvers inside solvers; a deeper callee waits its turn, so Python's stack stays small
 _PATIENCE = 3  # how often an entry or a summary may change before it is widened
-
-
-@define(eq=False)
-class Context:
-    procedure: Procedure
-    kind: Literal["root", "called", "merged"]  # a merged one takes the calls that come past the limit
-    string: tuple[Site, ...]
-    needs: dict[Spec, "Context"]  # where each needed spec stands meanwhile
-    entry: Any
-    summary: Any
-    solution: Solution[Any] | None = field(default=None, repr=False)
-    callees: dict[Site, dict[str, "Context"]] = field(factory=dict, repr=False)
-    unknown: set[Site] = field(factory=set, repr=False)  # the calls that may lead out of the program
-    readers: dict["Context", None] = field(factory=dict, repr=False)  # those that have used this summary
-    changes: Counter[Site | None] = field(factory=Counter, repr=False)  # of the entry by site; None is the summary
-
-
-class Surroundings(Protocol):
-    """What a solver must know of the other specs."""
-
-    linked: Linked
-    current: Context | None  # rules read the facts of needed specs in this context
-
-    def pointed_at(self, context: Context, site: Site) -> frozenset[str] | None: ...
-
-    def closed(self, spec: Spec, context: Context, source: int, target: int) -> bool: ...
 
 
 class ContextSolver:
