@@ -31,13 +31,13 @@ class LinkedPatterns(BoundPatterns):
     """A callee may write many variables of its callers. Where `x = ?` can only take members out of a set that meets
     by union, a write that may not happen changes nothing, and is skipped."""
 
-    def effects_of(self, operation: Operation) -> list[Effect]:
+    def _effects_of(self, operation: Operation) -> list[Effect]:
         step = operation.step
         if step.may_write and self._ignores_possible_writes:
             rule, effect = self.matching(operation) or (None, None)
             if not (rule and operation.dest) or rule.pattern.dest or rule.pattern.op == "any":
                 return [effect] if effect else []
-        return super().effects_of(operation)
+        return super()._effects_of(operation)
 
     @cached_property
     def _ignores_possible_writes(self) -> bool:
