@@ -84,7 +84,8 @@ class Selection:
             taken.intersection_update(choices)
         if len(taken) < len(choices):
             self.colors[node] = next(filterfalse(taken.__contains__, chain(preferred, choices)))
-            self.run.note("select", [node], why, len(taken), len(choices), color=self.colors[node])
+            if self.run.trace is not None:
+                self.run.note("select", [node], why, len(taken), len(choices), color=self.colors[node])
         else:
             self.spills.append(node)
             reason = "neighbors hold all {} registers" if choices else "no register meets all its constraints"

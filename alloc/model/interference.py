@@ -74,9 +74,12 @@ class Interference:
     def _load(self, access: Access, live: set[int]) -> None:
         """A loaded temporary interferes with whatever is live before the instruction, and with the other loads."""
         live -= self.absent.intersection(access.reads)
-        loads = {temporary: variable for variable, temporary in access.loads.items() if variable in self.carried}
-        for temporary, variable in loads.items():
-            self.neighbors.setdefault(temporary, set()).update(live.union(loads) - {temporary, variable})
+        loaded: list[int] = []
+        for variable, temporary in access.loads.items():
+            if variable in self.carried:
+                near = self.neighbors.setdefault(temporary, set())
+                near.update(live - {variable} if variable in live else live, loaded)
+                loaded.append(temporary)
 
     def _all_interfere(self, nodes: Iterable[int]) -> None:
         together = set(nodes)

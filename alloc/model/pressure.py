@@ -21,12 +21,11 @@ def points_of(spill_code: SpillCode) -> Iterator[Point]:
     yield Point(without(mask(spill_code.live.arriving), in_memory), {}, code.function.line or code.cfg.blocks[0].line)
     for accesses, live in zip(spill_code.blocks, spill_code.live.live_out):
         for access in reversed(accesses):
-            line = access.line
             if access.writes:
                 written = mask(access.writes)
                 live = without(live, written)
                 # A copy may share the register of its source, so the source is not counted beside it.
                 crossing = live if access.source is None else without(live, 1 << access.source)
-                yield Point(without(crossing | written, in_memory), access.stores, line)
+                yield Point(without(crossing | written, in_memory), access.stores, access.line)
             live |= mask(access.reads)
-            yield Point(without(live, in_memory), access.loads, line)
+            yield Point(without(live, in_memory), access.loads, access.line)

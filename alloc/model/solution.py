@@ -19,7 +19,7 @@ from alloc.model.code import Code
 from dataflow.ir import Instruction
 
 
-@frozen
+@define(unsafe_hash=True)  # never changed; but there are many, and a frozen one takes twice as long to make
 class Move:
     """A copy between registers, a load or a store. `variable` is any that the value belongs to, for its type."""
 

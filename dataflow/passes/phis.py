@@ -6,6 +6,7 @@ SSA construction uses this for variables, and mem2reg for cells. The entry block
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import filterfalse
 from typing import TypeAlias
 
 from attrs import frozen
@@ -66,14 +67,14 @@ class Placement:
         Going all the way back for each variable that may be unset would take quadratic time.
         """
         first = min((self._first_reached[block] for block in defining), default=len(self.cfg))
-        live, worklist = set(), list(using)
+        live, worklist, predecessors = set(), list(using), self.cfg.predecessors
         while worklist:
             block = worklist.pop()
             if block < first:
                 live.add(0)
             elif block not in live:
                 live.add(block)
-                worklist += [p for p in self.cfg.predecessors[block] if p not in defining]
+                worklist += filterfalse(defining.__contains__, predecessors[block])
         return live
 
     @cached_property
@@ -134,8 +135,8 @@ class Versions:
 
     def next(self, stem: str) -> str:
         while True:
-            self._counts[stem] += 1
-            if (name := f"{stem}.{self._counts[stem]}") not in self._taken:
+            number = self._counts[stem] = self._counts[stem] + 1
+            if (name := f"{stem}.{number}") not in self._taken:
                 self.stems[name] = stem
                 self._taken.add(name)
                 return name

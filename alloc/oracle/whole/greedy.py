@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import islice
 from typing import TypeAlias
 
 from alloc.graph.graph import lowest_free
@@ -36,8 +35,10 @@ def first_fit(
     for node in order:
         if node not in colors:
             taken = set(map(colors.get, neighbors[node]))
-            free = (color for color in lists[node] if color not in taken) if node in lists else [lowest_free(taken)]
-            colors.update((node, color) for color in islice(free, 1))
+            if node not in lists:
+                colors[node] = lowest_free(taken)
+            elif free := [color for color in lists[node] if color not in taken]:
+                colors[node] = free[0]
     return colors
 
 

@@ -4,7 +4,7 @@ With K = 3, before `x = a + b` with c, d and e live across it, a and b need a re
 That leaves one for the other three, so the row is: spilled(c) + spilled(d) + spilled(e) >= 2.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -30,6 +30,10 @@ class Bank(NamedTuple):
 
     def holds(self, node: int) -> bool:
         return self.nodes is None or node in self.nodes
+
+    def carried(self, temporaries: Mapping[int, int]) -> Iterable[int]:
+        """The variables whose temporaries it holds."""
+        return temporaries if self.nodes is None else [v for v, node in temporaries.items() if node in self.nodes]
 
 
 def payment_columns(problem: Problem) -> dict[int, int]:
@@ -105,8 +109,7 @@ class _LiveSets:
             if live.bit_count() + len(point.temporaries) <= free_colors:  # a quick look settles most points
                 continue
             # These take a register of the bank here, whether they are spilled or not.
-            operands = mask([v for v, temporary in point.temporaries.items() if bank.holds(temporary)])
-            operands &= live | in_memory
+            operands = mask(bank.carried(point.temporaries)) & (live | in_memory)
             needed, columns = operands.bit_count(), without(live, operands)
             if columns.bit_count() + needed <= free_colors:
                 continue

@@ -27,6 +27,9 @@ def weighted_sum(terms: Iterable[tuple[int, str]]) -> str:
 
 @cache
 def _z3() -> Any:
+    # Each context takes some 17 MB, which glibc would hand back to the system and fault in again, at 12 ms a time.
+    # Once it has seen a block this large freed, it keeps that much (see M_MMAP_THRESHOLD in mallopt(3)).
+    bytes(24 << 20)
     return interruptible(lambda: importlib.import_module("z3"))  # it can swallow a Ctrl-C
 
 
