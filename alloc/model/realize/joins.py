@@ -52,6 +52,8 @@ def join_slots(policy: Policy, weights: Weights, slots: Mapping[int, BlockSlots]
     stored: dict[Edge, list[Crossing]] = {}
     for crossing in failed if best is order else _merge_in_turn(best, every_stay):
         stored.setdefault(crossing.edge, []).append(crossing)
+        if crossing.offered:
+            policy.clashed(crossing.edge, crossing.value)
     for number, edge in enumerate(stored):
         leaving = (stay for value in values.live_out[edge[0]] for stay in slots[edge[0]].end.get(value, ()))
         for stay in (*leaving, *(crossing.stay for crossing in stored[edge])):

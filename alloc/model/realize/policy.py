@@ -64,3 +64,6 @@ class Policy:
     def changing_slots(self, step: Step) -> Collection[int]:
         """The values that give up a slot before this step, for a new one."""
         return ()
+
+    def clashed(self, edge: Edge, value: int) -> None:
+        """Hears that this value of the edge's target could not take over a slot of its source, and so is copied."""

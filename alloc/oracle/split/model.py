@@ -132,6 +132,10 @@ class Model:
             )
         return nudges | self.favoring_saved()
 
+    def forbid_slots(self, node: Node) -> None:
+        """This rules out some allocations, so from here on the model gives plans, and no bound."""
+        self.program.require(negated(self.slots[node.root]))
+
     def count_slots(self, node: Node, point: Sequence[int]) -> int:
         return self.evaluate(self.slots[node], point)
 

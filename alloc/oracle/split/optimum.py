@@ -32,6 +32,8 @@ REFINED = "prices of the finer model, checked in exact arithmetic"
 BRANCHING = "HiGHS's branching, in floating point"
 
 _FINE_COLUMNS = 40_000  # in all the rounds of the finer model together
+_OTHER_PLANS = 4
+_UNMERGED_NODES = 1000  # up to here, other plans come from a model with more ties to choose from
 _FINE_ROUNDS = 25
 _FINE_BRANCHES = 200  # in one round
 
@@ -150,14 +152,22 @@ class _Search:
                 return
 
     def _follow(self, model: Model, point: Sequence[int]) -> None:
-        """If the plan costs more than the model thought, another of the same cost may not."""
+        """If the plan costs more than the model thought, others may not: first a tie, then one without its clashes."""
         self._offer(realize(Plan(model, point), self.weights))
-        if not self.is_done or 0 in self.weights.edges.values():
+        if self.is_done and 0 not in self.weights.edges.values():  # where code never runs, any plan is free
+            return
+        if len(model.network.nodes) <= _UNMERGED_NODES:
             model = unmerged_model(model.pressure, self.weights, self.deadline)
-            nudges = model.favoring_simple()
+        nudges = model.favoring_simple()
+        for _ in range(_OTHER_PLANS):
             other = relax(model.program, self.deadline, nudges).whole
-            if other := other or branch(model.program, self.deadline, _FINE_BRANCHES, nudges).point:
-                self._offer(realize(Plan(model, other), self.weights))
+            if not (other := other or branch(model.program, self.deadline, _FINE_BRANCHES, nudges).point):
+                return
+            self._offer(realize(plan := Plan(model, other), self.weights))
+            if self.is_done or not plan.clashes:
+                return
+            for node in dict.fromkeys(plan.clashes):
+                model.forbid_slots(node)
 
     def _solve_finely(self, pressure: Pressure, proves: bool) -> None:
         values, budget = self.values, _FINE_COLUMNS

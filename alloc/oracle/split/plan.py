@@ -21,6 +21,7 @@ class Plan(Policy):
             for edge, arcs in self.network.on_edge.items()
             if self.network.moments
         }
+        self.clashes: list[Node] = []  # at the starts of blocks
         self.registers = set(model.pressure.forced)
         for each, saved in model.saved.items():
             in_turn = sorted(each.callee_saved, key=lambda register: register not in model.pressure.forced)
@@ -81,3 +82,7 @@ class Plan(Policy):
 
     def changing_slots(self, step: Step) -> Collection[int]:
         return sorted(self.fresh_before.get(step.number, ()))
+
+    def clashed(self, edge: Edge, value: int) -> None:
+        if (node := self.network.start[edge[1]].get(value)) and value in self.values.feeds[edge]:
+            self.clashes.append(node)
