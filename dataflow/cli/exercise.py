@@ -1,13 +1,14 @@
 """dataflow exercise, dataflow grade"""
 
 import click
+from click.core import ParameterSource
 
 from dataflow.cli import common, homework
 from dataflow.cli.why import one_function
 from dataflow.engine.flow import PER
 from dataflow.render.lessons import exercise_data, exercise_parts, grade_data, grades_parts, solution_parts
 from dataflow.render.steps import steps_data
-from dataflow.teach.exercise import MAX_BLOCKS
+from dataflow.teach.exercise import MAX_BLOCKS, exercise_on
 from dataflow.teach.exercise import exercise as make
 from dataflow.teach.exercise_programs import LANGUAGES
 from dataflow.teach.grade import grade_files
@@ -17,8 +18,21 @@ def _per_option(help: str) -> common.Decorator:
     return click.option("--per", type=click.Choice(PER, case_sensitive=False), help=help)
 
 
-@click.command(epilog=common.example("dataflow exercise liveness --seed 7 --passes 3 -o homework"))
+def _refuse(options: tuple[str, ...], why: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in options and context.get_parameter_source(option.name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option.opts[0]} {why}")
+
+
+@click.command(
+    epilog=common.example(
+        "dataflow exercise liveness --seed 7 --passes 3 -o homework",
+        "dataflow exercise liveness mine.while -o homework",
+    )
+)
 @click.argument("spec")
+@click.argument("file", required=False)
 @homework.seed_option
 @click.option(
     "--passes",
@@ -33,9 +47,12 @@ def _per_option(help: str) -> common.Decorator:
 @common.choice("--language", LANGUAGES, "Three-address code, labeled WHILE, or braces and numbered lines.")
 @homework.solution_option
 @homework.folder_option
+@common.function_option
+@common.from_option()
 @common.format_option()
 def exercise(
     spec: str,
+    file: str | None,
     seed: int,
     passes: int,
     order: str,
@@ -44,12 +61,19 @@ def exercise(
     language: str,
     solution: bool,
     output: str | None,
+    function_name: str | None,
+    input_format: str | None,
     format: str,
 ) -> None:
-    """Make a program, a blank answer sheet and a worked solution."""
-    made = make(spec, seed, passes=passes, order=order, blocks=blocks, per=per, language=language)
+    """Make a program, a blank answer sheet and a worked solution. With FILE, the program is yours."""
+    if file is None:
+        _refuse(("function_name", "input_format"), "needs a FILE")
+        made = make(spec, seed, passes=passes, order=order, blocks=blocks, per=per, language=language)
+    else:
+        _refuse(("seed", "passes", "blocks", "language"), "is for a program that is made up; leave it out, or FILE")
+        made = exercise_on(spec, one_function(file, input_format, function_name), order, per)
     if output:
-        homework.write_folder(output, made, solution_parts(made), language)
+        homework.write_folder(output, made, solution_parts(made), made.language)
     common.report(
         format,
         lambda: [exercise_data(made) | ({"answers": made.answers, **steps_data(made.solution)} if solution else {})],

@@ -114,7 +114,8 @@ def paths_data(paths: Paths) -> dict[str, Any]:
 
 
 def exercise_parts(exercise: Handout, sheet: bool = True) -> list[Part]:
-    parts: list[Part] = [Heading(f"Exercise {exercise.seed}"), exercise.task, Code(exercise.program)]
+    title = "Exercise" if exercise.seed is None else f"Exercise {exercise.seed}"
+    parts: list[Part] = [Heading(title), exercise.task, Code(exercise.program)]
     return [*parts, *([Code(exercise.sheet)] if sheet else [])]
 
 

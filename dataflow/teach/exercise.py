@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 from attrs import field, frozen
 
@@ -20,7 +21,7 @@ from dataflow.teach.sheet import write_sheet
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
 from dataflow.teach.wording import order_name
-from dataflow.text import count, unknown
+from dataflow.text import count, read_text, unknown
 
 TRIES = 3000
 MAX_BLOCKS = 20
@@ -28,7 +29,7 @@ MAX_BLOCKS = 20
 
 @frozen
 class Exercise(Displayed):
-    seed: int
+    seed: int | None  # None for a teacher's own program
     program: str
     solution: Steps = field(repr=False)
     language: str = "tac"  # also the extension for the program's file
@@ -108,3 +109,13 @@ def exercise(
         f"none of {TRIES:,} programs of {blocks} blocks takes {passes} passes in {order} order ({found}); "
         "try other passes, blocks or order"
     )
+
+
+def exercise_on(analysis: AnyAnalysis, function: Function, order: str, per: str | None) -> Exercise:
+    """The same for a function of the teacher's own, whose file is handed out as it is."""
+    if not os.path.isfile(function.file):
+        raise InputError("save the program in a file, to hand out and to mark by", function.file)
+    is_lowered = any(instruction.span for instruction in function.instructions())
+    system = System(bind(analysis, function), per or ("instruction" if is_lowered else "block"))
+    extension = Path(function.file).suffix.removeprefix(".") or "tac"
+    return Exercise(None, read_text(function.file), Steps(system, order), extension)

@@ -14,8 +14,10 @@ from attrs import frozen
 from dataflow.errors import InputError
 from dataflow.spec.compile.bound_patterns import BoundPatterns
 from dataflow.spec.language.types import Product, SetOf
+from dataflow.teach.answer_key import Cell
 from dataflow.teach.homework import sheet_lines
 from dataflow.teach.questions import questions
+from dataflow.teach.sheet_latex import without_latex
 from dataflow.teach.sheet_tables import Header, read_header
 from dataflow.teach.system import System
 from dataflow.teach.typed import SIDE, Names, side_of, split_point, unwrapped
@@ -28,6 +30,7 @@ _NAMED = re.compile(
     re.IGNORECASE,
 )
 _UNNAMED = re.compile(rf"{_START}{SIDE}\s*(?::?=|:|(?=[{{∅]))", re.IGNORECASE)
+_NEXT_ANSWER = re.compile(r"[})\]∅][\s,;]*\w(?![^{}]*\})")  # a word follows a set, with no operator between
 _BLANK = re.compile(r"[\s_?.…]*")
 _FULL_WIDTH = str.maketrans("（）｛｝［］：＝？", "(){}[]:=?")
 _LONGEST = 5000  # characters of one answer
@@ -42,7 +45,7 @@ class Answer:
 
 @frozen
 class Sheet:
-    answers: dict[tuple[int, str], list[Answer]]  # by node and side; blank ones are left out
+    answers: dict[Cell, list[Answer]]  # blank ones are left out
     skipped: list[int]  # the lines among the answers that hold none
 
 
@@ -72,7 +75,7 @@ def read_sheet(text: str, file: str, system: System, is_answer: Callable[[str], 
     """`is_answer` tells a stray piece of an answer, which must not be dropped, from a remark."""
     reader = _Reader(file, system, is_answer)
     unclosed = ""
-    for number, line in sheet_lines(text):
+    for number, line in without_latex(text, sheet_lines(text)):
         if not unclosed:
             reader.line = number
         line, unclosed = unclosed + line.translate(_FULL_WIDTH), ""
@@ -85,8 +88,18 @@ def read_sheet(text: str, file: str, system: System, is_answer: Callable[[str], 
     if unclosed:
         reader.fail("a { is never closed")
     if not reader.seen:
-        raise InputError(f"no answers here; write one a line, as in IN[{system.names[0]}] = {{a, b}}", file)
+        example = f"as in IN[{system.names[0]}] = {{a, b}}, or head a table with IN and OUT"
+        raise InputError(f"no answers here; write one a line, {example}", file)
+    reader.follow_references()
     return Sheet(reader.answers, reader.skipped)
+
+
+def _without_working(text: str) -> str:
+    """`IN[3] = OUT[2] ∩ OUT[5] = {a}` as `IN[3] = {a}`."""
+    point, *steps = text.split("=")
+    if len(steps) < 2 or not all(re.search("[∪∩∖]", step) and not _NEXT_ANSWER.search(step) for step in steps[:-1]):
+        return text
+    return f"{point}={steps[-1]}"
 
 
 class _Reader:
@@ -97,7 +110,8 @@ class _Reader:
         aliases += [(f"{word} {name}", n) for name, n in numbered for word in ("block", "statement")]
         self.nodes = Names(numbered, aliases)
         self.questions = questions(system)
-        self.answers: dict[tuple[int, str], list[Answer]] = {}
+        self.answers: dict[Cell, list[Answer]] = {}
+        self.references: dict[Cell, list[tuple[Cell, int]]] = {}  # the cells said to equal each, and on which line
         self.skipped: list[int] = []
         self.line, self.seen = 0, False
         self.kept = False  # the last answer was not blank
@@ -110,6 +124,7 @@ class _Reader:
 
     def read(self, line: str) -> None:
         text = re.sub(r"^\s*(?:[-*•]|\d+[.)](?=\s+\w+\s?[\[(]))\s+", "", line).strip()
+        text = _without_working(text)
         before, equals, after = text.partition("=")
         point = split_point(before.strip()) if equals else None
         unfinished, self.unfinished = self.unfinished, None
@@ -126,7 +141,7 @@ class _Reader:
         elif point and self.nodes.find(point[1]) is not None and not _UNNAMED.search(after):
             self._add(point[1], point[0], after)
         elif (heads := list(_UNNAMED.finditer(text))) and (self.seen or self._owner(text, heads[0])):
-            name = text[: heads[0].start()].strip(" \t:|,") or self.heading
+            name = self._name_before(text, heads[0])
             if name is None:
                 self.fail(f"whose {heads[0]['side']} is this? Write {heads[0]['side']}[{self.system.names[0]}]")
             self.heading = name
@@ -147,8 +162,12 @@ class _Reader:
         """`input = 1` has the shape of `inB2 = 1`, so without brackets the name must be known."""
         return not head["bare"] or self.nodes.find(head["bare"]) is not None
 
+    def _name_before(self, text: str, head: re.Match[str]) -> str | None:
+        name = text[: head.start()].strip(" \t:|,")
+        return re.sub(r"^\(?(\d+)[.)]$", r"\1", name) or self.heading
+
     def _owner(self, text: str, head: re.Match[str]) -> bool:
-        name = text[: head.start()].strip(" \t:|,") or self.heading
+        name = self._name_before(text, head)
         copied_directive = head[0].lower().startswith("live-") and head[0].endswith(":") and not head.start()
         return name is not None and self.nodes.find(name) is not None and not copied_directive
 
@@ -156,6 +175,19 @@ class _Reader:
         values = [text[a.end() : b.start()] for a, b in pairwise(heads)] + [text[heads[-1].end() :]]
         for head, value in zip(heads, values):
             self._add(name(head), side_of(head["side"]), value.strip(" \t;|"))
+        for (head, following), value in zip(pairwise(heads), values):
+            if head[0].endswith("=") and value in ("", " "):  # a wider gap is a blank that was not filled in
+                cell, other = (self._cell(name(each), side_of(each["side"])) for each in (head, following))
+                if cell and other:
+                    self.references.setdefault(other, []).append((cell, self.line))
+
+    def follow_references(self) -> None:
+        """`OUT[3] = IN[3]` gives the one whatever the sheet says of the other."""
+        answered = list(self.answers)
+        for other in answered:
+            for cell, line in self.references.pop(other, ()):
+                self.answers.setdefault(cell, []).append(Answer(self.answers[other][0].text, line))
+                answered.append(cell)
 
     def _row(self, header: Header, line: str) -> bool:
         cells, sides = header.cells(line), header.sides
@@ -169,13 +201,14 @@ class _Reader:
                 self._add(name, side, cell)
         return True
 
-    def _add(self, name: str, side: str, text: str, continues: bool = False) -> None:
-        self.seen, system = True, self.system
+    def _cell(self, name: str, side: str) -> Cell | None:
+        """None for a point that is passed over."""
+        system = self.system
         node = self.nodes.find(name := name.strip())
         if node is None:
             cfg = system.flow.cfg
             if name.casefold() in _NOT_ASKED or cfg.never_runs(name):
-                return
+                return None
             other = "instruction" if system.per == "block" else "block"
             if name in (cfg.names if other == "block" else [s.name for s in system.flow.statements]):
                 self.fail(f"the answers are wanted per {system.per}; for {name}, grade with --per {other}")
@@ -183,15 +216,20 @@ class _Reader:
         if sides := self.questions.get(system.names[node]):
             is_whole = sides.get("OUT") == node
             if side not in sides and not is_whole:  # it has a branch inside, and so no one GEN, KILL or way out
-                return
+                return None
             node = sides.get(side, node)
-        text = text.strip()
+        return node, side
+
+    def _add(self, name: str, side: str, text: str, continues: bool = False) -> None:
+        self.seen, name, text = True, name.strip(), text.strip()
+        if not (cell := self._cell(name, side)):
+            return
         self.unfinished = (name, side, text) if not self.table and text[-1:] in ("", ",") else None
         if continues and self.kept:
-            self.answers[node, side].pop()
+            self.answers[cell].pop()
         inside = unwrapped(text := text.rstrip(", "))
         if (inside.count("{") or inside.count("}")) and not self.is_answer(text):
             self.fail(f"cannot tell what {side}[{name}] is; give one set, with both of its braces or neither")
         self.kept = not _BLANK.fullmatch(text) or self.is_answer(text)
         if self.kept:
-            self.answers.setdefault((node, side), []).append(Answer(text, self.line))
+            self.answers.setdefault(cell, []).append(Answer(text, self.line))

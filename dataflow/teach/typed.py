@@ -11,7 +11,7 @@ from dataflow.teach.typed_definitions import PAIR, spellings
 
 _SIGNS = {"–": "-", "—": "-", "−": "-", "∗": "*", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!="}
 _SIGNS |= {":=": "=", "←": "="}
-EMPTY = ("∅", "ø", "⌀", "φ", "ϕ", "-", "none", "empty", "empty set", "nothing", "nil", r"\emptyset")
+EMPTY = ("∅", "ø", "⌀", "φ", "ϕ", "-", "none", "empty", "empty set", "nothing", "nil", "set()", r"\emptyset")
 # The books add the analysis to the side: `RD_entry`, `LVout`, `kill_AE`, `AE_{exit}`. A bare `entry` may be a block.
 _ANALYSIS = r"(?:live|avail|reach|busy|RD|AE|LV|VBE?|SLV|CP)"
 _PREFIX = rf"(?:{_ANALYSIS}[-_ ]?|[a-z]{{1,12}}_(?=\{{?(?:entry|exit))|(?-i:[A-Z]{{2,4}})(?=entry|exit))\{{?"
@@ -108,7 +108,7 @@ class Facts(Names):
         text = unwrapped(text)
         if (bit := self.find(text)) is not None:
             return 1 << bit, []
-        if text.casefold() in (*EMPTY, "0"):
+        if text.casefold().removesuffix(".") in (*EMPTY, "0"):
             return 0, []
         bits, strays = self._listed(text)
         digits = "".join(text.split())

@@ -140,3 +140,64 @@ def test_an_exercise_is_not_tripped_by_its_own_line_ends(tmp_path):
     for file in tmp_path.iterdir():
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     command("dataflow", "exercise", "liveness", "-o", tmp_path)
+
+
+LINES = "".join(f"IN[{n}] = {before}\nOUT[{n}] = {after}\n" for n, (before, after) in enumerate(AVAILABLE, 1))
+
+
+def typeset(text):
+    for sign, latex in {"{": r"\{", "}": r"\}", "∅": r"\emptyset", "*": r" \times "}.items():
+        text = text.replace(sign, latex)
+    return text
+
+
+def tabular(text):
+    rows = typeset(text).replace("\n", "$ \\\\ \\hline\n$")
+    return f"\\begin{{tabular}}{{c|c|c}}\n${rows}$\n\\end{{tabular}}"
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda text: text.replace("∅", "set()"),
+        lambda text: text.replace("\n", ".\n"),
+        lambda text: text.replace("OUT[3] = {a+b}", "OUT[3] = IN[3]").replace("IN[4] = {a+b}", "IN[4] = OUT[3]"),
+        lambda text: text.replace("IN[3] = {a+b}\n", "IN[3] = "),
+        lambda text: text.replace("IN[3] =", "IN[3] = OUT[2] ∩ OUT[5] = {a+b, a*b} ∩ {a+b} ="),
+        lambda text: re.sub(r"IN\[(\d)\](.*)\nOUT\[\d\]", r"\1. in\2, out", text),
+        lambda text: re.sub(r"IN\[(\d)\](.*)\nOUT\[\d\]", r"\1) in\2; out", text),
+        lambda text: re.sub(r"(.+)", r"$\1$ \\\\", typeset(text)).replace("IN[", r"AE_{\mathit{entry}}["),
+        lambda text: "\\begin{align*}\n" + typeset(text).replace("=", "&=") + "\\end{align*}",
+        lambda text: tabular(
+            "l$ & $IN$ & $OUT" + re.sub(r"IN\[(\d)\] =(.*)\nOUT.*=(.*)\n", r"\n\1$ & $\2$ & $\3", text)
+        ),
+    ],
+)
+def test_a_spelling_changes_no_mark(spelled):
+    assert marked(spelled(LINES), "available_expressions", LOOP).verdict == "correct"
+    wrong = marked(spelled(LINES.replace("OUT[4] = ∅", "OUT[4] = {a*b}")), "available_expressions", LOOP)
+    assert (wrong.right, [mistake.point for mistake in wrong.mistakes]) == (9, ["OUT[4]"])
+
+
+def test_a_reference_is_only_as_right_as_what_it_refers_to():
+    def with_third(answers):
+        return marked(LINES.replace("IN[3] = {a+b}\nOUT[3] = {a+b}", answers), "available_expressions", LOOP)
+
+    assert with_third("IN[3] = OUT[2]\nOUT[3] = IN[3]").right == 8
+    assert with_third("IN[3] = OUT[3]\nOUT[3] = IN[3]").blank == ["IN[3]", "OUT[3]"]
+    assert with_third("IN[3] =      OUT[3] = {a+b}").blank == ["IN[3]"]
+    for unfinished in "IN[3] = OUT[2] ∩ OUT[5]", "IN[3] = {a*b} ∪ {a+b}, OUT[3] = {a+b}":
+        with pytest.raises(dataflow.InputError):
+            with_third(unfinished)
+
+
+def test_an_exercise_on_the_teachers_own_program(tmp_path):
+    own, folder = tmp_path / "own.while", tmp_path / "homework"
+    own.write_text(LOOP)
+    command("dataflow", "exercise", "available_expressions", own, "-o", folder)
+    assert (folder / "program.while").read_text() == LOOP
+    answers = re.findall(r"= (.*)", (folder / "answers.txt").read_text().replace("{}", "∅"))
+    assert [a.replace(" ", "") for a in answers] == [a.replace(" ", "") for pair in AVAILABLE for a in pair]
+    assert len(marked((folder / "sheet.txt").read_text(), "available_expressions", LOOP).blank) == 10
+    assert "--passes" in command("dataflow", "exercise", "liveness", own, "--passes", 3, status=2).stderr
+    assert "needs a FILE" in command("dataflow", "exercise", "liveness", "--function", "f", status=2).stderr
