@@ -11,6 +11,7 @@ from alloc.formats.rewritten import Rewritten
 from alloc.machine.machine import Location
 from dataflow.ir import Address, Const, Expr, Function, Instruction, Operand, assign
 from dataflow.ir.operands import walk
+from dataflow.ir.operations import INTEGER
 from dataflow.ir.spelling import operand_text
 
 _ORDERS = 64  # enough for six swaps in one statement
@@ -92,6 +93,8 @@ class Twins:
         if isinstance(old, str) and isinstance(new, str):
             return _Match(old, [(self.place(new),)])
         if isinstance(old, Expr) and isinstance(new, Expr):
+            if _is_implied_cast(new, old) and isinstance(new.args[0], Expr):
+                return self._operations(old, new.args[0])
             return self._operations(old, new)
         if isinstance(old, Const) and isinstance(new, Const):
             return _Match(old, [()]) if old == new else None
@@ -133,13 +136,22 @@ class Twins:
     def _operands(self, old: Expr, args: tuple[Operand, ...]) -> _Match | None:
         matches = []
         for mine, theirs in zip(old.args, args):
-            if (match := self._match(mine, theirs)) is None:
+            match = self._match(mine, theirs)
+            if match is None and isinstance(theirs, Expr) and _is_implied_cast(theirs, old):
+                match = self._match(mine, theirs.args[0])
+            if match is None:
                 return None
             matches.append(match)
         operands = tuple([match.operand for match in matches])
         ways = islice(product(*[match.orders for match in matches]), _ORDERS)
         operand = old if operands == old.args else evolve(old, args=operands)
         return _Match(operand, [tuple(chain.from_iterable(way)) for way in ways])
+
+
+def _is_implied_cast(cast: Expr, operation: Expr) -> bool:
+    """An operation of C converts its operands and its result to its own type. Three-address code spells that out."""
+    computes = operation.op in INTEGER and operation.op not in ("not", "and", "or")
+    return computes and cast.op == "convert" and cast.type == operation.type
 
 
 def _partners(pairs: Mapping[str, str], op: str) -> list[str]:

@@ -107,7 +107,8 @@ def _spelled(operand: Operand) -> tuple[str, int]:
         case Expr("call"):
             return f"{_called(operand)}({_listed(operand.arguments)})", _POSTFIX
         case Expr("convert", (a,), type=str(type)):
-            return f"({type}){operand_text(a, _PREFIX)}", _PREFIX
+            text = operand_text(a, _PREFIX)
+            return f"({type})({text})" if text[0] in "*&-" else f"({type}){text}", _PREFIX  # `(i8)*p` is a product
         case _:
             return f"@{operand.op}({_listed(operand.args)})", _POSTFIX
 

@@ -104,15 +104,16 @@ class CMachine(Machine):
             return self.constants[constant]
         if isinstance(value, str):
             self.constants[constant] = self.memory.holding(value.encode() + b"\0")
-        elif isinstance(value, FunctionName):
-            self.constants[constant] = self.memory.allocate(0)
-            self.called[self.constants[constant]] = value.text
         elif isinstance(value, Symbol):
             data = next((g for key, g in self.values.module.globals.items() if plain_name(key[1:]) == value.text), None)
-            if not data:
+            if data:
+                self.constants[constant] = self.memory.allocate(self.values.layout.shape(data.type).size)
+                self._fill(self.constants[constant], Typed(data.type, data.initial))
+            elif isinstance(value, FunctionName):
+                self.constants[constant] = self.memory.allocate(0)
+                self.called[self.constants[constant]] = value.text
+            else:
                 return Missing(f"`{value.text}`")
-            self.constants[constant] = self.memory.allocate(self.values.layout.shape(data.type).size)
-            self._fill(self.constants[constant], Typed(data.type, data.initial))
         return self.constants[constant]
 
     def _reader(self, operand: Operand) -> Callable[[Any], Any]:

@@ -197,7 +197,7 @@ class Values:
             raw = unescaped(data.initial[2:-4])
             if (text := raw.decode(errors="replace")).encode() == raw:
                 return Const(text)
-        return Const(Symbol(plain_name(key[1:])))
+        return Const(FunctionName(plain_name(key[1:])))  # written `@name`, which reads back as the same constant
 
     def _address(self, type: str, values: Sequence[Value], result: str) -> Value:
         base, first, *indices = values

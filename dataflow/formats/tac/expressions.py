@@ -16,6 +16,9 @@ _WORDS = {"true": Const(True), "false": Const(False), "undef": UNDEF}
 # What `@op(...)` may name, with the number of its operands where that is fixed.
 _SPELLED_OUT = {op: row.arity for op, row in OPCODES.items() if row.pure and (row.arity or op == "record")}
 _SPELLED_OUT |= {"alloc": 1, "free": 1, "error": 1, "fptosi": 1, "read": 0, "new": None}
+# What lifted C is written with.
+_SPELLED_OUT |= dict.fromkeys(("alloca", "fneg", "fptoui", "fptrunc", "sitofp", "uitofp"), 1)
+_SPELLED_OUT |= {"extractvalue": 2, "unreachable": 0}
 
 
 class Expressions:

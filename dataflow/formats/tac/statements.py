@@ -84,7 +84,7 @@ def _assignment(tokens: Line) -> Instruction:
     first, line = tokens.peek(), tokens.line
     place = Expressions(tokens).unary() if tokens.peek(1) not in _ASSIGNS else tokens.variable()
     sign = tokens.peek()
-    if _at_end(tokens) and isinstance(place, Expr) and place.op in ("call", "free", "error"):
+    if _at_end(tokens) and isinstance(place, Expr) and place.op in ("call", "free", "error", "unreachable"):
         return Instruction(place.op, None, place.args, callee=place.callee, line=line)
     value: Operand
     if tokens.take(*_ASSIGNS):

@@ -227,3 +227,13 @@ def test_globals_that_a_function_of_c_cannot_reach_are_neither_registers_nor_fre
     command("alloc", "verify", source, allocated, "-k", 3)
     allocated.write_text(allocated.read_text().replace("return 2 * r0", "b = r0; return 2 * b"))
     assert "uses the global b" in command("alloc", "verify", source, allocated, "-k", 3, status=1).stdout
+
+
+@needs_clang
+def test_the_casts_that_spell_out_unsigned_arithmetic_are_no_change(tmp_path):
+    source, allocated = tmp_path / "a.c", tmp_path / "a.tac"
+    source.write_text("int f(int n, long *p) { return (n + 1u) / 3 + (int) *p; }")
+    command("alloc", "run", source, "-k", 3, "-o", allocated)
+    command("alloc", "verify", source, allocated, "-k", 3)
+    allocated.write_text(allocated.read_text().replace("(u32)", "(u8)", 1))
+    assert "cannot check" in command("alloc", "verify", source, allocated, "-k", 3, status=1).stdout

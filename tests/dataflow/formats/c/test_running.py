@@ -74,3 +74,18 @@ def test_a_fault_stops_the_run(body, cause):
     with pytest.raises(RunError, match=cause) as raised:
         dataflow.execute(dataflow.parse(f"#include <stdlib.h>\nint main(void) {{ {body} }}", "c"))
     assert raised.value.line == 2
+
+
+@pytest.mark.parametrize("name", ["control.c", "memory.c"])
+def test_its_three_address_code_reads_back(name):
+    text = dataflow.unparse(dataflow.read(PROGRAMS / name), "tac")
+    code = "".join(line for line in text.splitlines(keepends=True) if not line.startswith("#"))
+    assert dataflow.unparse(dataflow.parse(text, "tac")) == code
+
+
+def test_an_allocation_with_an_initializer_an_exit_and_floats_is_verified(tmp_path):
+    source, allocated = tmp_path / "a.c", tmp_path / "a.tac"
+    source.write_text("""#include <stdlib.h>
+    float f(int i) { int a[3] = {1, 2, 3}; if (i > 2) exit(1); return -(a[i] / 2.0); }""")
+    command("alloc", "run", source, "-k", 4, "-o", allocated)
+    assert "f: valid" in command("alloc", "verify", source, allocated, "-k", 4).stdout
