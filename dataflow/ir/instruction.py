@@ -152,14 +152,6 @@ class Instruction:
         results = tuple(map(replace, self.results))
         return self if results == self.results else self.with_operands(results[0], self.args, results[1:])
 
-    def renaming(self, read: Callable[[str], Operand], write: Callable[[str], str]) -> "Instruction":
-        """`reading` and then `writing`, for the price of one."""
-        args, old = substitute(self.args, read), self.results
-        new = tuple(map(write, old))
-        if new == old and args == self.args:
-            return self
-        return self.with_operands(new[0] if new else None, args, new[1:])
-
     def computing(self, value: Operand) -> "Instruction":
         """`dest = value`, in the place of this instruction."""
         assert self.dest is not None and not self.more_results

@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 from dataflow.cfg import Cfg, Dominators, without_unreachable
 from dataflow.errors import InputError
 from dataflow.ir import GLUE, UNDEF, Block, Function, Instruction, Operand, Span
+from dataflow.ir.operands import substitute
 from dataflow.passes.edges import labels_in
 from dataflow.passes.phis import Event, Filled, Placement, Renamed, Stacks, Versions
 from dataflow.passes.ssa_forms import FORMS as FORMS
@@ -109,6 +110,14 @@ class _Builder:
         self.stacks.push(variable, version)
         return version
 
+    def renamed(self, instruction: Instruction) -> Instruction:
+        """It reads the current versions, and then defines new ones."""
+        args, old = substitute(instruction.args, self.current), instruction.results
+        new = tuple(map(self.define, old))
+        if new == old and args == instruction.args:
+            return instruction
+        return instruction.with_operands(new[0] if new else None, args, new[1:])
+
     def rename(self) -> Function:
         cfg = self.cfg
         phis = [[*self.new_phis(n), *block.phis] for n, block in enumerate(cfg.blocks)]
@@ -122,7 +131,7 @@ class _Builder:
                 dests[number].append(self.define(str(phi.dest)))
                 self.record(block, phi, None)
             for instruction in block.body:
-                body.append(instruction.renaming(self.current, self.define))
+                body.append(self.renamed(instruction))
                 self.record(block, instruction, body[-1])
             live_out = tuple(str(self.current(variable)) for variable in block.live_out)
             renamed[number] = Block(block.name, tuple(body), live_out, block.line)
