@@ -1,6 +1,8 @@
-"""Headless Chromium for the tests of HTML pages: `from browser import chromium, visit  # noqa: F401`."""
+"""Headless browsers for the tests of HTML pages. A test module imports the fixtures `chromium` and `visit`."""
 
+import json
 import shutil
+import subprocess
 
 import pytest
 
@@ -83,3 +85,42 @@ def layout_faults(page):
         page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
         faults += [f"{name}: {fault}" for fault in page.evaluate(_MEASURE)]
     return faults
+
+
+LONG_NAMES = """live-in: a_b `x-1` number_of_students_enrolled_in_the_course
+  total_accumulated_weighted_score_so_far = 0
+check_whether_more_students_remain:
+  if `x-1` >= number_of_students_enrolled_in_the_course goto finish
+  total_accumulated_weighted_score_so_far = total_accumulated_weighted_score_so_far + a_b
+  `x-1` = `x-1` + 1
+  goto check_whether_more_students_remain
+finish:
+  return total_accumulated_weighted_score_so_far
+"""
+
+_FIREFOX_PREFERENCES = """
+user_pref("browser.dom.window.dump.enabled", true);
+user_pref("network.dns.disabled", true);
+user_pref("network.captive-portal-service.enabled", false);
+user_pref("network.connectivity-service.enabled", false);
+"""
+
+
+def in_firefox(html, script, folder):
+    """What the body of an async function returns in the page, and the layout's faults after it.
+
+    Playwright cannot drive a stock Firefox, so the page runs the script itself and prints the result.
+    """
+    path = shutil.which("firefox-esr")
+    if not path:
+        pytest.skip("there is no firefox-esr on PATH")
+    run = f"(async () => [await (async () => {{ {script} }})(), ({_MEASURE})()])().catch(String)"
+    probe = f'<script>{run}.then((result) => dump("RESULT " + JSON.stringify(result) + "\\n"))</script>'
+    (folder / "user.js").write_text(_FIREFOX_PREFERENCES)
+    (folder / "page.html").write_text(html.replace("</body>", probe + "</body>"), encoding="utf-8")
+    words = [path, "--headless", "--offline", "--no-remote", "--profile", folder, (folder / "page.html").as_uri()]
+    with subprocess.Popen(["timeout", "300", *words], stdout=subprocess.PIPE, text=True) as firefox:
+        try:
+            return next(json.loads(line[7:]) for line in firefox.stdout if line.startswith("RESULT "))
+        finally:
+            firefox.terminate()

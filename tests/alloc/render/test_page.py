@@ -7,9 +7,11 @@ import networkx
 import pytest
 
 import alloc
+import dataflow
+from alloc.heuristics.rounds import SPILL_CHOICES
 from alloc.render import allocation_page, pictures
 from alloc.render.frames import Film
-from tests.support.browser import chromium, visit  # noqa: F401
+from tests.support.browser import LONG_NAMES, chromium, layout_faults, visit  # noqa: F401
 from tests.support.commands import CASES, command, report
 from tests.support.subjects import HEURISTICS, HOSTILE, RELOADS, hostile_program, subjects
 
@@ -137,3 +139,100 @@ def test_a_file_that_fails_does_not_cost_the_page(save):
         "alloc", "compare", RELOADS, save("bad.tac", "goto nowhere\n"), "-k", 2, "--format", "html", status=2
     )
     assert "bad.tac:1" in done.stderr and "bad.tac:1" in done.stdout
+
+
+FORTY = "".join(f"read value_{n}\n" for n in range(40)) + "".join(f"print value_{n}\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    "source, method",
+    [(FORTY, "briggs"), (LONG_NAMES, "linear-scan"), (LONG_NAMES, "belady")],
+    ids=["40", "scan", "split"],
+)
+def test_the_layout_holds_on_large_functions_and_long_names(source, method, visit, save):
+    page = visit(html("run", save("p.tac", source), "-k", 40 if source is FORTY else 3, "--method", method))
+    page.evaluate("go(4)")
+    assert layout_faults(page) == []
+    page.evaluate("go(Infinity)")
+    assert layout_faults(page) == []
+
+
+def films(subject, k, method, **options):
+    run = alloc.steps(subject, k, method, **options)
+    for round in run.rounds:
+        yield round, list(Film(run, round, pictures.fills(run.allocation.problem, k)).frames())
+
+
+def test_a_degree_is_the_number_of_lit_edges_and_a_test_gives_the_degrees_that_are_drawn():
+    outcomes = set()
+    for subject in subjects(30):
+        for round, frames in films(subject, 3, "irc"):
+            states = {}
+            for frame in frames:
+                edges = [key for key, state in states.items() if state == "shown" and re.fullmatch(r"g\d+e.*", key)]
+                ends = [end for key in edges for end in key.partition("e")[2].split("-")]
+                if frame.caption[0].startswith("simplify"):
+                    lit = [key for key in frame.marks if key in edges]
+                    assert frame.caption[1].startswith(f"Degree {len(lit)} <")
+                elif " test of " in frame.caption[0]:
+                    outcomes.add((frame.caption[0].split()[0], "passes" in frame.caption[0]))
+                    drawn = {round.name(node): ends.count(str(node)) for node in round.graph.neighbors}
+                    for name, degree in re.findall(r"(\S+) \(degree (\d+)\)", " ".join(frame.caption)):
+                        assert drawn[name] == int(degree)
+                states |= frame.states
+    assert outcomes == {(rule, passed) for rule in ("Briggs", "George") for passed in (True, False)}
+
+
+def test_merged_nodes_are_drawn_as_one(visit):
+    page = visit(html("run", CASES / "appel-11.1.tac", "-k", 4, "--method", "irc"))
+    page.evaluate("go(decks[0].frames.findIndex((frame) => frame.caption[0] === 'coalesce b into j'))")
+    labels = page.locator(".g1 .node:visible text:first-of-type").all_text_contents()
+    assert "j&b" in labels and not {"j", "b"} & set(labels)
+    page.keyboard.press("End")
+    assert "Moves that remain after irc: none." in page.inner_text("#caption")
+
+
+def test_linear_scan_drops_what_has_expired_and_tells_of_ties():
+    function = dataflow.parse("read a\nread b\nread c\nprint a + b + c\nread d\nprint d")["main"]
+    [(_, frames)] = films(function, 3, "linear-scan")
+    assert re.findall(r"<td>(.+?)</td>", frames[-1].content["places"].replace("<td></td>", "")) == ["d"]
+    function = dataflow.parse("read a\nread b\nread c\nprint c\nprint a, b")["main"]
+    _, frames = next(films(function, 2, "linear-scan"))
+    [spill] = [frame.caption for frame in frames if frame.caption[0].startswith("spill")]
+    assert spill[0] == "spill b" and spill[2].startswith("A tie with a")
+
+
+@pytest.mark.parametrize("choice", SPILL_CHOICES)
+def test_the_candidate_heads_the_ranking_of_its_spill_choice(choice):
+    captions = [
+        frame.caption
+        for subject in subjects(8)
+        for _, frames in films(subject, 3, "briggs", spill_choice=choice)
+        for frame in frames
+        if frame.caption[0].startswith("candidate") and "infinite" not in frame.caption[1]
+    ]
+    assert captions
+    for headline, _, ranking in captions:
+        assert ranking.split(": ")[1].split()[0] == headline.split()[1].rstrip(";")
+        assert ranking.startswith("Cost/degree") == (choice == "cost-over-degree")
+
+
+@pytest.mark.parametrize("method", [*HEURISTICS, "exact"])
+def test_a_reserved_register_is_drawn(method, save):
+    nodes = [{"id": "sp", "register": "sp", "reserved": True}, "a", "b"]
+    graph = {"graph": {"registers": 2}, "nodes": nodes, "edges": [["a", "b"], ["sp", "a"]]}
+    assert ">sp</text>" in html("run", save("g.json", json.dumps(graph)), "--method", method)
+
+
+def test_a_value_can_be_followed_through_its_store_and_reload(visit, save):
+    file = save("p.tac", "read a\nread b\nread c\nprint b + c\nprint a + 1\n")
+    page = visit(html("run", file, "-k", 2, "--method", "belady"))
+    page.locator(".steps .lives button").first.click()
+    assert re.match(r"a lives in r0.* and s0\s+Line \d: store a: r0 → s0, cost 1", page.inner_text("#caption"))
+    page.keyboard.press("End")
+    assert page.locator(".result h2").all_inner_texts() == ["belady: cost 2", "the optimum: cost 2"]
+
+
+def test_a_method_that_splits_is_never_called_optimal_by_the_oracle_that_does_not():
+    page = alloc.report(alloc.compare(RELOADS, 2, methods=["local", "belady"]), "html")
+    assert "Where each value lives" in page and not re.search("(local|belady) is optimal", page)

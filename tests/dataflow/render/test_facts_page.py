@@ -1,8 +1,16 @@
 """The page of `dataflow run --format html`, in Chromium."""
 
+import json
+import re
+
+import pytest
+
 import dataflow
+from dataflow.render import page as shell
+from dataflow.render.contexts_page import contexts_page
+from dataflow.spec.calls.results import solve_program
 from dataflow.teach.generate import random_program
-from tests.support.browser import chromium, visit  # noqa: F401
+from tests.support.browser import LONG_NAMES, chromium, in_firefox, layout_faults, visit  # noqa: F401
 from tests.support.commands import CASES, EXAMPLES, command
 from tests.support.hostile import HOSTILE, NAMES
 
@@ -101,3 +109,120 @@ def test_a_large_function_gets_a_summary(visit):
     assert len(text) < 100_000
     assert "in summary" in visit(text).inner_text("#caption")
     assert len(result._repr_html_()) < 100_000
+
+
+FORTY = "".join(f"read value_{n}\n" for n in range(40)) + "L: " + "".join(f"print value_{n}\n" for n in range(40))
+TWO_LOOPS = (
+    "i = 0\nL: if i >= 10 goto M\nB: i = i + 1\ngoto L\nM: j = 0\nN: if j >= 5 goto E\nj = j + 1\ngoto N\nE: print i"
+)
+HEAP = "func f(c) {\np = malloc(8);\nq = p;\nif (c) {\nfree(p);\n}\np = malloc(8);\nprint *q;\n}"
+TWO_FUNCTIONS = "func f(a) {\nreturn a\n}\nfunc g(b) {\nL: b = b + 1\nif b goto L\nreturn b\n}"
+
+
+def frames_of(text):
+    return json.loads(re.search(r'application/json">(.*?)</script>', text)[1])[0]["frames"]
+
+
+@pytest.mark.parametrize("source", [LONG_NAMES, FORTY], ids=["long", "40"])
+def test_the_layout_holds_on_long_names_and_large_functions(source, visit, save):
+    page = visit(html("liveness", save("p.tac", source)))
+    page.evaluate("go(2)")
+    assert layout_faults(page) == []
+    assert page.evaluate("[...document.querySelectorAll('.pane')].every(p => p.scrollWidth <= p.clientWidth)")
+    page.add_style_tag(content="td, footer p { overflow-wrap: anywhere; font-size: 9px !important; width: 1px }")
+    faults = " ".join(layout_faults(page))
+    assert "is broken" in faults and "9.0 px" in faults
+
+
+def test_a_reload_keeps_the_place_and_a_step_keeps_the_focus(visit, save, monkeypatch):
+    monkeypatch.setattr(shell, "PLAIN_BYTES", 0)
+    page = visit(html("liveness", save("p.tac", TWO_FUNCTIONS)))
+    page.focus("#deck")
+    page.keyboard.press("ArrowDown")
+    page.wait_for_url("**#function=g&step=1")
+    press(page, "ArrowRight", 2)
+    assert page.evaluate("document.activeElement.id") == "deck"
+    page.click("#theme")
+    page.reload()
+    page.wait_for_function("byId('position').textContent.startsWith('3 /')")
+    assert page.evaluate("[byId('deck').value, settings.theme]") == ["g", "dark"]
+    page.click("#last")
+    assert page.evaluate("document.activeElement.id") == "last"
+    page.locator(".deck:visible .kept").first.press("Enter")
+    assert page.evaluate("document.activeElement.dataset.mark") == "current"
+
+    width = page.locator("svg:visible").bounding_box()["width"]
+    page.locator("[title='Zoom in']:visible").click(click_count=4)
+    assert page.locator("svg:visible").bounding_box()["width"] > 2 * width
+    port = page.locator(".viewport:visible")
+    top = port.evaluate("port => port.scrollTop")
+    port.drag_to(port, source_position={"x": 50, "y": 150}, target_position={"x": 50, "y": 100})
+    assert port.evaluate("port => port.scrollTop") == pytest.approx(top + 50, abs=2)
+
+
+def test_firefox_unpacks_and_steps(save, tmp_path, monkeypatch):
+    monkeypatch.setattr(shell, "PLAIN_BYTES", 0)
+    script = "await openDeck(1); byId('last').click(); return roots[1].querySelector('.IN0 .kept').textContent"
+    assert in_firefox(html("liveness", save("p.tac", TWO_FUNCTIONS)), script, tmp_path) == ["b", []]
+
+
+@pytest.mark.parametrize("per", ["block", "instruction"])
+def test_only_a_real_widening_stands_out_and_narrowing_strikes_the_old_value(per, save):
+    frames = frames_of(html("intervals", save("p.tac", TWO_LOOPS), "--per", per))
+    said = [line for frame in frames for line in frame["caption"] if line.startswith("Widened")]
+    assert said == [f"Widened {v}: it was [0, 0], the meet is [0, 1], and the result is [0, MAX]." for v in "ij"]
+    cells = " ".join(cell for frame in frames for cell in frame.get("content", {}).values())
+    assert re.findall(r'class="widened[^>]*>([^<]*)', cells) == ["i: [0, MAX]", "j: [0, MAX]"]
+    assert re.search(r'"removed">i: \[0, MAX\]</span><button class="added[^>]*>i: \[0, 10\]', cells)
+
+
+def test_a_summary_follows_per_and_bits_and_names_its_limit(save):
+    file = save("p.tac", "".join(f"read v{n}\n" for n in range(60)) + "".join(f"print v{n}\n" for n in range(60)))
+    text = html("liveness", file, "--per", "instruction", "--bits")
+    assert "7,200 cells, for 120 statements times 60 facts (the limit is 5,000)" in text
+    assert "<td>read v1</td>" in text and "<td>1" + "0" * 59 + "</td>" in text
+
+
+def test_gen_and_kill_are_the_dragon_books():
+    text = html("reaching_definitions", CASES / "dragon-9.13.tac", "--bits")
+    assert re.findall(r'"GEN">(\d+)', text)[:4] == ["1110000", "0001100", "0000010", "0000001"]
+
+
+def test_a_page_keeps_to_its_size_by_packing_and_then_by_summaries(save, monkeypatch):
+    file = save("p.tac", "".join(f"func f{n}() {{\n{LONG_NAMES}}}\n" for n in range(12)))
+    monkeypatch.setattr(shell, "PLAIN_BYTES", 0)
+    whole = len(html("liveness", file).encode())
+    monkeypatch.setattr(shell, "PAGE_BYTES", 20_000)
+    assert len(html("liveness", file).encode()) < 20_000 + 25_000 < whole
+
+
+def test_a_warning_lights_its_path(visit, save):
+    page = visit(html("use_after_free", save("p.imp", HEAP)))
+    page.click(".w0")
+    assert "Warning at line 8: q may point to freed memory" in page.inner_text("#caption")
+    assert page.locator(".trail .number").all_inner_texts() == ["2", "3", "4", "5", "7", "8"]
+    assert marked(page, ".listing tr", "bad").locator(".number").all_inner_texts() == ["8"]
+
+
+def test_the_points_to_graph_moves_an_arrow(save):
+    text = html("points_to", save("p.imp", HEAP))
+    names = dict(re.findall(r'(?s)class="node h(\d+)">.*?<text[^>]*>([^<]*)', text))
+    [frame] = [f for f in frames_of(text) if "bad" in f.get("marks", {}).values()][:1]
+    arrows = {key[1:]: mark for key, mark in frame["marks"].items() if re.fullmatch(r"h\d+-\d+", key)}
+    assert {tuple(map(names.get, key.split("-"))): mark for key, mark in arrows.items()} == {
+        ("p", "malloc@2"): "bad",
+        ("p", "malloc@7"): "good",
+        ("q", "malloc@2"): "holds",
+    }
+
+
+def test_each_context_has_its_own_facts(visit):
+    program = dataflow.parse("func same(x) {\nreturn x\n}\nfunc main() {\na = same(1)\nb = same(2)\nprint a, b\n}")
+    page = visit(contexts_page(solve_program("constants", program)))
+    page.locator(".deck:visible .node", has_text="same#2").click()
+    assert "Called by main at line 6." in page.inner_text("#caption")
+    assert page.locator(".deck:visible .added").first.inner_text() == "x: 2"
+    assert layout_faults(page) == []
+    page.select_option("#deck", label="same")
+    press(page, "End")
+    assert page.locator(".deck:visible .added").first.inner_text() == "x: any"
