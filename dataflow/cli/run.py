@@ -99,10 +99,12 @@ def _run_across_calls(
     from dataflow.render import contexts
     from dataflow.spec.calls.results import solve_program
 
-    if format == "html":
-        raise click.UsageError("with --context, draw with --format dot or svg")
     result = solve_program(spec, program, context=context, order=order)
-    if format in DRAWN:
+    if format == "html":
+        from dataflow.render.contexts_page import contexts_page
+
+        common.write(contexts_page(result, per, function))
+    elif format in DRAWN:
         common.write((contexts.contexts_dot if format == "dot" else contexts.contexts_svg)(result, function))
     else:
         data, parts = contexts.program_data, contexts.program_parts

@@ -1,5 +1,6 @@
 """A fact as a row of chips, with what a visit added, removed, widened or narrowed set off."""
 
+import html
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -51,9 +52,9 @@ class Chips:
             chips = self._of_set(node, side, old, new)
         else:
             chips = self._of_items(node, side, old, new, widened, narrowing)
-        return Markup('<div class="{}">{}</div>').format("bits" if self.bits else "chips", Markup().join(chips))
+        return Markup(f'<div class="{"bits" if self.bits else "chips"}">{"".join(chips)}</div>')
 
-    def _of_set(self, node: int, side: str, old: int, new: int) -> Iterator[Markup]:
+    def _of_set(self, node: int, side: str, old: int, new: int) -> Iterator[str]:
         assert self.system.sets
         for name, bit in self.system.sets.universe.bit_of.items():
             kind = ("absent", "added", "removed", "kept")[(old >> bit & 1) * 2 + (new >> bit & 1)]
@@ -63,7 +64,7 @@ class Chips:
 
     def _of_items(
         self, node: int, side: str, old: Any, new: Any, widened: Collection[Item], narrowing: bool
-    ) -> Iterator[Markup]:
+    ) -> Iterator[str]:
         before, after = (dict.fromkeys(items_of(self.system.show(fact))) for fact in (old, new))
         gone = [item for item in before if item not in after and (narrowing or item.is_member)]
         for item in after:
@@ -74,8 +75,8 @@ class Chips:
             yield self._chip(str(item), kind, self.asked.get((side, node, item.question)))
         yield from (self._chip(str(item), "removed", None) for item in gone)
 
-    def _chip(self, text: str, kind: str, aside: str | None) -> Markup:
+    def _chip(self, text: str, kind: str, aside: str | None) -> str:
         self.longest = max(self.longest, len(text))
         if aside:
-            return Markup('<button class="{0} {1}" data-aside="{1}">{2}</button>').format(kind, aside, text)
-        return Markup('<span class="{}">{}</span>').format(kind, text)
+            return f'<button class="{kind} {aside}" data-aside="{aside}">{html.escape(text)}</button>'
+        return f'<span class="{kind}">{html.escape(text)}</span>'

@@ -65,7 +65,14 @@ class _Builder:
         if len(contexts) > len(shown):
             notes.insert(0, f"These are the first {len(shown)} of {len(contexts):,} contexts.")
         unit = "block" if self.per == "block" else "statement"
-        view = {"graph": self._graph(shown), "alerts": alerts, "unit": unit, "notes": notes}
+        longest = max((len(str(item)) for c in shown for items in self._items(c) for item in items), default=0)
+        view = {
+            "graph": self._graph(shown),
+            "alerts": alerts,
+            "unit": unit,
+            "notes": notes,
+            "letters": 25 + 2 * longest,
+        }
         return Deck(title, view, [*frames, *warnings.values()], asides | warnings, summary)
 
     def _frame(self, context: ContextResult) -> Frame:
@@ -120,12 +127,12 @@ class _Builder:
         for call in calls:
             if call.caller in drawn and call.callee in drawn:
                 lines.setdefault((drawn[call.caller], drawn[call.callee]), []).append(str(call.line))
-        statements = ["graph [rankdir=LR, ranksep=0.25]", "node [shape=box, style=rounded]"]
+        statements = ["graph [ranksep=0.3]", "node [shape=box, style=rounded]"]
         for context, n in drawn.items():
             statements.append(f'c{n} [label={dot.quoted(context.name, _short(context.label, _LABEL))}, class="c{n}"]')
         for (a, b), at in lines.items():
             label = f"line {at[0]}" if len(at) == 1 else count(len(at), "call")
-            statements.append(f'c{a} -> c{b} [label="{label}", class="c{a}-{b}"]')
+            statements.append(f'c{a} -> c{b} [label=" {label} ", class="c{a}-{b}"]')
 
         def linked(match: re.Match[str]) -> str:
             context = self.result.contexts[int(match[1])]

@@ -3,6 +3,7 @@
 import json
 import re
 
+import attrs
 import networkx
 import pytest
 
@@ -228,11 +229,13 @@ def test_a_value_can_be_followed_through_its_store_and_reload(visit, save):
     file = save("p.tac", "read a\nread b\nread c\nprint b + c\nprint a + 1\n")
     page = visit(html("run", file, "-k", 2, "--method", "belady"))
     page.locator(".steps .lives button").first.click()
-    assert re.match(r"a lives in r0.* and s0\s+Line \d: store a: r0 → s0, cost 1", page.inner_text("#caption"))
+    assert re.match(r"a lives in r0, s0\s+Line \d: store a: r0 → s0, cost 1", page.inner_text("#caption"))
     page.keyboard.press("End")
     assert page.locator(".result h2").all_inner_texts() == ["belady: cost 2", "the optimum: cost 2"]
 
 
 def test_a_method_that_splits_is_never_called_optimal_by_the_oracle_that_does_not():
-    page = alloc.report(alloc.compare(RELOADS, 2, methods=["local", "belady"]), "html")
+    comparison = alloc.compare(RELOADS, 2, methods=["local", "belady"])
+    assert "local is optimal" in alloc.report(comparison, "html")
+    page = alloc.report(attrs.evolve(comparison, split_optimum=None), "html")
     assert "Where each value lives" in page and not re.search("(local|belady) is optimal", page)

@@ -7,8 +7,6 @@ import pytest
 
 import dataflow
 from dataflow.render import page as shell
-from dataflow.render.contexts_page import contexts_page
-from dataflow.spec.calls.results import solve_program
 from dataflow.teach.generate import random_program
 from tests.support.browser import LONG_NAMES, chromium, in_firefox, layout_faults, visit  # noqa: F401
 from tests.support.commands import CASES, EXAMPLES, command
@@ -216,9 +214,9 @@ def test_the_points_to_graph_moves_an_arrow(save):
     }
 
 
-def test_each_context_has_its_own_facts(visit):
-    program = dataflow.parse("func same(x) {\nreturn x\n}\nfunc main() {\na = same(1)\nb = same(2)\nprint a, b\n}")
-    page = visit(contexts_page(solve_program("constants", program)))
+def test_each_context_has_its_own_facts(visit, save):
+    file = save("p.tac", "func same(x) {\nreturn x\n}\nfunc main() {\na = same(1)\nb = same(2)\nprint a, b\n}")
+    page = visit(html("constants", file, "--context", "full"))
     page.locator(".deck:visible .node", has_text="same#2").click()
     assert "Called by main at line 6." in page.inner_text("#caption")
     assert page.locator(".deck:visible .added").first.inner_text() == "x: 2"
