@@ -21,13 +21,23 @@ def alerts_across(session: Session, spec: Spec) -> dict[str, list[Alert]]:
     """The warnings of each function that some root leads to."""
     if not spec.warnings:
         return {}
-    tracer = ProgramTracer(session, spec)
+    tracer = _Hurried(session, spec)
     contexts = defaultdict(list)
     for context in tracer.contexts:
         contexts[context.procedure].append(context)
     watcher = _ProgramWatcher(spec, session.scope, tracer)
     procedures = (procedure for procedure in session.linked.procedures.values() if procedure in contexts)
     return {procedure.name: watcher.alerts_in(procedure, contexts[procedure]) for procedure in procedures}
+
+
+class _Hurried(ProgramTracer):
+    """A search through a large program is long, and there is one for each warning."""
+
+    moves = 0
+
+    def gives_up(self, searched: int) -> bool:
+        self.moves += 1
+        return self.session.linked.large and searched > (2000 if self.moves < 20_000 else 100)
 
 
 class _ProgramWatcher(Watcher):

@@ -14,6 +14,7 @@ from dataflow.errors import UnsupportedError
 from dataflow.ir import INDIRECT, Address, Const, Expr, Function, FunctionName, Instruction, Operand, Program
 from dataflow.ir.integers import width
 from dataflow.ir.operands import walk
+from dataflow.spec.calls.wrappers import without_wrappers
 
 T = TypeVar("T")
 _MEMORY, _OUTSIDE = "<memory>", "<outside>"  # all that is stored anywhere, and all that unknown code is handed
@@ -47,7 +48,8 @@ class CallGraph:
         if any(instruction.signature for function in program for instruction in function.instructions()):
             raise UnsupportedError("calls in machine code are not followed; use --context none", program.file)
         self.program, self.opaque = program, opaque
-        self.functions = {function.name: with_calls_apart(function, guards=True) for function in program}
+        lowered = {function.name: with_calls_apart(function, guards=True) for function in program}
+        self.functions = without_wrappers(lowered, opaque)
         self._code = {name: list(without_unreachable(f).instructions()) for name, f in self.functions.items()}
         self.globals = tuple(dict.fromkeys(name for function in program for name in function.globals))
         operands = [a for code in self._code.values() for instruction in code for a in instruction.args]

@@ -134,13 +134,17 @@ class Tracer:
         while queue:
             here, atom = queue.popleft()
             for move, origin in self.moves_to(here, atom):
-                if origin is None or (atom and not move.support):
+                if origin is None or (atom and not move.support) or self.gives_up(len(onward)):
                     return self._from(move, onward)
                 for earlier in _to_blame(move) if atom else [None]:
                     if (origin, repr(earlier)) not in onward:
                         onward[origin, repr(earlier)] = move, atom
                         queue.append((origin, earlier))
         return []
+
+    def gives_up(self, searched: int) -> bool:
+        """Whether a trace that has been to so many places should settle for the last part of its path."""
+        return False
 
     def _from(self, move: Move, onward: dict[tuple[Point, str], tuple[Move, Atom | None] | None]) -> list[Move]:
         moves = [move]

@@ -202,3 +202,8 @@ def test_a_bad_context_is_refused(word):
     assert "none, full, or" in command("dataflow", "lint", "all", CALLS, f"--context={word}", status=2).stderr
     with pytest.raises(InputError):
         solve_program("taint", dataflow.read(CALLS), context=word)
+
+
+def test_each_call_of_an_allocating_wrapper_makes_its_own_object():
+    text = "func make(n) { return malloc(n) }\nfunc main() {\n a = make(1)\n b = make(1)\n free(a)\n"
+    assert [line for line, _ in warned("use_after_free", text + " print *b\n print *a\n}")] == [7]
