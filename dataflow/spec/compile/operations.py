@@ -129,7 +129,8 @@ def _from_its_base(operands: tuple[Operand, ...], stores: bool) -> tuple[Operand
     end = len(operands) - 1 if stores else len(operands)
     base, selectors = operands[0], operands[1:end]
     while isinstance(base, Expr) and base.op in _OFFSETS:
-        base, selectors = base.args[0], (*selectors, *base.args[1:])
+        selectors += base.args[1:]
+        base = base.args[0]
     return base, *selectors, *operands[end:]
 
 
