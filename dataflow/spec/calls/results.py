@@ -8,7 +8,6 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from dataflow.display import Displayed
 from dataflow.engine.bound import Bound
 from dataflow.engine.flow import EXIT, Flow
 from dataflow.engine.lattices import Shown, as_text
@@ -131,7 +130,7 @@ class Call:
     text: str
 
 
-class ProgramResult(Displayed):
+class ProgramResult:
     """`result["f"]` is the `Result` of a function, over all of its contexts. `contexts` has one for each context."""
 
     def __init__(self, spec: Spec, session: Session) -> None:
