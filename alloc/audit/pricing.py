@@ -8,9 +8,9 @@ from attrs import evolve
 
 from alloc.check.alignment import Alignment
 from alloc.check.rewritten import Reading
-from alloc.check.state import Scratch, constant_value
+from alloc.check.state import Scratch
 from alloc.machine.machine import Register, Slot
-from alloc.model.code import ENTRY, is_constant
+from alloc.model.code import ENTRY, constant_value, is_constant
 from alloc.model.cost import Charge, CostModel, Profile, Weights, charges, saved_registers
 from alloc.model.solution import Edit, Move, Placement, Recompute, Solution
 from dataflow.cfg import Cfg, LoopForest

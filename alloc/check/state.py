@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeAlias
 from attrs import frozen
 
 from alloc.machine.machine import Location, Register
-from alloc.model.code import ENTRY, Site
+from alloc.model.code import ENTRY, Site, constant_value
 from alloc.model.solution import Edit, Move, Recompute, Solution, Swap
 from dataflow.cfg import FlowGraph
-from dataflow.ir import UNDEF, Expr, Instruction, Operand
+from dataflow.ir import UNDEF, Instruction, Operand
 
 
 class Scratch(Register):
@@ -42,14 +42,6 @@ class Exit(NamedTuple):
 
 
 Step: TypeAlias = Edit | Site | Exit
-
-
-def constant_value(instruction: Instruction) -> Operand:
-    """Two constants are the same if these are equal. The text of machine code names its result, so it is left out."""
-    if instruction.op in ("const", "addr") and len(instruction.args) == 1:
-        return instruction.args[0]
-    tree = instruction.tree
-    return Expr(tree.op, tree.args, tree.callee) if instruction.signature else tree
 
 
 class Stretches:

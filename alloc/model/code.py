@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from alloc.machine.convention import ANYWHERE, Convention
 from alloc.machine.machine import Machine, Register, RegisterClass, Slot
+from dataflow import ir
 from dataflow.cfg import Cfg
 from dataflow.errors import UnsupportedError
 from dataflow.ir import Function, Instruction
@@ -59,6 +60,14 @@ def is_constant(instruction: Instruction) -> bool:
     if instruction.uses or len(instruction.results) != 1:
         return False
     return all(e.op in ("const", "addr") or (e.opcode.pure and not may_trap(e)) for e in instruction.operations())
+
+
+def constant_value(instruction: Instruction) -> ir.Operand:
+    """Two constants are the same if these are equal. The text of machine code names its result, so it is left out."""
+    if instruction.op in ("const", "addr") and len(instruction.args) == 1:
+        return instruction.args[0]
+    tree = instruction.tree
+    return ir.Expr(tree.op, tree.args, tree.callee) if instruction.signature else tree
 
 
 class Code:

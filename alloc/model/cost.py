@@ -9,9 +9,8 @@ from typing import NamedTuple, TypeAlias
 from attrs import frozen
 
 from alloc.machine.machine import Cost, Register, Slot
-from alloc.model.code import ENTRY, Code
+from alloc.model.code import ENTRY, Code, constant_value
 from alloc.model.solution import Edge, Move, Recompute, Solution, Swap
-from alloc.model.values.steps import constant_key
 from dataflow import limits
 from dataflow.cfg import Cfg, LoopForest
 from dataflow.errors import InputError
@@ -116,7 +115,7 @@ def charges(solution: Solution) -> Iterator[Charge]:
     code, entry = solution.code, (ENTRY, 0)
     passed = {at for variable, at in solution.arrivals.items() if code.variables[variable] not in code.function.globals}
     unplaced = (site for site in code.sites if site.number not in solution.placements and site.is_constant)
-    delayed = Counter(constant_key(site.instruction) for site in unplaced)
+    delayed = Counter(constant_value(site.instruction) for site in unplaced)
     yield from (Charge("stores", entry) for place in passed if isinstance(place, Slot))
     yield from (Charge("saved", entry) for _ in saved_registers(solution))
     for number, placement in solution.placements.items():
@@ -126,8 +125,8 @@ def charges(solution: Solution) -> Iterator[Charge]:
     for where, edits in solution.edits():
         for edit in edits:
             match edit:
-                case Recompute(constant) if delayed[constant_key(constant)]:
-                    delayed[constant_key(constant)] -= 1
+                case Recompute(constant) if delayed[constant_value(constant)]:
+                    delayed[constant_value(constant)] -= 1
                 case Recompute():
                     yield Charge("recomputed", where)
                 case Swap() | Move(Register(), Register()):

@@ -1,13 +1,11 @@
 """The instructions that need registers, with the values that they read and write."""
 
-from collections.abc import Hashable
 from typing import NamedTuple
 
 from attrs import define
 
 from alloc.machine.machine import Register
 from alloc.model.code import Operand, Site
-from dataflow.ir import Expr, Instruction
 
 
 class Home(NamedTuple):
@@ -48,11 +46,3 @@ class Step:
     @property
     def line(self) -> int:
         return self.site.instruction.line if self.site else 0
-
-
-def constant_key(instruction: Instruction) -> Hashable:
-    """Two constants are the same if these are equal. The text of machine code names its result, so it is left out."""
-    if instruction.op in ("const", "addr") and len(instruction.args) == 1:
-        return instruction.args[0]
-    tree = instruction.tree
-    return Expr(tree.op, tree.args, tree.callee) if instruction.signature else tree

@@ -13,11 +13,11 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from alloc.machine.machine import RegisterClass
-from alloc.model.code import ENTRY, Code, Operand, Site
+from alloc.model.code import ENTRY, Code, Operand, Site, constant_value
 from alloc.model.liveness import Liveness
 from alloc.model.solution import Edge
 from alloc.model.values.partition import Labels, at_end, partitions, sources_of
-from alloc.model.values.steps import Home, Step, constant_key
+from alloc.model.values.steps import Home, Step
 from dataflow.bits import mask, members
 from dataflow.ir import UNDEF, Instruction
 
@@ -80,7 +80,7 @@ class Values:
         return len(self.variable) - 1
 
     def _constant(self, variable: int, instruction: Instruction | None) -> int:
-        key = constant_key(instruction) if instruction else UNDEF
+        key = constant_value(instruction) if instruction else UNDEF
         in_class = key, self.code.classes[variable].name
         if in_class not in self._numbers:
             value = self._numbers[in_class] = self._new(variable)

@@ -7,9 +7,8 @@ import pytest
 import alloc
 import dataflow
 from alloc.model.allocation import solution_of
-from alloc.model.code import ENTRY, Site
+from alloc.model.code import ENTRY, Site, constant_value
 from alloc.model.solution import Move, Recompute, Swap
-from alloc.model.values.steps import constant_key
 from alloc.teach.whereabouts import CONSTANT, Whereabouts
 from dataflow.teach.generate import random_program
 
@@ -24,13 +23,13 @@ def run_line(line, solution, places, variables):
         case Swap(first, second):
             places[first], places[second] = places.get(second), places.get(first)
         case Recompute(constant, target):
-            places[target] = constant_key(constant)
+            places[target] = constant_value(constant)
         case Site() as site if site.is_copy:
             variables[site.results[0].variable] = variables.get(site.uses[0].variable)
         case Site() as site:
             places.update(dict.fromkeys(site.clobbers))
             for n, result in enumerate(site.results):
-                variables[result.variable] = constant_key(site.instruction) if site.is_constant else object()
+                variables[result.variable] = constant_value(site.instruction) if site.is_constant else object()
                 if placed := solution.placements.get(site.number):
                     places[placed.results[n]] = variables[result.variable]
 
