@@ -10,13 +10,14 @@ from .audit.compare import compare as compare
 from .audit.gaps import LoopCost as LoopCost
 from .audit.hunt import Counterexample as Counterexample
 from .audit.hunt import hunt as hunt
+from .audit.interference import graph as graph
 from .audit.reasons import Reason as Reason
 from .audit.reasons import explain as explain
 from .audit.verify import Verdict as Verdict
 from .audit.verify import verify as verify
 from .check.fault import Fault as Fault
 from .formats import read as read
-from .graph.graph import Graph as Graph
+from .graphs.graph import Graph as Graph
 from .machine.load import load_machine as load_machine
 from .machine.load import parse_machine as parse_machine
 from .machine.machine import AllocatorError as AllocatorError

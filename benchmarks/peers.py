@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from alloc.graph.graph import induced
+from alloc.graphs.graph import induced
 from alloc.model.problem import Problem
 from alloc.oracle.clock import Deadline
 from alloc.oracle.whole.cliques import greedy_clique

@@ -6,7 +6,7 @@ from alloc.check.assignment import check_graph
 from alloc.check.fault import Fault
 from alloc.check.solution import check_solution
 from alloc.formats import as_subject
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.heuristics import HEURISTICS, color_by
 from alloc.heuristics.rounds import SPILL_CHOICES, Run
 from alloc.heuristics.splitting import SPLITTING

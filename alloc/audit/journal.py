@@ -14,7 +14,7 @@ from alloc.audit.workers import Settings, Task, VerifySettings
 from alloc.formats import Subject
 from alloc.formats.node_link import to_data
 from alloc.formats.rewritten import Rewritten
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.model.cost import Profile
 from dataflow.errors import InputError
 

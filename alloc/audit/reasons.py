@@ -8,7 +8,7 @@ from attrs import frozen
 from alloc.audit.allocate import register_count
 from alloc.check.needed import Needed
 from alloc.formats import as_subject
-from alloc.graph.graph import induced
+from alloc.graphs.graph import induced
 from alloc.model.problem import Problem, ProgramProblem, problem_of
 from alloc.oracle.clock import Deadline, OutOfTime
 from alloc.oracle.whole.cliques import greedy_clique

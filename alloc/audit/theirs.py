@@ -15,7 +15,7 @@ from alloc.check.rewritten import Reading, check_rewritten
 from alloc.formats.assignments import Places
 from alloc.formats.places import one_spelling
 from alloc.formats.rewritten import Rewritten
-from alloc.graph.graph import lowest_free
+from alloc.graphs.graph import lowest_free
 from alloc.machine.machine import Cost, is_slot
 from alloc.model.allocation import Allocation
 from alloc.model.cost import Tally, prices_accesses

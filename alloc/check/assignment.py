@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from alloc.check.fault import Fault
 from alloc.check.needed import Needed
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import Machine, is_slot, register_operands
 from dataflow.ir import Function
 from dataflow.text import count, hint, natural, unknown

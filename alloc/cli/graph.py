@@ -4,6 +4,7 @@ import click
 
 from alloc.cli import options
 from alloc.formats import GRAPH_WRITERS, Subject, read_input
+from alloc.machine.machine import Machine
 from alloc.model.problem import problem_of
 from alloc.render.drawing import PICTURES, Drawing, drawn
 from alloc.render.intervals import intervals_data
@@ -12,8 +13,8 @@ from dataflow.cli import common
 from dataflow.errors import InputError
 
 
-def one_subject(file: str, input_format: str | None, name: str | None) -> Subject:
-    given = read_input(file, input_format)
+def one_subject(file: str, input_format: str | None, name: str | None, machine: Machine | None = None) -> Subject:
+    given = read_input(file, input_format, machine)
     subject, *others = given.select(name)
     if others:
         names = ", ".join(s.name for s in given.subjects[:20])
@@ -30,6 +31,7 @@ def one_subject(file: str, input_format: str | None, name: str | None) -> Subjec
 )
 @click.argument("file")
 @common.choice("--picture", PICTURES, "The interference graph, or the live intervals beside the code.")
+@options.machine_option
 @options.cost_option
 @common.function_option
 @options.from_option
@@ -41,6 +43,7 @@ def one_subject(file: str, input_format: str | None, name: str | None) -> Subjec
 def graph(
     file: str,
     picture: str,
+    machine: Machine | None,
     cost: str,
     function_name: str | None,
     input_format: str | None,
@@ -50,9 +53,9 @@ def graph(
     format = format or ("dimacs" if picture == "graph" else "table")
     if (picture, format) == ("intervals", "dimacs"):
         raise click.UsageError("intervals are no graph, so not --format dimacs")
-    subject = one_subject(file, input_format, function_name)
+    subject = one_subject(file, input_format, function_name, machine)
     options.warn_about([subject], "dimacs")  # no report here holds the reader's warnings
-    problem = problem_of(subject, cost)
+    problem = problem_of(subject, cost, machine)
     drawing = Drawing(picture, problem)
     if format in common.PICTURES:
         common.write(drawn([drawing], format))

@@ -15,7 +15,7 @@ from alloc.audit.plugins import Plugin
 from alloc.audit.records import comparison_record
 from alloc.cli import judging, options
 from alloc.formats import node_link
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import Machine
 from alloc.render.comparison import counterexample_parts
 from dataflow import formats

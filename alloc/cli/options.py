@@ -9,7 +9,7 @@ import click
 from alloc.audit.allocate import TIMEOUT
 from alloc.audit.reasons import REASON_SECONDS, Reason
 from alloc.formats import FORMATS, Input, Subject
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.heuristics.rounds import SPILL_CHOICES
 from alloc.machine.load import load_machine
 from alloc.machine.machine import COST_MODELS

@@ -11,7 +11,7 @@ from attrs import frozen
 from alloc.formats import appel, dimacs, dot, json_graphs, lists, node_link
 from alloc.formats.cells import rows_of
 from alloc.formats.machine_code import reader_options, refusals
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.load import load_machine
 from alloc.machine.machine import Machine
 from dataflow import formats as programs

@@ -4,7 +4,7 @@ import re
 from itertools import combinations
 
 from alloc.formats.builder import GraphBuilder
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from dataflow.errors import InputError
 from dataflow.text import first_repeat, lines
 

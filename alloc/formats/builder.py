@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from alloc.formats.places import Spellings
 from alloc.formats.places import place_name as place_name
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import Cost, is_slot
 from dataflow import limits
 from dataflow.errors import InputError

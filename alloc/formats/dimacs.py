@@ -1,7 +1,7 @@
 """DIMACS graphs: `p edge NODES EDGES`, `e A B`, and `n NODE WEIGHT`."""
 
 from alloc.formats.builder import GraphBuilder
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import plain
 from dataflow import limits
 from dataflow.errors import UnsupportedError

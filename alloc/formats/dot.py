@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from alloc.formats.builder import GraphBuilder
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from dataflow import limits
 from dataflow.errors import InputError, UnsupportedError
 from dataflow.text import captured_stderr, count, fresh

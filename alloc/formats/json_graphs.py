@@ -4,7 +4,7 @@ from typing import Any
 
 from alloc.formats import lists, node_link
 from alloc.formats.cells import Row
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 
 
 def _is_names(value: Any) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from alloc.formats.builder import GraphBuilder
 from alloc.formats.cells import Row, rows_of, words
 from alloc.formats.matrix import NUMBER, Matrix, add_matrix, as_matrix, is_mark
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from dataflow.text import count
 
 LAYOUTS = {"edges": "an edge list", "adjacency": "an adjacency list", "matrix": "an adjacency matrix"}

@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from alloc.formats.builder import GraphBuilder
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import plain
 from dataflow.errors import InputError
 from dataflow.text import hint, natural

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable, Sequence
 from itertools import chain, filterfalse
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.heuristics.rounds import Attempt, Candidates, Run
 
 

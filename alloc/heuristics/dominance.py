@@ -6,7 +6,7 @@ First fit then needs just as many registers as there are values live at the peak
 
 from attrs import frozen
 
-from alloc.graph.graph import lowest_free
+from alloc.graphs.graph import lowest_free
 from dataflow.cfg import Cfg, Dominators
 from dataflow.errors import UnsupportedError
 from dataflow.ir import Function

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from attrs import define, field
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import AllocatorError, Cost, plain
 from alloc.model.allocation import Event, MoveTest
 from alloc.model.problem import Coloring, Problem

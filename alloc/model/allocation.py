@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from attrs import field, frozen
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import Cost, Location, Machine, Register, Slot, plain
 from alloc.model.cost import Tally, charges
 from alloc.model.evidence import Evidence

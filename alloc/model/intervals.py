@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.model.spill_code import Access, SpillCode
 from dataflow.bits import members
 

@@ -7,7 +7,7 @@ from alloc.audit.gaps import SPLIT, WHOLE
 from alloc.audit.hunt import Counterexample
 from alloc.audit.records import Record
 from alloc.check.fault import CANNOT_CHECK
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.render.reports import standing
 from dataflow.formats import unparse
 from dataflow.render.document import Code, Heading, Part, Table

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.model.allocation import Allocation
 from alloc.model.problem import Problem
 from alloc.render import pictures

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from attrs import define, field
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import is_slot, plain
 from alloc.model.allocation import Allocation
 from alloc.model.problem import Problem

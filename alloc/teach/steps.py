@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from attrs import field, frozen
 
 from alloc.audit.allocate import allocate
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import Machine
 from alloc.model.allocation import Allocation, Event, MoveTest, grounds_of
 from alloc.model.cost import CostModel

@@ -1,17 +1,19 @@
 """Any result in any format, for callers in Python."""
 
+import json
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from dataflow.engine.result import Result
 from dataflow.errors import InputError
-from dataflow.render import lessons, pictures
+from dataflow.render import contexts, lessons, pictures
 from dataflow.render.document import WRITERS, Part
 from dataflow.render.dot import to_svg
-from dataflow.render.facts import result_parts
+from dataflow.render.facts import result_data, result_parts
 from dataflow.render.lattices import lattice_dot
-from dataflow.render.steps import steps_parts
+from dataflow.render.steps import steps_data, steps_parts
+from dataflow.spec.calls.results import ProgramResult
 from dataflow.spec.language.load import Spec, load_spec
 from dataflow.teach.exercise import Exercise
 from dataflow.teach.explanation import Explanation
@@ -27,6 +29,8 @@ def parts_of(value: object, per: str = "block", bits: bool = False) -> list[Part
     match value:
         case Result():
             return result_parts(value, per, bits)
+        case ProgramResult():
+            return contexts.program_parts(value, per)
         case Steps():
             return steps_parts(value, bits)
         case Explanation():
@@ -40,6 +44,31 @@ def parts_of(value: object, per: str = "block", bits: bool = False) -> list[Part
         case list() if all(isinstance(item, Grade) for item in value):
             return lessons.grades_parts(value)
     raise InputError(f"there is no report of a {type(value).__name__}")
+
+
+def data_of(value: object, per: str, solution: bool) -> dict[str, Any]:
+    """The JSON of the command that gives this result."""
+    match value:
+        case ProgramResult():
+            return contexts.program_data(value, per)
+        case Result():
+            record = result_data(value, per)
+        case Steps():
+            record = result_data(value.result, value.system.per) | steps_data(value)
+        case Explanation():
+            record = lessons.why_data(value)
+        case Paths():
+            record = lessons.paths_data(value)
+        case Exercise():
+            worked = {"answers": value.answers, **steps_data(value.solution)} if solution else {}
+            record = lessons.exercise_data(value) | worked
+        case Grade():
+            record = {"sheets": [lessons.grade_data(value)]}
+        case list() if all(isinstance(item, Grade) for item in value):
+            record = {"sheets": list(map(lessons.grade_data, value))}
+        case _:
+            raise InputError(f"there is no report of a {type(value).__name__}")
+    return {"functions": [record]}
 
 
 def drawing(results: Sequence[Result[Any]], format: str, per: str, bits: bool) -> str:
@@ -57,9 +86,9 @@ def drawing(results: Sequence[Result[Any]], format: str, per: str, bits: bool) -
 def report(
     value: object, format: str = "table", *, per: str = "block", bits: bool = False, solution: bool = False
 ) -> str:
-    """What `solve`, `steps`, `why`, `meet_over_paths`, `exercise` or `grade` gave, as the commands print it.
+    """What `solve`, `solve_program`, `steps`, `why`, `meet_over_paths`, `exercise` or `grade` gave, as text.
 
-    The formats are table, markdown and latex; for `solve` and `steps` also dot, svg and html. A spec,
+    The formats are table, json, markdown and latex; for `solve` and `steps` also dot, svg and html. A spec,
     or its name, gives its lattice in dot or svg. With `solution`, an exercise is worked through.
 
     >>> import dataflow
@@ -70,13 +99,15 @@ def report(
     ...
     """
     spec = load_spec(value) if isinstance(value, (str, os.PathLike)) else value
-    formats = [*WRITERS, *DRAWN] if isinstance(value, Result | Steps) else list(WRITERS)
+    formats = [*WRITERS, "json", *(DRAWN if isinstance(value, Result | Steps) else ())]
     if isinstance(spec, Spec):
         formats = ["dot", "svg"]
     if format not in formats:
         raise InputError(unknown("format", format, formats))
     if isinstance(spec, Spec):
         return to_svg(lattice_dot(spec)) if format == "svg" else lattice_dot(spec)
+    if format == "json":
+        return json.dumps(data_of(value, per, solution), indent=1) + "\n"
     if format in DRAWN and isinstance(value, Steps):
         return drawing([value.result], format, value.system.per, bits)
     if format in DRAWN and isinstance(value, Result):

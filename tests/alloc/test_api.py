@@ -7,7 +7,7 @@ import pytest
 
 import alloc
 import dataflow
-from tests.support.commands import EXAMPLES, report
+from tests.support.commands import EXAMPLES, command, report
 
 POWER = EXAMPLES / "power.tac"
 
@@ -39,3 +39,10 @@ def test_report_gives_the_json_of_the_command():
     ):
         (ours,), (printed,) = json.loads(alloc.report(value, "json"))["functions"], report("alloc", *words)
         assert ours == {key: value for key, value in printed.items() if key != "reason"}
+
+
+def test_graph_is_what_the_command_prints():
+    for options, words in ({}, ()), ({"machine": "x86-64"}, ("--machine", "x86-64")):
+        printed = command("alloc", "graph", POWER, *words, "--format", "json").stdout
+        assert json.loads(alloc.report(alloc.graph(POWER, **options), "json")) == json.loads(printed)
+    assert "rax" in json.loads(printed)["nodes"][0]["allowed"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import COST_MODELS, Machine
 from alloc.model.cost import CostModel, Profile
 from alloc.model.problem.base import Coloring, Problem

@@ -9,7 +9,7 @@ from itertools import count
 
 from attrs import evolve, frozen
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import Cost, Location, Machine, Register, Slot
 from alloc.model.intervals import Interval
 from alloc.model.pressure import Point

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count, islice
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import Location, Machine, Register, Slot, TooFewRegistersError
 from alloc.model.cost import CostModel, own_weights
 from alloc.model.intervals import Interval, graph_intervals

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from alloc.graph.graph import Graph
+from alloc.graphs.graph import Graph
 from alloc.machine.machine import Cost, Location, Machine, Slot, TooFewRegistersError
 from alloc.model.code import Code
 from alloc.model.cost import SAVE_AND_RESTORE, CostModel, Weights, model_name, own_weights, prices_accesses, spill_costs

@@ -7,7 +7,7 @@ and for graphs whose obstacles are not cliques.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from alloc.graph.graph import induced
+from alloc.graphs.graph import induced
 from alloc.model.problem import Coloring, Problem
 from alloc.oracle.clock import Deadline
 from alloc.oracle.whole.colorability import coloring_clauses, read_colors

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from alloc.graph.graph import induced
+from alloc.graphs.graph import induced
 from alloc.model.problem import Problem
 from alloc.oracle.clock import Deadline
 from alloc.oracle.whole.cliques import cliques_above, maximal_cliques
