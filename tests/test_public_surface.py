@@ -15,7 +15,7 @@ from tests.support.commands import EXAMPLES, ROOT, command
 
 POWER = EXAMPLES / "power.tac"
 # Their keys are the user's names, not ours.
-MAPPINGS = {"assignment", "methods", "totals", "def_use", "precolored", "in", "out"}
+MAPPINGS = {"assignment", "methods", "totals", "def_use", "precolored", "in", "out", "entry", "exit"}
 # Members that other modules need, but that users are not promised.
 INTERNAL = {
     "dataflow.Function": "address_taken declared escaping temporaries traits volatile",
