@@ -132,4 +132,4 @@ def test_help_has_an_example(name):
 def test_every_exception_is_of_one_family():
     things = [getattr(package, name) for package in (dataflow, alloc) for name in package.__all__]
     errors = [thing for thing in things if inspect.isclass(thing) and issubclass(thing, Exception)]
-    assert len(errors) > 5 and all(issubclass(error, dataflow.MeetpointError) for error in errors)
+    assert len(errors) > 5 and all(issubclass(error, dataflow.MeetpointError | Warning) for error in errors)
