@@ -11,7 +11,10 @@ from dataflow.text import fresh
 
 
 def lift_shadows(function: Function) -> Function:
-    """A `get` that opens a block, with a `set` in each predecessor, is a phi. Any other is a copy."""
+    """A `get` that opens a block, with a `set` in each predecessor, is a phi, if all of its shadow's are.
+
+    Any other is a copy.
+    """
     if not any(i.op in ("set", "get") for i in function.instructions()):
         return function
     # For each shadow and block, the variable that still holds the shadow's value at the block's end.
@@ -27,22 +30,25 @@ def lift_shadows(function: Function) -> Function:
                 gets[str(instruction.dest)] += 1
             written_later.add(instruction.dest)
 
-    phis = {}
+    phis: dict[str, dict[str, Instruction]] = defaultdict(dict)  # by shadow and block
     for block in function.blocks[1:]:
         predecessors = tuple(function.predecessors[block.name])
         for get in takewhile(lambda i: i.op == "get", block.instructions):
             shadow = str(get.dest)
             args = tuple(filter(None, map(sources[shadow].get, predecessors)))
-            if gets[shadow] == 1 and 0 < len(args) == len(predecessors):
-                phis[shadow] = evolve(get, op="phi", args=args, targets=predecessors)
+            if 0 < len(args) == len(predecessors):
+                phis[shadow][block.name] = evolve(get, op="phi", args=args, targets=predecessors)
+    phis = {shadow: by_block for shadow, by_block in phis.items() if len(by_block) == gets[shadow]}
 
     taken = set(function.variables)
     plain = {shadow: fresh(f"{shadow}.shadow", taken) for shadow in [*sources, *gets]}
 
-    def lifted(instruction: Instruction) -> list[Instruction]:
+    def lifted(instruction: Instruction, block: str) -> list[Instruction]:
         if instruction.op == "get":
             shadow = str(instruction.dest)
-            return [phis.get(shadow) or assign(shadow, plain[shadow], instruction.type, instruction.line)]
+            if shadow in phis:
+                return [phis[shadow][block]]
+            return [assign(shadow, plain[shadow], instruction.type, instruction.line)]
         if instruction.op == "set":
             shadow, source = map(str, instruction.args)
             type = function.types.get(shadow) or function.types.get(source)
@@ -50,7 +56,9 @@ def lift_shadows(function: Function) -> Function:
         return [instruction]
 
     return function.holding(
-        block.holding(sorted((new for i in block.instructions for new in lifted(i)), key=lambda i: i.op != "phi"))
+        block.holding(
+            sorted((new for i in block.instructions for new in lifted(i, block.name)), key=lambda i: i.op != "phi")
+        )
         for block in function.blocks
     )
 
