@@ -20,9 +20,9 @@ def main(corpus: Path | None) -> None:
         for k in sorted({case.k for case in cases}):
             costs = []
             for case in (case for case in cases if case.k == k):
-                comparison = alloc.compare(case.subject, k, timeout=60)
-                assert comparison.optimum and comparison.optimum.optimal
-                costs.append({method: o.allocation.cost for method, o in comparison.outcomes.items() if o.allocation})
+                found = {method: alloc.allocate(case.subject, k, method, check=False) for method in alloc.METHODS}
+                assert found["exact"].optimal
+                costs.append({method: allocation.cost for method, allocation in found.items()})
             spilling = [c for c in costs if c["exact"]]
             for method in HEURISTICS:
                 excess = [c[method] / c["exact"] - 1 for c in spilling if c[method] > c["exact"]] or [0]
