@@ -37,9 +37,7 @@ def _refuse(options: tuple[str, ...], why: str) -> None:
 @click.option(
     "--passes",
     type=click.IntRange(min=2),
-    default=3,
-    show_default=True,
-    help="How many passes it needs, counting the last, which changes nothing.",
+    help="How many passes it needs, counting the last, which changes nothing. By default 3, if any program does.",
 )
 @common.choice("--order", ("text", "rpo", "reverse-text"), "The order in which it needs that many.")
 @click.option("--blocks", type=click.IntRange(2, MAX_BLOCKS), default=5, show_default=True, help="Its size.")
@@ -54,7 +52,7 @@ def exercise(
     spec: str,
     file: str | None,
     seed: int,
-    passes: int,
+    passes: int | None,
     order: str,
     blocks: int,
     per: str | None,

@@ -14,15 +14,30 @@ from dataflow.spec.language.types import Flat, Lifted, MapOf, Product, SetOf, Ty
 from dataflow.teach.answer_key import AnswerKey, Cell, Items
 from dataflow.teach.atoms import Atoms
 from dataflow.teach.system import System
-from dataflow.teach.typed import EMPTY
+from dataflow.teach.typed import EMPTY, masked, split_outside
+from dataflow.teach.typed_strays import is_code
 from dataflow.teach.typed_values import Values as TypedValues
 
 _ARROW = re.compile(r"->|→|↦|[:=]")
+_BRACKETS = "{}[]()"
+_NAME = re.compile(r"(?:line )?[%@]?[\w.$']+(?:@[\w.]+)?")
 _UNREADABLE = "?"  # the key of an item whose value says why an answer was not understood
 
 
 class _Unreadable(Exception):
     pass
+
+
+class _Stray(str):
+    """A word of an answer that names nothing in the program."""
+
+
+def _has_strays(fact: Any) -> bool:
+    if isinstance(fact, dict):
+        return any(map(_has_strays, fact.items()))
+    if isinstance(fact, (tuple, frozenset)):
+        return any(map(_has_strays, fact))
+    return isinstance(fact, _Stray)
 
 
 class ComposedKey(AnswerKey):
@@ -32,6 +47,7 @@ class ComposedKey(AnswerKey):
         self.patterns, self.state = patterns, patterns.spec.state
         binder = Binder(system.flow)
         self.atoms = Atoms(binder.view_of(Result(patterns)), binder.scope)
+        self._variables = {name.casefold() for name in system.function.variables}
         self._facts: dict[frozenset[tuple[str, str]], Any] = {}  # that each answer stands for
         super().__init__(system)
 
@@ -60,8 +76,7 @@ class ComposedKey(AnswerKey):
 
     def read(self, text: str, cell: Cell) -> Items:
         try:
-            unreached = self.patterns.spec.lifted and text.strip().lower() == "unreachable"
-            return self.items(None if unreached else self._parsed(self.state, text))
+            return self.items(self._whole(text))
         except _Unreadable as error:
             return {_UNREADABLE: str(error)}
 
@@ -69,10 +84,17 @@ class ComposedKey(AnswerKey):
         return items.get(_UNREADABLE)
 
     def is_answer(self, text: str) -> bool:
-        return bool(text.strip()) and _UNREADABLE not in self.read(text, (0, "IN"))
+        try:
+            return bool(text.strip()) and not _has_strays(self._whole(text))
+        except _Unreadable:
+            return False
 
     def _fact(self, items: Items) -> Any:
         return None if self.patterns.widen else self._facts.get(frozenset(items.items()))
+
+    def _whole(self, text: str) -> Any:
+        unreached = self.patterns.spec.lifted and text.strip().lower() == "unreachable"
+        return None if unreached else self._parsed(self.state, text)
 
     def _parsed(self, type: Type, text: str) -> Any:
         text, shape = text.strip(), self.patterns.scope.shape(type)
@@ -114,30 +136,28 @@ class ComposedKey(AnswerKey):
             yield key.strip(), value[0]
 
     def _element(self, element: Type, text: str) -> Any:
-        """What names nothing in the program is a mistake, and stays as it was typed."""
+        """What is written like an element, yet names nothing in the program, is a mistake and stays as it was typed."""
         if types.within(element, types.INTEGERS) and re.fullmatch(r"[-+]?[0-9]{1,19}", text):
             return int(text)
-        if re.search(r"[{}⊤⊥]|->|[→↦]", text):
-            raise _Unreadable(f"cannot tell which of the {element} {text[:40]!r} is")
-        found = self.atoms.element(text)
-        if found is None and isinstance(element, types.Pair):
+        if (found := self.atoms.element(text)) is not None:
+            return found
+        if isinstance(element, types.Pair):
             raise _Unreadable(f"cannot tell which {element} {text[:40]!r} is")
-        return text if found is None else found
+        may_be_code = element in (types.EXPRESSIONS, types.COPIES) and is_code(text, self._variables)
+        if not may_be_code and not _NAME.fullmatch(text):
+            raise _Unreadable(f"cannot tell which of the {element} {text[:40]!r} is")
+        return _Stray(text)
 
 
 def _listed(text: str, brackets: str = "{}") -> list[str]:
-    """The items between commas, where those inside brackets do not count."""
-    depths, depth = [], 0
-    for character in text:
-        depth += (character in "{[(") - (character in "}])")
-        depths.append(depth)
-    if text[:1] == brackets[0] and text[-1:] == brackets[1] and 0 not in depths[:-1]:
-        text, depths = text[1:-1], [depth - 1 for depth in depths[1:-1]]
-    cuts = [n for n, character in enumerate(text) if character in ",;" and not depths[n]]
-    items = [text[start + 1 : end].strip() for start, end in zip([-1, *cuts], [*cuts, len(text)])]
-    if len(items) == 1 and re.fullmatch(r"\w+( +\w+)+", items[0]) and not re.fullmatch(r"line \d+|empty set", items[0]):
-        items = items[0].split()
-    return [] if text.strip().casefold() in EMPTY else [item for item in items if item]
+    """The items of a list, which may stand in `brackets`."""
+    if re.fullmatch(r"._*.", masked(text, _BRACKETS)) and text[0] + text[-1] == brackets:
+        text = text[1:-1].strip()
+    if text.casefold() in (*EMPTY, "0"):
+        return []
+    if re.fullmatch(r"\w+( +\w+)+", text) and not re.fullmatch(r"line \d+", text):
+        return text.split()
+    return [item.strip() for item in split_outside(text, ",;", _BRACKETS) if item.strip()]
 
 
 def answer_key(system: System) -> AnswerKey:

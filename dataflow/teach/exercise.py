@@ -2,6 +2,8 @@
 
 import os
 import random
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from attrs import field, frozen
@@ -17,6 +19,7 @@ from dataflow.spec.language.set_terms import SetSpec
 from dataflow.spec.language.types import Product
 from dataflow.teach.exercise_programs import LANGUAGES
 from dataflow.teach.pattern_programs import with_patterns
+from dataflow.teach.questions import usual_units
 from dataflow.teach.sheet import write_sheet
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
@@ -24,6 +27,8 @@ from dataflow.teach.wording import order_name
 from dataflow.text import count, read_text, unknown
 
 TRIES = 3000
+COSTLY_TRIES = 300  # for a structured program or a spec by pattern, each of which takes several times as long
+USUAL_PASSES = 3
 MAX_BLOCKS = 20
 
 
@@ -65,7 +70,7 @@ def exercise(
     analysis: AnyAnalysis,
     seed: int = 1,
     *,
-    passes: int = 3,
+    passes: int | None = None,
     order: str = "text",
     blocks: int = 5,
     per: str | None = None,
@@ -73,12 +78,14 @@ def exercise(
 ) -> Exercise:
     """A program on which the analysis takes exactly `passes` passes, counting the last, unchanged one.
 
+    By default that is 3; if no program that is tried takes 3, it is the fewest that any takes.
     `language` is `tac`, which is asked about per block unless `per` says otherwise, or the structured `while` or `imp`.
 
     >>> exercise("liveness", seed=7, passes=4).solution.passes
     4
     """
-    if not 2 <= blocks <= MAX_BLOCKS or passes < 2 or order == "worklist":
+    wanted = USUAL_PASSES if passes is None else passes
+    if not 2 <= blocks <= MAX_BLOCKS or wanted < 2 or order == "worklist":
         raise InputError(f"an exercise has 2 to {MAX_BLOCKS} blocks, at least 2 passes, and an order with passes")
     if language not in LANGUAGES:
         raise InputError(unknown("language", language, LANGUAGES))
@@ -87,35 +94,47 @@ def exercise(
     per = per or ("block" if language == "tac" else "instruction")
     if isinstance(analysis, (str, os.PathLike)):
         analysis = load_spec(analysis)
-    parameters = isinstance(analysis, SetSpec) and any(t.op == "params" for t in analysis.boundary.walk())
-    fewest = 2 if isinstance(analysis, PatternSpec) and analysis.state == Product(()) else 3  # distinct facts
-    rng, seen = random.Random(seed), set()
-    for _ in range(TRIES):
-        program = LANGUAGES[language].make(rng, blocks, parameters)
-        if isinstance(analysis, PatternSpec):
-            program = with_patterns(program, analysis, rng)
+    is_costly = language != "tac" or isinstance(analysis, PatternSpec)
+    tries = COSTLY_TRIES if is_costly else TRIES
+    first_with: dict[int, Exercise] = {}  # each number of passes
+    for program in islice(_programs(analysis, language, blocks, seed), tries):
         system = System(bind(analysis, parse(program, LANGUAGES[language].format)["main"]), per)
         try:
             run = Steps(system, order)
         except ConvergenceError:
             continue
-        if len({system.text(fact) for fact in run.solution.incoming + run.solution.outgoing}) < fewest:
-            continue  # the same answer nearly everywhere teaches nothing
-        if run.passes == passes:
-            return Exercise(seed, program, run, language)
-        seen.add(run.passes)
-    found = f"they took {', '.join(map(str, sorted(seen)))}" if seen else "none had facts worth asking for"
+        if _is_worth_asking(run, analysis):
+            first_with.setdefault(run.passes, Exercise(seed, program, run, language))
+        if wanted in first_with:
+            return first_with[wanted]
+    if passes is None and first_with:
+        return first_with[min(first_with)]
+    found = f"they took {', '.join(map(str, sorted(first_with)))}" if first_with else "none had facts worth asking for"
     raise InputError(
-        f"none of {TRIES:,} programs of {blocks} blocks takes {passes} passes in {order} order ({found}); "
+        f"none of {tries:,} programs of {blocks} blocks takes {wanted} passes in {order} order ({found}); "
         "try other passes, blocks or order"
     )
+
+
+def _programs(analysis: AnyAnalysis, language: str, blocks: int, seed: int) -> Iterator[str]:
+    rng = random.Random(seed)
+    parameters = isinstance(analysis, SetSpec) and any(t.op == "params" for t in analysis.boundary.walk())
+    while True:
+        program = LANGUAGES[language].make(rng, blocks, parameters)
+        yield with_patterns(program, analysis, rng) if isinstance(analysis, PatternSpec) else program
+
+
+def _is_worth_asking(run: Steps, analysis: AnyAnalysis) -> bool:
+    """The same answer nearly everywhere teaches nothing."""
+    has_two_facts = isinstance(analysis, PatternSpec) and analysis.state == Product(())  # reached, or not
+    answers = {run.system.text(fact) for fact in run.solution.incoming + run.solution.outgoing}
+    return len(answers) >= (2 if has_two_facts else 3)
 
 
 def exercise_on(analysis: AnyAnalysis, function: Function, order: str, per: str | None) -> Exercise:
     """The same for a function of the teacher's own, whose file is handed out as it is."""
     if not os.path.isfile(function.file):
         raise InputError("save the program in a file, to hand out and to mark by", function.file)
-    is_lowered = any(instruction.span for instruction in function.instructions())
-    system = System(bind(analysis, function), per or ("instruction" if is_lowered else "block"))
+    system = System(bind(analysis, function), per or usual_units(function)[0])
     extension = Path(function.file).suffix.removeprefix(".") or "tac"
     return Exercise(None, read_text(function.file), Steps(system, order), extension)

@@ -14,6 +14,7 @@ from dataflow.teach.answer_key import Cell, Items, Table
 from dataflow.teach.composed_key import ComposedKey, answer_key
 from dataflow.teach.explanation import Explanation
 from dataflow.teach.homework import Marked, mark_sheets, remarks_note
+from dataflow.teach.questions import usual_units
 from dataflow.teach.sheet import Sheet, read_sheet
 from dataflow.teach.system import System
 from dataflow.teach.typed_definitions import unset_variables
@@ -170,8 +171,7 @@ class _Graders:
 
     def __init__(self, analysis: AnyAnalysis, function: Function, per: str | None) -> None:
         bound = bind(analysis, function)
-        is_lowered = any(instruction.span for instruction in function.instructions())
-        units = [per] if per else ["instruction", "block"] if is_lowered else ["block"]
+        units = [per] if per else usual_units(function)
         self.graders = [Grader(System(bound, unit)) for unit in units]
 
     def grade(self, text: str, file: str = "") -> Grade:

@@ -6,14 +6,14 @@ import re
 from dataflow.spec.language.examples import examples
 from dataflow.spec.language.pattern_spec import PatternSpec
 
-_ASSIGNMENT = re.compile(r"^(\s*(?:\w+: )?)([a-z]) = [^;{}\n]*(;?)$", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"(?<![\w*])(?P<dest>[a-z]) (?P<sign>:?=) [^;\]\n]*")  # in any of the exercises' languages
 _SHARE = 0.8  # of the assignments; the rest stay as they are
 
 
 def with_patterns(program: str, spec: PatternSpec, rng: random.Random) -> str:
     telling = (rule.pattern for rule in spec.transfers if rule.result.op != "slot")  # the others leave `s` as it is
     patterns = [pattern for pattern in telling if pattern.op not in ("any", "br", "ret", "unknown")]
-    names = sorted({found[2] for found in _ASSIGNMENT.finditer(program)})[:4]
+    names = sorted({found["dest"] for found in _ASSIGNMENT.finditer(program)})[:4]
     if not patterns:
         return program
 
@@ -24,6 +24,7 @@ def with_patterns(program: str, spec: PatternSpec, rng: random.Random) -> str:
         (pattern,) = rng.choices(patterns, [1 / rank for rank in range(1, len(patterns) + 1)])
         chosen: dict[str, str] = {}
         statements = examples(pattern, lambda name: chosen.setdefault(name, rng.choice(names)), rng.randint(0, 3))
-        return f"{assignment[1]}{statements[-1] if pattern.op == 'call' else rng.choice(statements)}{assignment[3]}"
+        statement = statements[-1] if pattern.op == "call" else rng.choice(statements)
+        return statement.replace(" = ", f" {assignment['sign']} ")
 
     return _ASSIGNMENT.sub(replaced, program)

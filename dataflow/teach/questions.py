@@ -1,6 +1,13 @@
 """What a sheet asks: an IN and an OUT of each block, or of each statement that the user wrote."""
 
+from dataflow.ir import Function
 from dataflow.teach.system import System
+
+
+def usual_units(function: Function) -> list[str]:
+    """What a sheet may be per, if nobody says: the likeliest first. A structured program shows no blocks."""
+    is_lowered = any(instruction.span for instruction in function.instructions())
+    return ["instruction", "block"] if is_lowered else ["block"]
 
 
 def questions(system: System) -> dict[str, dict[str, int]]:

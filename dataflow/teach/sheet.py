@@ -228,7 +228,8 @@ class _Reader:
         if continues and self.kept:
             self.answers[cell].pop()
         inside = unwrapped(text := text.rstrip(", "))
-        if (inside.count("{") or inside.count("}")) and not self.is_answer(text):
+        may_nest = isinstance(self.system.analysis, BoundPatterns)
+        if ("{" in inside or "}" in inside) and not may_nest and not self.is_answer(text):
             self.fail(f"cannot tell what {side}[{name}] is; give one set, with both of its braces or neither")
         self.kept = not _BLANK.fullmatch(text) or self.is_answer(text)
         if self.kept:

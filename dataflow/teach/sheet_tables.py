@@ -5,7 +5,7 @@ import re
 
 from attrs import frozen
 
-from dataflow.teach.typed import SIDE, side_of
+from dataflow.teach.typed import SIDE, masked, side_of, split_outside
 
 _DELIMITERS = ("|", "\t", ";", ",", "  ", " ")
 _NAME_COLUMNS = ("block", "statement", "node", "name", "label", "l", "ℓ")
@@ -56,12 +56,13 @@ def _side(title: str) -> str:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter.startswith(" "):
-        cells = re.findall(r"\{[^{}]*\}|[^\s{]+(?: [^\s{]+)*" if delimiter == "  " else r"\{[^{}]*\}|\S+", line)
+        words = r"[^\s{]+(?: [^\s{]+)*" if delimiter == "  " else r"\S+"
+        cells = [line[cell.start() : cell.end()] for cell in re.finditer(rf"\{{_*\}}|{words}", masked(line))]
     elif delimiter == "|":
         cells = re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|"))
         cells = [re.sub(r"\\([^\w{}])|\\(_)", r"\1\2", cell) for cell in cells]
     elif '"' in line or delimiter == "\t":
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     else:
-        cells = re.split(rf"{delimiter}(?![^{{}}]*\}})", line)
+        cells = split_outside(line, delimiter)
     return [cell.strip() for cell in cells] or [""]

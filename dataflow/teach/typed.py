@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import pairwise
 
 from dataflow.bits import mask
 from dataflow.ir.spelling import name_text
@@ -134,6 +135,29 @@ class Facts(Names):
                 strays[-1] += f" {word}"
             bits, start = bits | mask(found), end
         return bits, [stray.strip() for stray in strays if stray]
+
+
+def masked(text: str, brackets: str = "{}") -> str:
+    """The text with what is inside brackets blanked out, so that a search finds only what is outside them.
+
+    >>> masked("{p: {a}}, [0, 1]", "{}[]")
+    '{______}, [____]'
+    """
+    opening, closing = brackets[::2], brackets[1::2]
+    shown, depth = [], 0
+    for character in text:
+        if character in closing and depth:
+            depth -= 1
+        shown.append("_" if depth else character)
+        if character in opening:
+            depth += 1
+    return "".join(shown)
+
+
+def split_outside(text: str, separators: str, brackets: str = "{}") -> list[str]:
+    """The pieces between the separators that are in no brackets."""
+    cuts = [n for n, character in enumerate(masked(text, brackets)) if character in separators]
+    return [text[start + 1 : end] for start, end in pairwise([-1, *cuts, len(text)])]
 
 
 def unwrapped(text: str) -> str:

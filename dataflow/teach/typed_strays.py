@@ -49,7 +49,7 @@ class Strays:
                 )
             return all(map(self._is_like_definition, stray.split()))
         if self.kind in ("expressions", "copies"):
-            return _is_code(stray, self.variables)
+            return is_code(stray, self.variables)
         return all(_NAME.fullmatch(word) for word in stray.split())
 
     def _is_definition(self, variable: str, place: str) -> bool:
@@ -63,7 +63,7 @@ class Strays:
         return bool(re.fullmatch(r".+@\w+", word)) or _shape(word) in self.shapes
 
 
-def _is_code(stray: str, variables: set[str]) -> bool:
+def is_code(stray: str, variables: set[str]) -> bool:
     """Whether it is one or more expressions or copies. A lone word that is no variable may stand for them all."""
     for piece in re.split(r"(?<=\w) (?=\w)", plain(stray)):
         if _NAME.fullmatch(piece) and not piece.isdigit():

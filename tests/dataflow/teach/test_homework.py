@@ -244,10 +244,33 @@ def test_an_exercise_needs_the_passes_that_it_claims(passes):
 
 
 @pytest.mark.parametrize("spec", dataflow.builtin_specs())
-def test_every_spec_has_an_exercise_whose_answers_are_correct(spec):
+def test_every_spec_has_an_exercise_that_is_marked_fairly(spec):
     made = dataflow.exercise(spec, 2, order="rpo", passes=3 if spec == "intervals" else 2)  # one to narrow
-    assert dataflow.grade(spec, made.function, made.answers).correct
-    assert dataflow.grade(spec, made.function, made.sheet).right == 0
+
+    def marked(sheet):
+        grade = dataflow.grade(spec, made.function, sheet)
+        return grade.verdict, grade.right
+
+    assert marked(made.answers + "I hope this is right\n") == ("correct", 10)
+    assert marked(made.sheet) == marked(made.sheet.replace(" =", " = ___")) == ("incomplete", 0)
+    with pytest.raises(dataflow.InputError, match="cannot tell"):
+        marked(made.sheet.replace(" =", " = {<a|1>, <b|2>}"))
+    rows = re.findall(r"IN\[(\w+)\] = (.*)\nOUT.*? = (.*)", made.answers)
+    for delimiter in "  ", ",", "|":
+        assert marked("\n".join(map(delimiter.join, [("block", "IN", "OUT"), *rows]))) == ("correct", 10)
+
+
+@pytest.mark.parametrize("language", ["while", "imp"])
+def test_a_structured_exercise_has_the_statements_that_its_spec_speaks_of(language):
+    made = dataflow.exercise("locks", language=language)
+    assert "lock(" in made.program and dataflow.grade("locks", made.function, made.answers).correct
+
+
+def test_an_exercise_settles_for_two_passes_unless_three_are_asked_for(monkeypatch):
+    monkeypatch.setattr("dataflow.teach.exercise.COSTLY_TRIES", 10)
+    assert dataflow.exercise("dominators", language="while").solution.passes == 2
+    with pytest.raises(dataflow.InputError, match="they took 2"):
+        dataflow.exercise("dominators", language="while", passes=3)
 
 
 def test_the_folder_of_an_exercise(tmp_path):
