@@ -37,6 +37,7 @@ def visit(chromium, tmp_path):
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: request.url != file.as_uri() and trouble.append(request.url))
         page.goto(file.as_uri())
+        page.wait_for_function("!decks[wanted].packed")  # a large deck is unpacked after the page has loaded
         return page
 
     yield open_page

@@ -8,6 +8,7 @@ from dataflow.formats.c.clang import compile_to_llvm
 from dataflow.formats.c.lifter import Lifter
 from dataflow.formats.c.module import MENTION, Body, Module
 from dataflow.formats.c.rows import Rows, Sources, without_switches
+from dataflow.formats.c.source import LINE_DIRECTIVE
 from dataflow.formats.c.syntax import Typed
 from dataflow.formats.c.tidy import tidy
 from dataflow.formats.c.values import Values, converted
@@ -21,6 +22,7 @@ TRAITS = Traits(implicit_inputs=False, typed=True)
 
 def read(text: str, file: str, flags: Sequence[str] = ()) -> Program:
     """`flags` go to clang."""
+    text = LINE_DIRECTIVE.sub("", text)
     return _program(compile_to_llvm(text, file, flags), file, text)
 
 

@@ -12,7 +12,7 @@ from attrs import evolve
 
 from dataflow import limits
 from dataflow.formats.c.debug import DebugInfo, Location
-from dataflow.formats.c.source import SourceFile, Statement
+from dataflow.formats.c.source import LINE_DIRECTIVE, SourceFile, Statement
 from dataflow.formats.c.steps import Step
 from dataflow.formats.c.tidy import Blocks
 from dataflow.ir import GLUE, Const, Expr, Instruction, Span, assign
@@ -44,12 +44,14 @@ class Sources:
         return self._files[path]
 
     def _read(self, path: str) -> bytes | None:
-        """None if the file is gone, or has changed since it was compiled."""
+        """None if the file is gone, has changed since it was compiled, or numbers its own lines."""
         if path == "<stdin>":
             return None if self.text is None else self.text.encode()
         if not (os.path.isfile(path) and os.access(path, os.R_OK)) or os.path.getsize(path) > limits.FILE_BYTES:
             return None
         data = Path(path).read_bytes()
+        if LINE_DIRECTIVE.search(data.decode(errors="replace")):
+            return None
         checksum = hashlib.md5(data, usedforsecurity=False).hexdigest()
         return data if self.debug.checksums.get(path, checksum) == checksum else None
 

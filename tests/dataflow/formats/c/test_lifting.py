@@ -133,3 +133,16 @@ def test_what_is_not_modeled_still_reads_its_operands():
     b: return (v + v)[1] + (wide * 3 >> 64) + x / 2 + __real__(z * z) + __builtin_popcount(in);
     }"""
     assert live_at_entry(dataflow.parse(source, "c")["f"]) >= {"v", "x", "count", "in", "to"}
+
+
+@pytest.mark.parametrize("directive", ["#line 1", '#line 40 "parse.y"', '# 1 "a.h" 1 3', "  # line 2 // why"])
+def test_a_line_directive_moves_no_row(directive, tmp_path):
+    text = f"int f(int a) {{\n  int x = 1;\n{directive}\n  x += a;\n  return x;\n}}\n"
+    (tmp_path / "f.c").write_text(text)
+    assert rows(dataflow.read(tmp_path / "f.c")["f"]) == [(2, "int x = 1"), (4, "x += a"), (5, "return x")]
+
+
+def test_a_header_that_numbers_its_own_lines_lends_no_row_the_wrong_text(tmp_path):
+    (tmp_path / "f.h").write_text("int f(int a) {\n  int x = 1;\n#line 2\n  a *= 7;\n  return a + x;\n}\n")
+    (tmp_path / "f.c").write_text('#include "f.h"\n')
+    assert "a = a * 7" in " ".join(text for _, text in rows(dataflow.read(tmp_path / "f.c")["f"]))
