@@ -56,7 +56,23 @@ def summary_parts(allocations: Sequence[Allocation]) -> list[Part]:
 
 
 def _oracle_title(best: Allocation) -> str:
-    return "the optimum" if best.optimal else "the best found"
+    """Code may be allocated more cheaply by splitting, which a bare graph cannot."""
+    of_whole_variables = best.function is not None and not best.splits and best.cost > 0
+    title = "the optimum" if best.optimal else "the best found"
+    return f"{title} without splitting" if of_whole_variables else title
+
+
+def _headline(allocation: Allocation, best: Allocation) -> str:
+    method = allocation.method
+    if allocation.splits and not best.splits:
+        return f"{method} splits live ranges, so this oracle, which does not, is no bound on it"
+    if best is allocation:
+        return "The oracle searches with a solver, so it has a result but no steps"
+    if (gap := plain(allocation.exact_cost - best.exact_cost)) > 0:
+        return f"{method} costs {gap} more than {_oracle_title(best)}"
+    if allocation.exact_cost == best.bound:
+        return f"{method} meets {_oracle_title(best)}"
+    return "The oracle found nothing cheaper in its time"
 
 
 def _conclusion(allocation: Allocation, best: Allocation) -> list[str]:
@@ -66,17 +82,7 @@ def _conclusion(allocation: Allocation, best: Allocation) -> list[str]:
         lines.append(f"Moves that remain after {allocation.method}: {left or 'none'}.")
     if best.function and best.cost and not best.splits:
         lines.append("This oracle gives each variable one place; exact-split may find a lower cost.")
-    if allocation.splits and not best.splits:
-        return [f"{allocation.method} splits live ranges, so this oracle, which does not, is no bound on it", *lines]
-    if best is allocation:
-        return ["The oracle searches with a solver, so it has a result but no steps", *lines]
-    if (gap := plain(allocation.exact_cost - best.exact_cost)) > 0:
-        return [f"{allocation.method} costs {gap} more than {_oracle_title(best)}", *lines]
-    proved = allocation.exact_cost == best.bound
-    return [
-        f"{allocation.method} is optimal here" if proved else "The oracle found nothing cheaper in its time",
-        *lines,
-    ]
+    return [_headline(allocation, best), *lines]
 
 
 def _rival(found: Allocation, comparison: Comparison, best: Allocation) -> Allocation:
@@ -93,8 +99,7 @@ class _Decks:
         return self.spent < BUDGET and _fits(allocation)
 
     def summarize(self, name: str, parts: Sequence[Part], why: str) -> None:
-        frame = Frame(["A summary", why, "For every step, see alloc run --steps."])
-        self.decks.append(Deck(name, {"summary": parts}, [frame]))
+        self.decks.append(Deck.in_summary(name, parts, ["A summary", why, "For every step, see alloc run --steps."]))
 
     def result(self, allocation: Allocation, title: str) -> dict[str, Any]:
         self.spent += sum(pictures.size_of(allocation.graph)) + 50
@@ -154,13 +159,20 @@ class _Decks:
             cells = [str(found.cost), str(len(found.moves)), _spills(found)] if found else ["", "", "no valid answer"]
             rows.append([method, *cells])
             results.append(self.result(found, method) if found and found not in oracles else None)
-            if found is not best or not frames:
+            if found not in oracles or not (frames or comparison.split_optimum):
                 invalid = [f"{method} is not valid", *outcome.errors[:3]]
                 rival = _rival(found, comparison, best) if found else best
                 caption = _conclusion(found, rival) if found else invalid
                 states = {f"o{other}": "hidden" for other in range(n)} | {f"o{n}": "shown"}
                 states |= {f"b{b}": "shown" if each is rival else "hidden" for b, each in enumerate(oracles)}
                 frames.append(Frame(caption, {}, states, {f"t{n}": "current"}))
+        if split := comparison.split_optimum:
+            if split.method not in comparison.outcomes:
+                rows.append([split.method, str(split.cost), str(len(split.moves)), _spills(split)])
+            row = [name for name, *_ in rows].index(split.method)
+            states = {f"o{n}": "hidden" for n in range(len(results))} | {"b0": "shown", "b1": "shown"}
+            caption = ["The two oracles", *(f"{a.method} spills {_spills(a)}: {standing(a)}." for a in oracles)]
+            frames.append(Frame(caption, {}, states, {f"t{row}": "current"}))
         beside = [self.result(each, _oracle_title(each)) for each in oracles]
         view = {"overview": rows, "results": results, "oracles": beside}
         self.decks.append(Deck(name, view, frames))
@@ -178,7 +190,7 @@ def allocation_page(results: Sequence[tuple[Allocation, Allocation]]) -> str:
         else:
             shown = list(dict.fromkeys([allocation, best]))
             decks.summarize(allocation.name, summary_parts(shown), _too_large(allocation))
-    named = f"{first.name}: " * (len(results) == 1)
+    named = f"{first.name}: " if len(results) == 1 else ""
     machine = first.problem.machine
     target = f"on {machine.name}" if machine else f"with {count(first.registers, 'register')}"
     return decks.page(f"{named}{first.method} {target}")
@@ -192,7 +204,7 @@ def comparison_page(comparisons: Sequence[Comparison]) -> str:
             why = _too_large(best) if best else "The oracle has no allocation to draw."
             decks.summarize(name, comparison_parts([comparison_record(comparison)]), why)
             continue
-        prefix = f"{name}: " * (len(comparisons) > 1)
+        prefix = f"{name}: " if len(comparisons) > 1 else ""
         decks.overview(f"{prefix}all methods", comparison, best)
         for method, outcome in comparison.outcomes.items():
             if (found := outcome.allocation) and (found.trace or is_charted(found)):

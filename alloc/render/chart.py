@@ -3,16 +3,19 @@
 import html
 from collections.abc import Iterator, Mapping
 from itertools import groupby
+from typing import TypeAlias
 
 from alloc.machine.machine import is_slot
 from alloc.render.intervals import column_of, columns_of
 from alloc.render.pictures import COLORS, INK, SPILL
-from alloc.teach.listing import Listing, Row
+from alloc.teach.listing import Listing
 from dataflow.text import printable
 
-_ROW, _LETTER, _HEAD, _BAR, _UNIT = 22, 8.5, 44, 16, 11  # pixels
+_ROW, _LETTER, _HEAD, _BAR, _UNIT, _STAIR = 22, 8.5, 44, 16, 11, 18  # pixels
 _LONGEST = 44  # characters of an instruction
+_TITLE = 12  # characters of a name that may set the width of its column
 _COLUMNS = 12  # with more variables than this, intervals share lanes and carry their own names
+_Drawn: TypeAlias = tuple[list[str], float]  # shapes, and where they end on the right
 
 
 def _text(x: float, y: float, text: str, looks: str = "") -> str:
@@ -24,14 +27,24 @@ def _rect(x: float, y: float, width: float, height: float, looks: str) -> str:
     return f'<rect x="{x:g}" y="{y:g}" width="{width:g}" height="{height:g}" {looks}/>'
 
 
-def _code(row: Row) -> str:
+def _shortened(text: str) -> str:
     """A long instruction is cut between two words."""
-    end = row.text.find(" ", _LONGEST)
-    return row.text if end < 0 else row.text[:end] + " …"
+    end = text.find(" ", _LONGEST)
+    return text if end < 0 else text[:end] + " …"
 
 
 class Chart:
-    """A page finds a node's bar by the class `key`, n, its number; and its register's name by p."""
+    """A page finds a node's bar by the class `key`, n, its number; and its register's name by p.
+
+    The code stands on the left of the bars, unless long names would push the bars out of sight. Then it stands on
+    their right, and the names form a staircase so that the columns can be narrow:
+
+        total_so_far
+        |   number_of_students
+        |   |    pressure
+        #        1 =     3  total_so_far = 0
+        #   #    2 ==    4  read number_of_students
+    """
 
     def __init__(
         self,
@@ -45,42 +58,73 @@ class Chart:
         self.places = {node: "spill" if is_slot(place) else place for node, place in places.items()}
         self.columns = columns_of(listing)
         self.packed = len(self.columns) > _COLUMNS
-        self.height = _HEAD + _ROW * len(listing.rows) + 4
+        names = [listing.problem.names[variable] for variable in self.columns]
+        self.staircase = not self.packed and max(map(len, names), default=0) > _TITLE
+        self.head = _HEAD + (_STAIR * len(names) if self.staircase else 0)
+        self.height = self.head + _ROW * len(listing.rows) + 4
 
     def svg(self) -> str:
-        rows, peak = self.listing.rows, self.listing.peak
-        numbers = 6 + _LETTER * (max((len(row.block) for row in rows), default=0) + 1)
-        numbers += _LETTER * max((len(str(row.line)) for row in rows), default=0)
-        x, bars = numbers + 22 + _LETTER * max((len(_code(row)) for row in rows), default=0), []
-        for title, width, nodes in self._lanes() if self.packed else self._columns():
-            bars.append(_text(x + width / 2, 16, title, 'text-anchor="middle" font-weight="bold"'))
-            for node in nodes:
-                bar = "".join(self._bar(node, x + width / 2, width))
-                bars.append(f'<g class="node {self.key}n{node}">{bar}</g>')
-            x += width
-        unit = min(_UNIT, 160 / max(peak, 1))
-        width = x + 32 + max(unit * (peak + 2) + 16, 60)
-        shapes = [_rect(0, 0, width, self.height, 'class="paper" fill="white"')]
-        for n, row in enumerate(rows):
-            top = _HEAD + _ROW * n
-            spill_code = f'class="spill-code" fill="{SPILL}"' * (row.kind in ("load", "store"))
-            shapes += [_rect(0, top, width, _ROW, 'fill="gray" opacity=".1"')] * (n % 2 == 0)
-            shapes += [
-                _text(6, top + 16, row.block, 'font-weight="bold"'),
-                _text(numbers, top + 16, str(row.line or ""), 'text-anchor="end" opacity=".6"'),
-                _text(numbers + 12, top + 16, _code(row), spill_code),
-            ]
+        shapes, width = [], 0.0
+        left_to_right = [self._code, self._bars, self._pressure]
+        if self.staircase:
+            left_to_right = [self._bars, self._pressure, self._code]
+        for part in left_to_right:
+            drawn, width = part(width)
+            shapes += drawn
+        if self.staircase:  # a name may reach past all else
+            names = (self.listing.problem.names[variable] for variable in self.columns)
+            width = max(width, *(40 * (n + 1) + _LETTER * len(name) for n, name in enumerate(names)))
+        paper = _rect(0, 0, width, self.height, 'class="paper" fill="white"')
+        stripes = [
+            _rect(0, self._top(n), width, _ROW, 'fill="gray" opacity=".1"') for n in range(0, len(self.listing.rows), 2)
+        ]
         size = f'width="{width:g}" height="{self.height}" viewBox="0 0 {width:g} {self.height}"'
         font = f'font-family="Liberation Mono, Menlo, Courier, monospace" font-size="14" fill="{INK}"'
         start = f'<svg xmlns="http://www.w3.org/2000/svg" {size} preserveAspectRatio="xMidYMin" {font}>'
-        return "\n".join([start, *shapes, *bars, *self._pressure(x + 32, unit), "</svg>\n"])
+        return "\n".join([start, paper, *stripes, *shapes, "</svg>\n"])
+
+    def _top(self, row: float) -> float:
+        return self.head + _ROW * row
+
+    def _code(self, left: float) -> _Drawn:
+        """A block's name has a column, unless it is long: then it opens its own row's text."""
+        rows, shapes = self.listing.rows, []
+        in_margin = [row.block if len(row.block) <= _TITLE else "" for row in rows]
+        digits = max((len(str(row.line)) for row in rows), default=0)
+        numbers = left + 6 + _LETTER * (max(map(len, in_margin), default=0) + 1 + digits)
+        right = numbers + 22
+        for n, (row, block) in enumerate(zip(rows, in_margin)):
+            y, text = self._top(n) + 16, _shortened(row.text if block == row.block else f"{row.block}: {row.text}")
+            looks = f'class="spill-code" fill="{SPILL}"' if row.kind in ("load", "store") else ""
+            shapes += [
+                _text(left + 6, y, block, 'font-weight="bold"'),
+                _text(numbers, y, str(row.line or ""), 'text-anchor="end" opacity=".6"'),
+                _text(numbers + 12, y, text, looks),
+            ]
+            right = max(right, numbers + 22 + _LETTER * len(text))
+        return shapes, right
+
+    def _bars(self, left: float) -> _Drawn:
+        shapes = []
+        for n, (title, width, nodes) in enumerate(self._lanes() if self.packed else self._columns()):
+            center = left + width / 2
+            if self.staircase:
+                y = 16 + _STAIR * n
+                shapes.append(_text(center - 4, y, title, 'font-weight="bold"'))
+                shapes.append(_rect(center - 0.5, y + 5, 1, self.head - y - 28, 'fill="gray"'))
+            else:
+                shapes.append(_text(center, 16, title, 'text-anchor="middle" font-weight="bold"'))
+            for node in nodes:
+                shapes.append(f'<g class="node {self.key}n{node}">{"".join(self._bar(node, center, width))}</g>')
+            left += width
+        return shapes, left
 
     def _columns(self) -> Iterator[tuple[str, float, list[int]]]:
-        listing = self.listing
+        listing, narrowest = self.listing, 40 if self.places else 28
         for variable in self.columns:
             name = listing.problem.names[variable]
             nodes = [node for node in listing.spans if column_of(listing, node) == variable]
-            yield name, max(_LETTER * len(name) + 10, 40 if self.places else 28), nodes
+            yield name, narrowest if self.staircase else max(_LETTER * len(name) + 10, narrowest), nodes
 
     def _lanes(self) -> Iterator[tuple[str, float, list[int]]]:
         spans, names = self.listing.spans, self.listing.graph.distinct_names
@@ -90,8 +134,9 @@ class Chart:
             if lane is None:
                 lanes.append(lane := [])
             lane.append(node)
+        for_register = 6 if self.places else 0  # letters
         for lane in lanes:
-            yield "", 7.2 * (max(len(names[node]) for node in lane) + 6 * bool(self.places)) + 14, lane
+            yield "", 7.2 * (max(len(names[node]) for node in lane) + for_register) + 14, lane
 
     def _bar(self, node: int, center: float, room: float) -> Iterator[str]:
         listing, place = self.listing, self.places.get(node, "")
@@ -99,28 +144,30 @@ class Chart:
         temporary, spilled = listing.problem.owner(node) is not None, place == "spill"
         fill = "white" if spilled else self.colors.get(place, COLORS[0])
         line = f'stroke="{SPILL}" stroke-dasharray="4 2"' if spilled else 'stroke="#5c6677"'
-        wide = room - 6 if self.packed else _BAR + 10 * temporary
+        wide = room - 6 if self.packed else _BAR + (10 if temporary else 0)
         for live, group in groupby(range(start, end), lambda half: listing.is_live(node, half)):
             halves, width = list(group), wide if live else 3
-            top, length = _HEAD + _ROW * halves[0] / 2, _ROW * len(halves) / 2
+            top, length = self._top(halves[0] / 2), _ROW * len(halves) / 2
             yield _rect(center - width / 2, top + 1, width, length - 2, f'rx="3" fill="{fill}" {line}')
-        small = 'font-size="12"' + f' fill="{SPILL}"' * spilled
-        inside = _HEAD + _ROW * (start + min(end, start + 2)) / 4 + 4
-        named = f'{small} class="place {self.key}p{node}{" inside" * (self.packed or temporary)}"'
+        small = f'font-size="12" fill="{SPILL}"' if spilled else 'font-size="12"'
+        inside = self._top((start + min(end, start + 2)) / 4) + 4
+        named = f'{small} class="place {self.key}p{node}{" inside" if self.packed or temporary else ""}"'
         if self.packed:
             name = listing.graph.distinct_names[node]
             yield _text(center - wide / 2 + 4, inside, name, f'{small} class="inside"')
             yield _text(center + wide / 2 - 4, inside, place, f'{named} text-anchor="end"')
         else:
-            yield _text(center, inside if temporary else _HEAD - 9, place, f'{named} text-anchor="middle"')
+            yield _text(center, inside if temporary else self.head - 9, place, f'{named} text-anchor="middle"')
 
-    def _pressure(self, left: float, unit: float) -> Iterator[str]:
-        k = self.registers
-        yield _text(left - 24, 16, "pressure")
+    def _pressure(self, left: float) -> _Drawn:
+        k, peak, zero = self.registers, self.listing.peak, left + 32
+        unit = min(_UNIT, 160 / max(peak, 1))
+        shapes = [_text(left + 8, self.head - _HEAD + 16, "pressure")]
         for n, row in enumerate(self.listing.rows):
-            top, fill = _HEAD + _ROW * n, "#e0555c" if k is not None and row.pressure > k else "#8792a5"
-            yield _text(left - 6, top + 16, str(row.pressure), 'text-anchor="end"')
-            yield _rect(left, top + 5, unit * row.pressure, _ROW - 10, f'fill="{fill}"')
-        if k is not None and k <= self.listing.peak + 2:
-            yield _rect(left + unit * k - 0.5, _HEAD - 4, 1, self.height - _HEAD, 'class="ink"')
-            yield _text(left + unit * k, _HEAD - 9, f"K={k}", 'text-anchor="middle"')
+            fill = "#e0555c" if k is not None and row.pressure > k else "#8792a5"
+            shapes.append(_text(zero - 6, self._top(n) + 16, str(row.pressure), 'text-anchor="end"'))
+            shapes.append(_rect(zero, self._top(n) + 5, unit * row.pressure, _ROW - 10, f'fill="{fill}"'))
+        if k is not None and k <= peak + 2:
+            shapes.append(_rect(zero + unit * k - 0.5, self.head - 4, 1, self.height - self.head, 'class="ink"'))
+            shapes.append(_text(zero + unit * k, self.head - 9, f"K={k}", 'text-anchor="middle"'))
+        return shapes, zero + max(unit * (peak + 2) + 16, 60)

@@ -105,7 +105,7 @@ class PlaceChart:
 
     def _holdings(self, held: Held) -> str:
         places = [place for place in self.places if _in(place, held)]
-        return ", ".join(f"{place}: {self._names(place, held, '')}" for place in places)
+        return "; ".join(f"{place}: {self._names(place, held, '')}" for place in places)
 
     def _remarks(self, line: Line) -> Iterator[str]:
         if line.kind == "entry" and (saved := saved_registers(self.solution)):

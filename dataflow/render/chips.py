@@ -9,6 +9,8 @@ from markupsafe import Markup
 from dataflow.engine.lattices import Shown
 from dataflow.teach.system import System
 
+_KINDS = {(0, 0): "absent", (0, 1): "added", (1, 0): "removed", (1, 1): "kept"}  # by the old bit and the new
+
 
 class Item(NamedTuple):
     """One part of a composed fact: a value under its keys, or a member of a set under them."""
@@ -57,9 +59,9 @@ class Chips:
     def _of_set(self, node: int, side: str, old: int, new: int) -> Iterator[str]:
         assert self.system.sets
         for name, bit in self.system.sets.universe.bit_of.items():
-            kind = ("absent", "added", "removed", "kept")[(old >> bit & 1) * 2 + (new >> bit & 1)]
-            key = f"{side}{node}-{bit}" if self.system.separable else self.asked.get((side, node, name))
-            if self.system.separable or kind != "absent" or self.bits:
+            kind = _KINDS[old >> bit & 1, new >> bit & 1]
+            key = self.asked.get((side, node, name))
+            if key or kind != "absent" or self.bits:
                 yield self._chip(str(new >> bit & 1) if self.bits else name, kind, key)
 
     def _of_items(

@@ -51,9 +51,9 @@ class _Builder:
         ends = [[c.name, _short(c.label, 120), _short(as_text(c.exit), 120)] for c in shown]
         summary: list[Part] = [*alert_notes(alerts), Table(["context", "what sets it apart", "flows out"], ends)]
         if name and not contexts:
-            return Deck(title, {"summary": self.result[name].notes()}, [Frame([f"{name} has no context"])])
+            return Deck.in_summary(title, self.result[name].notes(), [f"{name} has no context"])
         if self.room <= 0:
-            return Deck(title, {"summary": summary}, [Frame([FULL])], summary=summary)
+            return Deck.in_summary(title, summary, [FULL])
         asides = {f"c{self.number[context]}": self._frame(context) for context in shown}
         frames = list(asides.values())
         if name and len(contexts) > 1:

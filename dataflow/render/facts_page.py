@@ -8,7 +8,7 @@ from dataflow.engine.result import Result, solver_rows
 from dataflow.render.alerts import alert_notes
 from dataflow.render.document import Part, Table
 from dataflow.render.facts import bits_legend
-from dataflow.render.page import FULL, Deck, Frame, page
+from dataflow.render.page import FULL, Deck, page
 from dataflow.render.slides import Slides
 from dataflow.spec.compile.warnings import warnings_of
 from dataflow.teach.steps import Steps
@@ -34,7 +34,8 @@ def _past(*sizes: tuple[int, int, str]) -> str:
 
 
 def facts_page(results: Iterable[Result[Any]], per: str = "block", bits: bool = False) -> str:
-    results, decks, room = list(results), [], PAGE_CELLS
+    results, decks = list(results), []
+    room, room_for_absent = PAGE_CELLS, MAX_CELLS
     rows = max(1, min(SUMMARY_ROWS, PAGE_ROWS // len(results)))
     for result in results:
         system, summary = System(result.analysis, per), summary_parts(result, rows, per, bits)
@@ -51,10 +52,13 @@ def facts_page(results: Iterable[Result[Any]], per: str = "block", bits: bool = 
             why = _past((run.visits, MAX_VISITS, "visits"))
         if why:
             caption = [f"The fixpoint of {result.function.name}, in summary", why, "`dataflow run` prints every fact."]
-            decks.append(Deck(result.function.name, {"summary": summary}, [Frame(caption)], summary=summary))
-        else:
-            room -= cells + len(system.nodes)
-            decks.append(Slides(run, bits).deck(summary))
+            decks.append(Deck.in_summary(result.function.name, summary, caption))
+            continue
+        room -= cells + len(system.nodes)
+        # Most cells hold no fact, and to say why takes a search of every path.
+        if absent := cells <= room_for_absent:
+            room_for_absent -= cells
+        decks.append(Slides(run, bits, absent).deck(summary))
     title = System(results[0].analysis).title if len(results) == 1 else results[0].analysis.name
     return page("facts.html", title, decks)
 

@@ -1,6 +1,7 @@
 // Applies the frames that Python worked out; page.py says what a frame holds.
 const byId = (id) => document.getElementById(id);
 const decks = JSON.parse(byId("decks").textContent);
+for (const each of decks) each.frames ??= [{}]; // a key may be pressed while the first deck is unpacked
 const roots = [...document.querySelectorAll(".deck")];
 const names = [...byId("deck").options].map((option) => option.textContent);
 const settings = document.documentElement.dataset;

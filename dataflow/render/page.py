@@ -42,10 +42,14 @@ class Deck:
     """One function's part of a page. Clicking an element with `data-aside="NAME"` shows that aside."""
 
     name: str
-    view: Any  # for the template
+    view: Any  # for the template; None shows the summary
     frames: Sequence[Frame]
     asides: Mapping[str, Frame] = field(factory=dict)
     summary: Sequence[Part] = ()  # what stands in for it on a page that is full
+
+    @classmethod
+    def in_summary(cls, name: str, summary: Sequence[Part], caption: Sequence[str]) -> "Deck":
+        return cls(name, None, [Frame(caption)], summary=summary)
 
 
 def _frame_data(frame: Frame) -> dict[str, Any]:
@@ -69,7 +73,8 @@ class _Store:
         """The HTML to write for the deck; none if that goes into the script."""
         from jinja2.utils import htmlsafe_json_dumps
 
-        body = printable(body)
+        summary = printable(f'<section class="pane">{to_html(deck.summary)}</section>')
+        body = summary if deck.view is None else printable(body)
         data: dict[str, Any] = {
             "frames": list(map(_frame_data, deck.frames)),
             "asides": {name: _frame_data(frame) for name, frame in deck.asides.items()},
@@ -78,7 +83,6 @@ class _Store:
             self.script.append(data)
             return Markup(body)
         full = {"frames": [{"caption": [FULL]}]}
-        summary = printable(f'<section class="pane">{to_html(deck.summary)}</section>')
         # A tenth of the room is kept for summaries.
         for contents, limit in (data | {"html": body}, PAGE_BYTES * 9 // 10), (full | {"html": summary}, PAGE_BYTES):
             packed = base64.b64encode(zlib.compress(json.dumps(contents).encode())).decode()
@@ -112,7 +116,7 @@ def inline_svg(svg: str) -> Markup:
 
 
 def page(template: str, title: str, decks: Sequence[Deck], package: str = "dataflow.render") -> str:
-    """The page of a template that lies in `package`. Its filter `parts` writes a report's parts."""
+    """The page of a template that lies in `package`."""
     import jinja2
 
     loaders = [jinja2.PackageLoader(name, "") for name in (package, "dataflow.render")]
@@ -124,7 +128,6 @@ def page(template: str, title: str, decks: Sequence[Deck], package: str = "dataf
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["parts"] = lambda parts: Markup(to_html(parts))
     names = _distinct_names(decks)
     html = environment.get_template(template).render(title=title, decks=decks, names=names, store=_Store(names))
     return printable(html)

@@ -31,8 +31,11 @@ _LINE = 100  # letters; the result of a longer equation gets a line of its own, 
 
 
 class Slides:
-    def __init__(self, run: Steps, bits: bool) -> None:
+    """With `absent`, a spec with fixed GEN and KILL also explains the facts that do not hold."""
+
+    def __init__(self, run: Steps, bits: bool, absent: bool) -> None:
         self.run, self.bits = run, bits
+        self.absent = absent and run.system.separable is not None
         self.system = system = run.system
         self.keys = {
             id(node.statement): f"s{block}-{n}"
@@ -68,7 +71,7 @@ class Slides:
         longest = len(system.sets.universe.order) if self.bits and system.sets else self.chips.longest
         view = {
             "system": system,
-            "bits": self.bits,
+            "absent": self.absent and not self.bits,
             "letters": max(map(len, system.names)) + 2 * longest,
             "dense": not system.sets or system.sets.universe.size > 12 or longest > 20,
             "graph": inline_svg(dot.to_svg(outline_dot(system.flow.cfg))),
@@ -101,7 +104,7 @@ class Slides:
             settled = {f"{side}{n}": cell(n, side, new, new) for side, (_, new) in sides}
         caption = [f"Done: {ending(run)[0].lower()}{ending(run)[1:]}"]
         if clickable:
-            caption.append(f"Click any fact{', present or absent,' if system.separable else ''} to see why.")
+            caption.append(f"Click any fact{', present or absent,' if self.absent else ''} to see why.")
         if self.alerts:
             caption.append(f"Next: {count(len(self.alerts), 'warning')}, with the path to each.")
         last = system.flow_order[-1]
@@ -147,14 +150,19 @@ class Slides:
         return "entry-n0" if self.system.analysis.forward else f"n{block}-exit"
 
     def _explanations(self) -> dict[str, Frame]:
-        system, explainer = self.system, Explainer(self.system)
+        system, explainer, asides = self.system, Explainer(self.system), {}
         assert system.separable
-        return {
-            (key := f"{side}{n}-{bit}"): self._aside(key, explainer.explain(bit, node, side))
-            for n, node in enumerate(system.nodes)
-            for side in system.sides
-            for bit in system.separable.universe.order
-        }
+        for side, facts in self.final.items():
+            for n, node in enumerate(system.nodes):
+                for name, bit in system.separable.universe.bit_of.items():
+                    if self.absent or facts[n] >> bit & 1:
+                        self.chips.asked[side, n, name] = key = f"{side}{n}-{bit}"
+                        asides[key] = self._aside(key, explainer.explain(bit, node, side))
+        if not self.absent:
+            self.notes.append(
+                "The page has no room to explain this function's absent facts; choose it with --function."
+            )
+        return asides
 
     def _derivations(self) -> dict[str, Frame]:
         """Of the facts that hold at the fixpoint."""

@@ -1,4 +1,5 @@
 // Pictures that zoom and pan. One starts as large as fits, but never with a label under MIN_LABEL pixels.
+// Zoomed out further than that, it is `distant`, and shows its shape without the labels.
 const MIN_LABEL = 11.2, MAX_LABEL = 22, ZOOM_STEP = 1.3;
 
 class Picture {
@@ -53,15 +54,18 @@ class Picture {
     this.font ??= [...svg.querySelectorAll("text")]
       .reduce((least, text) => Math.min(least, parseFloat(getComputedStyle(text).fontSize)), 20);
     this.whole = Math.min((port.offsetWidth - 2) / width, (port.offsetHeight - 2) / height);
-    this.scale = this.chosen ?? Math.max(MIN_LABEL / this.font, Math.min(this.whole, MAX_LABEL / this.font));
+    this.legible = MIN_LABEL / this.font;
+    this.scale = this.chosen ?? Math.max(this.legible, Math.min(this.whole, MAX_LABEL / this.font));
+    svg.classList.toggle("distant", this.scale < this.legible);
     Object.assign(svg.style, { width: `${width * this.scale}px`, height: `${height * this.scale}px` });
   }
 
   // The point (x, y) of the viewport stays where it is. Zooming out ends when the whole picture shows.
   zoom(factor, x = this.port.clientWidth / 2, y = this.port.clientHeight / 2) {
     const { port, scale } = this, left = port.scrollLeft + x, top = port.scrollTop + y;
-    const least = Math.min(this.whole, MIN_LABEL / this.font);
-    this.chosen = Math.max(least, Math.min(scale * factor, 4 * MAX_LABEL / this.font));
+    const least = Math.min(this.whole, this.legible), wanted = scale * factor;
+    const losesLabels = scale > this.legible && wanted < this.legible; // stop first at the smallest with labels
+    this.chosen = losesLabels ? this.legible : Math.max(least, Math.min(wanted, 4 * MAX_LABEL / this.font));
     this.resize();
     port.scrollTo(left * this.scale / scale - x, top * this.scale / scale - y);
   }

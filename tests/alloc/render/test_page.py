@@ -48,7 +48,7 @@ def test_the_stack_fills_and_empties_and_spill_code_appears(visit):
         if step["kind"] in ("select", "spill"):
             assert step["nodes"] in before["labels"]
             assert [*step["nodes"], step["register"] or "spill"] in after["labels"]
-    assert page.locator(".result h2").all_inner_texts() == ["briggs: cost 6", "the optimum: cost 4"]
+    assert page.locator(".result h2").all_inner_texts() == ["briggs: cost 6", "the optimum without splitting: cost 4"]
     assert "costs 2 more than the optimum" in page.inner_text("#caption")
     page.keyboard.press("Home")
     assert page.locator(".result:visible").count() == 0
@@ -77,12 +77,13 @@ def test_a_register_is_a_color(visit):
 
 def test_the_comparison(visit):
     page = visit(html("compare", CASES / "appel-11.1.tac", "-k", 3))
-    assert page.locator(".result h2:visible").all_inner_texts() == ["briggs: cost 1", "the optimum: cost 1"]
+    whole = "the optimum without splitting: cost 1"
+    assert page.locator(".result h2:visible").all_inner_texts() == ["briggs: cost 1", whole]
     page.keyboard.press("End")
-    assert page.locator(".result h2:visible").all_inner_texts() == [
-        "linear-scan: cost 8",
-        "the optimum: cost 1",
-    ]
+    assert page.locator(".result h2:visible").all_inner_texts() == [whole, "the optimum: cost 0"]
+    assert page.inner_text(".methods [data-mark=current] th") == "exact-split"
+    page.keyboard.press("ArrowLeft")
+    assert page.locator(".result h2:visible").all_inner_texts() == ["linear-scan: cost 8", whole]
     page.select_option("#deck", label="irc, step by step")
     page.keyboard.press("ArrowRight")
     assert page.inner_text("#caption").startswith("simplify")
@@ -115,7 +116,7 @@ def test_frames_agree_with_the_steps(method):
 def test_optimal_is_said_only_with_a_proof():
     graph = networkx.mycielski_graph(5)
     page = alloc.report(alloc.compare(graph, 4, methods=["briggs"], timeout=0), "html")
-    assert "the best found" in page and not re.search("is optimal|proved optimal|the optimum: ", page)
+    assert "the best found" in page and not re.search("meets the|proved optimal|the optimum: ", page)
 
 
 def test_a_users_invalid_answer_is_shown():
@@ -155,6 +156,22 @@ def test_the_layout_holds_on_large_functions_and_long_names(source, method, visi
     page.evaluate("go(4)")
     assert layout_faults(page) == []
     page.evaluate("go(Infinity)")
+    assert layout_faults(page) == []
+
+
+def test_long_names_leave_the_bars_and_the_start_of_the_code_in_view(visit, save):
+    page = visit(html("run", save("p.tac", LONG_NAMES), "-k", 3, "--method", "linear-scan"))
+    page.evaluate("go(4)")
+    port = page.locator(".g1 .viewport").bounding_box()
+    shown = [*page.locator(".g1 .node").all(), page.locator(".g1 text", has_text="return ")]
+    assert all(port["x"] <= each.bounding_box()["x"] < port["x"] + port["width"] / 2 for each in shown)
+
+
+def test_zooming_out_shows_the_whole_picture_and_no_tiny_label(visit, save):
+    page = visit(html("run", save("p.tac", FORTY), "-k", 40))
+    page.set_viewport_size({"width": 390, "height": 720})
+    page.locator("[title='Zoom out']:visible").click(click_count=9)
+    assert page.locator(".viewport:visible").evaluate("port => port.scrollWidth <= port.clientWidth")
     assert layout_faults(page) == []
 
 
@@ -236,6 +253,6 @@ def test_a_value_can_be_followed_through_its_store_and_reload(visit, save):
 
 def test_a_method_that_splits_is_never_called_optimal_by_the_oracle_that_does_not():
     comparison = alloc.compare(RELOADS, 2, methods=["local", "belady"])
-    assert "local is optimal" in alloc.report(comparison, "html")
+    assert "local meets the optimum" in alloc.report(comparison, "html")
     page = alloc.report(attrs.evolve(comparison, split_optimum=None), "html")
-    assert "Where each value lives" in page and not re.search("(local|belady) is optimal", page)
+    assert "Where each value lives" in page and not re.search("(local|belady) meets", page)

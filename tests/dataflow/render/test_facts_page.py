@@ -181,6 +181,13 @@ def test_a_summary_follows_per_and_bits_and_names_its_limit(save):
     assert "<td>read v1</td>" in text and "<td>1" + "0" * 59 + "</td>" in text
 
 
+def test_later_functions_explain_only_the_facts_that_hold(save, monkeypatch):
+    monkeypatch.setattr("dataflow.render.facts_page.MAX_CELLS", 2)
+    text = html("liveness", save("p.tac", "func f(a, b) { return a }\nfunc g(c, d) { return c }"))
+    explained = re.findall(r"At the fixpoint, ([\w ]*) before", text)
+    assert explained == ["a is live", "b is not live", "c is live"] and "absent facts; choose it" in text
+
+
 def test_gen_and_kill_are_the_dragon_books():
     text = html("reaching_definitions", CASES / "dragon-9.13.tac", "--bits")
     assert re.findall(r'"GEN">(\d+)', text)[:4] == ["1110000", "0001100", "0000010", "0000001"]
