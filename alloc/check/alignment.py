@@ -186,7 +186,7 @@ class Alignment:
                     return twin, branch
         message = f"`{self.places.spell(new)}` stands where the original has `{self.places.spell(old)}`"
         cause = "only copies, constants and jumps may differ"
-        if old.signature and old.op == new.op and len(new.args) > len(old.args):
+        if old.signature and (old.op, len(old.results)) == (new.op, len(new.results)) and len(new.args) > len(old.args):
             cause = "here the rest of the register that it writes is read later, and there it is not"
         message += f" (line {old.line}); {cause}"
         raise Stuck(*self._misplaced_slots(new), Fault("mismatch", message, line=new.line))

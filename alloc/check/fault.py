@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from attrs import frozen
 
 VALID, INVALID, CANNOT_CHECK = "valid", "invalid", "cannot check"
-_DOUBTS = ("mismatch", "timeout")
+_DOUBTS = ("mismatch", "guess", "timeout")
 _STEPS_FOR_FREE = 300_000  # about a second, and far more than an ordinary function takes
 
 
@@ -13,7 +13,7 @@ _STEPS_FOR_FREE = 300_000  # about a second, and far more than an ordinary funct
 class Fault:
     """`kind` is one of: conflict, missing, unknown, precolored, registers, reload, machine, frame, read.
 
-    Two more kinds only say why there is no verdict: mismatch and timeout.
+    Three more kinds only say why there is no verdict: mismatch, guess and timeout.
     """
 
     kind: str

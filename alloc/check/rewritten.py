@@ -1,22 +1,27 @@
 """Check somebody's rewritten function: align it with the original, and check the solution that this gives."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from attrs import define, evolve, field
 
 from alloc.check.alignment import Alignment
 from alloc.check.arrivals import addresses_met, arrival_places
 from alloc.check.claims import Orders, Trace
-from alloc.check.fault import CANNOT_CHECK, Fault, Patience, Stuck, status_of
+from alloc.check.doubts import reorderings, without_guessed_reads, without_guessed_returns
+from alloc.check.fault import CANNOT_CHECK, INVALID, Fault, Patience, Stuck, status_of
 from alloc.check.places import Places
 from alloc.check.solution import faults_in
+from alloc.check.witness import reads_are_right
 from alloc.check.wording import Wording
-from alloc.formats.rewritten import Rewritten
+from alloc.formats.rewritten import Guess, Rewritten
 from alloc.machine.machine import Location, Machine, Slot
 from alloc.model.code import Code, is_constant
 from alloc.model.solution import Placement, Solution
 from dataflow.ir import Block, Function, Instruction
 from dataflow.passes.unssa import from_ssa
+
+_MOST_REORDERINGS = 4
 
 
 @define
@@ -27,6 +32,7 @@ class Reading:
     alignment: Alignment | None = None
     solution: Solution | None = None
     inputs: dict[str, Location] = field(factory=dict)  # where it took each to arrive
+    commutes: bool = False  # whether some instruction has its operands the other way around
 
 
 def check_rewritten(
@@ -43,20 +49,64 @@ def check_rewritten(
     original, patience = from_ssa(original), patience or Patience()
     places = Places(original, given, target, spell)
     faults = [Fault("frame" if flaw.certain else "mismatch", flaw.message, line=flaw.line) for flaw in given.flaws]
-    faults += places.faults()
     if not all(flaw.certain for flaw in given.flaws):
         return Reading(faults)
-    reading = _read(original, places, inputs, patience, strict=False)
-    # What looked like a recomputed constant or a swap may be the twin of one of the original's instructions.
-    if reading.faults and (_may_be_misread(original) or _may_be_misread(places.function)):
-        second = _read(original, places, inputs, patience, strict=True)
-        if not second.faults or (status_of(reading.faults) == CANNOT_CHECK and second.solution):
-            reading = second
+    faults += places.faults()
+
+    def read(original: Function, places: Places = places) -> Reading:
+        return _best_reading(original, places, inputs, patience)
+
+    reading = read(original)
+    if given.guesses and status_of(reading.faults) == INVALID:
+        stopping = evolve(given, function=without_guessed_returns(given.function, given.guesses))
+        certain = without_guessed_returns(without_guessed_reads(original, given.guesses), given.guesses)
+        second = read(certain, Places(certain, stopping, target, spell))
+        reading = second if second.faults else Reading(_resting_on_guesses(reading.faults, given.guesses))
+    if lines := _exchanged_lines(reading, read):
+        message = (
+            f"this instruction seems to have changed places with that of line {lines[1]}; they must keep their order"
+        )
+        reading = Reading([Fault("mismatch", message, line=lines[0])])
     strangers = {name for fault in faults if fault.kind == "registers" for name in fault.names}
     repeated = [
         f for f in reading.faults if f.kind == "machine" and not isinstance(target, int) and strangers & {*f.names}
     ]
     return evolve(reading, faults=faults + [fault for fault in reading.faults if fault not in repeated])
+
+
+def _resting_on_guesses(faults: Sequence[Fault], guesses: Sequence[Guess]) -> list[Fault]:
+    places = {fault.names[1] for fault in faults if fault.kind == "read"}
+    likely = [guess for guess in guesses if guess.callee or guess.register in places]
+    advice = dict.fromkeys(guess.advice for guess in likely or guesses)
+    return [*(evolve(fault, kind="guess") for fault in faults), *(Fault("guess", each) for each in advice)]
+
+
+def _exchanged_lines(reading: Reading, read: Callable[[Function], Reading]) -> tuple[int, int] | None:
+    """The first two that have changed places, if a few such changes account for every fault."""
+    found = []
+    for _ in range(_MOST_REORDERINGS):
+        if not reading.alignment or {fault.kind for fault in reading.faults} != {"read"}:
+            break
+        first = reading.faults[0].line
+        tries = (
+            (each.lines, read(each.original)) for each in islice(reorderings(reading.alignment, reading.faults), 3)
+        )
+        better = next((each for each in tries if all(fault.line > first for fault in each[1].faults)), None)
+        if not better:
+            break
+        found.append(better[0])
+        reading = better[1]
+    return found[0] if found and not reading.faults else None
+
+
+def _best_reading(original: Function, places: Places, inputs: Sequence[str], patience: Patience) -> Reading:
+    reading = _read(original, places, inputs, patience, strict=False)
+    # What looked like a recomputed constant or a swap may be the twin of one of the original's instructions.
+    if reading.faults and (_may_be_misread(original) or _may_be_misread(places.function)):
+        second = _read(original, places, inputs, patience, strict=True)
+        if not second.faults or (status_of(reading.faults) == CANNOT_CHECK and second.solution):
+            return second
+    return reading
 
 
 def _may_be_misread(function: Function) -> bool:
@@ -65,25 +115,29 @@ def _may_be_misread(function: Function) -> bool:
 
 def _read(original: Function, places: Places, inputs: Sequence[str], patience: Patience, strict: bool) -> Reading:
     try:
-        alignment, trace, wording = _with_homes(original, places, patience, strict)
+        alignment, solution, orders, wording = _with_homes(original, places, patience, strict)
+        # Most allocations leave operands in their order, and to try each other order takes long.
+        as_written = Trace(solution, {}, patience)
+        solution.arrivals = next(_arrivals(as_written, places, inputs))
+        commutes = bool(orders) and not reads_are_right(as_written)
+        trace = Trace(solution, orders, patience) if commutes else as_written
         attempts = []
         for arrivals in _arrivals(trace, places, inputs):
-            trace.solution.arrivals = arrivals
+            solution.arrivals = arrivals
             attempts.append((faults_in(trace, wording), arrivals))
             if not attempts[-1][0]:
                 break
-        faults, arrivals = min(attempts, key=lambda attempt: len(attempt[0]))
+        faults, solution.arrivals = min(attempts, key=lambda attempt: len(attempt[0]))
     except Stuck as stuck:
         return Reading(list(stuck.faults))
-    solution, names = trace.solution, trace.solution.code.variables
-    solution.arrivals = arrivals
-    arrived = {names[v]: place for v, place in arrivals.items() if names[v] not in original.params}
-    return Reading([*faults, *_undeclared(solution, arrived, places)], alignment, solution, arrived)
+    names = solution.code.variables
+    arrived = {names[v]: place for v, place in solution.arrivals.items() if names[v] not in original.params}
+    return Reading([*faults, *_undeclared(solution, arrived, places)], alignment, solution, arrived, commutes)
 
 
 def _with_homes(
     original: Function, places: Places, patience: Patience, strict: bool
-) -> tuple[Alignment, Trace, Wording]:
+) -> tuple[Alignment, Solution, Orders, Wording]:
     """A variable's home is the slot whose address turns up for its own. Knowing one may reveal another."""
     text = places.text
     homes = {name: name for name in original.globals}
@@ -105,7 +159,7 @@ def _with_homes(
                 if len(homes) > known or not orders:
                     break
         if len(homes) == known:
-            return alignment, Trace(solution, orders, patience), wording
+            return alignment, solution, orders, wording
 
 
 def _solution(alignment: Alignment, homes: dict[str, str]) -> tuple[Solution, Orders, Wording]:

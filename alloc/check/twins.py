@@ -76,7 +76,7 @@ class Twins:
         exchanged = evolve(old, targets=old.targets[::-1])
         if old.op != "br" or len(old.args) != 1:
             for op in filter(None, (old.opcode.inverted, *_partners(self.rewritten.negated, old.op))):
-                yield evolve(exchanged, op=op, row=new.row if op == new.op else None)
+                yield evolve(exchanged, op=op, row=new.row if op == new.op else old.row)
             return
         test = old.args[0]
         negated = test.args[0] if isinstance(test, Expr) and test.op == "not" else None
@@ -127,7 +127,7 @@ class Twins:
     def _may_exchange(self, old: Expr, op: str) -> bool:
         """Whether `op` with the first two operands exchanged does the same."""
         if op == old.op:
-            is_twin = old.opcode.commutative or op in self.rewritten.commutative
+            is_twin = old.opcode.commutative
         else:
             is_twin = op == old.opcode.mirrored or op in _partners(self.rewritten.mirrored, old.op)
         inner = (node.opcode for node in walk(old.args) if isinstance(node, Expr))

@@ -11,8 +11,9 @@ from alloc.check.fault import Fault
 from alloc.check.state import Constant, Exit, State, Step, Value, Written
 from alloc.check.wording import Wording
 from alloc.machine.machine import Location
-from alloc.model.code import Site
+from alloc.model.code import Site, constant_value
 from alloc.model.solution import Move, Recompute, Swap
+from dataflow.ir import Const
 from dataflow.ir.spelling import operand_text
 
 _WITH_PATHS = 200  # each replays the function, so further faults go without
@@ -32,27 +33,37 @@ def wrong_reads(trace: Trace, wording: Wording) -> list[Fault]:
     return _Witness(trace, wording).faults()
 
 
+def reads_are_right(trace: Trace) -> bool:
+    """Of a trace that takes operands in one order. It is quicker than to say what is wrong."""
+    is_refuted = any(read.claim is False for ways in trace.reads for read in ways[0])
+    return not (is_refuted or trace.false or _false_on_entry(trace))
+
+
+def _false_on_entry(trace: Trace) -> list[Point]:
+    code, entry = trace.solution.code, _at_entry(trace)
+    given = {code.number[name] for name in code.function.params} | code.in_memory
+
+    def is_undefined(variable: int) -> bool:
+        """To read it is then the original's mistake, and any value will do."""
+        is_register = not code.machine.is_uniform and code.machine.register(code.variables[variable])
+        is_given = variable in given or (code.is_machine_code and is_register)
+        return not (is_given or code.function.traits.implicit_inputs)
+
+    def holds(claim: Claim) -> bool:
+        place, variable = claim
+        if isinstance(variable, Constant):
+            return False
+        return is_undefined(variable) or (place is not None and entry.get(variable) == place)
+
+    return [(0, claim) for claim in trace.on_entry if not holds(claim)]
+
+
 class _Witness:
     def __init__(self, trace: Trace, wording: Wording) -> None:
         self.trace, self.wording, self.code = trace, wording, trace.solution.code
         self.entry = _at_entry(trace)
-        self.given = {self.code.number[name] for name in self.code.function.params} | self.code.in_memory
-        untrue = [(0, claim) for claim in trace.on_entry if not self._holds_on_entry(claim)]
-        self.failing = trace.false | trace.resting_on(untrue)
+        self.failing = trace.false | trace.resting_on(_false_on_entry(trace))
         self._causes: dict[Point, Hashable] = {}
-
-    def _holds_on_entry(self, claim: Claim) -> bool:
-        place, variable = claim
-        if isinstance(variable, Constant):
-            return False
-        return self._is_undefined(variable) or (place is not None and self.entry.get(variable) == place)
-
-    def _is_undefined(self, variable: int) -> bool:
-        """On entry. To read it is then the original's mistake, and any value will do."""
-        code = self.code
-        is_register = not code.machine.is_uniform and code.machine.register(code.variables[variable])
-        is_given = variable in self.given or (code.is_machine_code and is_register)
-        return not (is_given or code.function.traits.implicit_inputs)
 
     def _is_wrong(self, read: Read) -> bool:
         return not read.claim if isinstance(read.claim, bool) else (read.stretch, read.claim) in self.failing
@@ -142,7 +153,21 @@ class _Witness:
         names = (self.wording.blocks[block] for stretch in path if (block := stretches.block[stretch]) is not None)
         blocks = tuple(filter(None, names))
         route = " -> ".join(blocks if len(blocks) <= 24 else (*blocks[:4], "...", *blocks[-19:]))
-        return self._fault(read, f"{held} ({how}), on the path {route}", what, blocks)
+        fault = self._fault(read, f"{held} ({how}), on the path {route}", what, blocks)
+        if self._may_be_equal(replay.in_place(read.place), replay.in_variable(read.variable)):
+            return evolve(
+                fault, kind="mismatch", message=f"{fault.message}; if the two are equal, spell it as the original does"
+            )
+        return fault
+
+    def _may_be_equal(self, found: Value, wanted: Value) -> bool:
+        """Machine code has several ways to make one constant: `lui 1` and `li 4096`, or -1 in 32 bits and in 64."""
+        if not (self.code.is_machine_code and isinstance(found, Constant) and isinstance(wanted, Constant)):
+            return False
+        numbers = [each.value.value if isinstance(each.value, Const) else None for each in (found, wanted)]
+        if isinstance(numbers[0], int) and isinstance(numbers[1], int):
+            return self.code.machine.instruction_set is not None and (numbers[0] - numbers[1]) % 2**32 == 0
+        return all(found.value != constant_value(site.instruction) for site in self.code.sites if site.is_constant)
 
 
 class _Replay(State):

@@ -1,13 +1,17 @@
 """Assembly, MIR, ILOC and the plain JSON form: the formats whose allocated code needs the original to be read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from alloc.formats.rewritten import Flaw, Rewritten
+from alloc.formats.rewritten import Flaw, Guess, Rewritten
 from alloc.machine.machine import Machine
 from dataflow import formats
 from dataflow.errors import MeetpointError, UnsupportedError
 from dataflow.ir import Program
 from dataflow.text import PathLike, file_name, read_text
+
+if TYPE_CHECKING:
+    from dataflow.formats.assembly.reader import Origin
 
 LANGUAGES = ("assembly", "mir", "iloc", "plain")
 
@@ -39,14 +43,42 @@ def read_after(path: PathLike, before: Program | None, machine: Machine | None) 
 
 
 def _assembly(text: str, file: str, before: Program) -> dict[str, Rewritten]:
-    from dataflow.formats.assembly.reader import Origin, read_allocated
+    from dataflow.formats.assembly.allocated import read_allocated
+    from dataflow.formats.assembly.reader import Origin
 
-    assert isinstance(before.origin, Origin)
-    negated = before.origin.machine.opposites
+    origin = before.origin
+    assert isinstance(origin, Origin)
     return {
-        name: Rewritten(each.function, each.slots, _flaws(each.faults), saved=each.saved, negated=negated)
+        name: Rewritten(
+            each.function,
+            each.slots,
+            _flaws(each.faults),
+            tuple(each.notes),
+            each.saved,
+            tuple(_guesses(name, origin)),
+            mirrored=origin.machine.mirrors,
+            negated=origin.machine.opposites,
+        )
         for name, each in read_allocated(text, file, before).items()
     }
+
+
+def _guesses(name: str, origin: "Origin") -> Iterator[Guess]:
+    from dataflow.formats.assembly.callees import sounds_final
+
+    machine = origin.machine
+    for step in origin.functions[name].routine.steps():
+        where = f"`{step.text}` (line {step.line} of the original)"
+        for register in step.guessed:
+            others = ", ".join(machine.spelled(other) for other in step.passed if other not in step.guessed)
+            comment = f"{machine.comment} reads: {others}".rstrip()
+            advice = (
+                f"it is right if {where} does not read {machine.spelled(register)}; to say so, put `{comment}` there"
+            )
+            yield Guess(advice, step.line, register)
+        if step.kind == "call" and sounds_final(step.target) and step.target not in origin.never_returning:
+            advice = f"it is right if {where} never returns; to say so, put `{machine.comment} never returns` there"
+            yield Guess(advice, callee=step.target)
 
 
 def read_mir(text: str, file: str, before: Program) -> dict[str, Rewritten]:

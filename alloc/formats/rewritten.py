@@ -16,6 +16,15 @@ class Flaw(NamedTuple):
     certain: bool = True
 
 
+class Guess(NamedTuple):
+    """What the reader took the original to do, where its text does not say. Alone it makes no allocation invalid."""
+
+    advice: str
+    line: int = 0  # of a call or a return that may not read
+    register: str = ""  # this register
+    callee: str = ""  # or else a function that may never return
+
+
 @frozen
 class Rewritten:
     """A function whose variables are registers and slots.
@@ -29,7 +38,7 @@ class Rewritten:
     flaws: tuple[Flaw, ...] = ()
     notes: tuple[str, ...] = ()
     saved: frozenset[str] = frozenset()  # the callee-saved registers that the frame stores, used or not
-    # What the machine's opcodes have in common, beyond those of the IR. The first two concern the first two operands.
-    commutative: frozenset[str] = frozenset()
+    guesses: tuple[Guess, ...] = ()
+    # What the machine's opcodes have in common, beyond those of the IR.
     mirrored: Mapping[str, str] = field(factory=dict)  # `blt a, b` is `bgt b, a`
     negated: Mapping[str, str] = field(factory=dict)  # `blt` is `bge` with its two targets exchanged

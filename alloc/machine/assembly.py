@@ -16,7 +16,7 @@ _NUMBERS = {"alignment": 8, "red_zone": 0, "largest_offset": 255}  # with the le
 _RESERVED = ("stack_pointer", "zero", "program_counter")
 _SPECIAL = (*_RESERVED, "frame_pointer", "return_address")
 _LISTS = ("extra_arguments", "refused")
-_TABLES = ("suffixes", "opposites", "write", "moves", "macros")
+_TABLES = ("suffixes", "opposites", "mirrors", "write", "moves", "macros")
 # What the writer needs spelled, and the holes of each.
 _WRITE = {
     "number": ("to", "number"),
@@ -55,7 +55,6 @@ class _Checker:
         self.rows = self.checked_rows()
 
     def instruction_set(self) -> InstructionSet:
-        opposites = {a: self.source.string(f"assembly.opposites.{a}", b) for a, b in self.part("opposites").items()}
         macros = {
             name: self.lines(f"assembly.macros.{names}", lines, tuple("0123"), all_needed=False)
             for names, lines in self.part("macros").items()
@@ -69,12 +68,18 @@ class _Checker:
             self.rows,
             write=write,
             macros=macros,
-            opposites=opposites | {b: a for a, b in opposites.items()},
+            opposites=self.pairs("opposites"),
+            mirrors=self.pairs("mirrors"),
             **dict(self.settings()),
         )
 
     def part(self, name: str) -> dict[str, Any]:
         return self.source.table(f"assembly.{name}", self.table.get(name, {}))
+
+    def pairs(self, name: str) -> dict[str, str]:
+        """Each way around."""
+        pairs = {a: self.source.string(f"assembly.{name}.{a}", b) for a, b in self.part(name).items()}
+        return pairs | {b: a for a, b in pairs.items()}
 
     def settings(self) -> Iterator[tuple[str, Any]]:
         source, machine = self.source, self.machine
@@ -153,7 +158,8 @@ class _Checker:
             if register in self.machine.class_of
             for name, bits in zip(names, (*WIDTHS, *[WORD] * len(names)))
         }
-        known = Vocabulary([*(c.name for c in self.classes), *self.machine.subclasses], self.classes[0].name, registers)
+        classes = [*(each.name for each in self.classes), *self.machine.subclasses]
+        known = Vocabulary(classes, self.classes[0].name, registers, self.machine.reserved)
         rows: dict[str, tuple[Row, ...]] = {}
         stems = []
         for names, value in self.source.table("instructions", self.source.data.get("instructions", {})).items():

@@ -8,12 +8,13 @@ the value that a register had on entry, or something else:
     sd   a0, 8(sp)       word -8 = Other(line 3), so s1 can no longer come back
 """
 
+from collections.abc import Mapping
 from typing import TypeAlias
 
 from attrs import frozen
 
 from dataflow.formats.assembly.instruction_set import InstructionSet
-from dataflow.formats.assembly.routines import NO_RETURN, RUNS_OFF
+from dataflow.formats.assembly.routines import RUNS_OFF
 from dataflow.formats.assembly.rows import WORD
 from dataflow.formats.assembly.steps import Mention, Routine, Step, forward
 
@@ -38,19 +39,24 @@ Value: TypeAlias = Pointer | Entry | Other | int
 State: TypeAlias = dict[str | int, Value]  # by register, or by the offset of a word
 
 
-def follow_frame(routine: Routine, machine: InstructionSet, allocated: bool) -> None:
-    """Note on each step where its stack operands lie. Of allocated code, check each way out."""
+def follow_frame(routine: Routine, machine: InstructionSet, allocated: bool) -> dict[Step, State]:
+    """Note on each step where its stack operands lie. Returns the state at each way out."""
     entry: State = {register: Entry(register) for register in machine.kept}
     entry[machine.stack_pointer] = Pointer(0)
     if not allocated and _assumes_frame_pointer(routine, machine):
         entry[machine.frame_pointer] = Pointer(-machine.pushed_by_call)
     follower = _Follower(machine)
     forward(routine, entry, follower.apply, _join)
-    for step in routine.steps() if allocated else ():
+    return follower.at_exit
+
+
+def check_exits(routine: Routine, machine: InstructionSet, at_exit: Mapping[Step, State]) -> None:
+    """Of allocated code."""
+    for step, state in at_exit.items():
         if step.kind == "return" and step.text == RUNS_OFF:
             routine.wrong(step, "the function runs on past this line, with no return")
-        elif step.kind == "return" or (step.kind == "tail" and not NO_RETURN.search(step.target)):
-            _check_exit(routine, machine, step, follower.at_exit[step])
+        elif step.kind != "stop":
+            _check_exit(routine, machine, step, state)
 
 
 def _assumes_frame_pointer(routine: Routine, machine: InstructionSet) -> bool:

@@ -37,6 +37,7 @@ class InstructionSet:
     write: Mapping[str, Lines]
     macros: Mapping[str, Lines] = field(factory=dict)
     opposites: Mapping[str, str] = field(factory=dict)
+    mirrors: Mapping[str, str] = field(factory=dict)
     comment: str = "#"
     register_prefix: str = ""
     immediate_prefix: str = ""
@@ -89,6 +90,10 @@ class InstructionSet:
     @cached_property
     def by_spelling(self) -> dict[str, str]:
         return {self.register_prefix + name: register for register, names in self.names.items() for name in names}
+
+    def reaches(self, number: int) -> bool:
+        """Whether an instruction has room for this offset or addend."""
+        return -self.largest_offset - 1 <= number <= self.largest_offset
 
     def spelled(self, register: str, bits: int = WORD) -> str:
         names = self.names[register]

@@ -8,7 +8,7 @@ from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.rows import WORD
 from dataflow.formats.assembly.spelling import Hole, Pattern
 from dataflow.formats.assembly.stack import Needs
-from dataflow.formats.assembly.steps import Cell, Mention, Routine, Run, Step
+from dataflow.formats.assembly.steps import FLAGS, ORDER, Cell, Mention, Routine, Run, Step
 from dataflow.formats.assembly.widths import EXTENDED, Widths, is_copy, moved_number
 from dataflow.formats.blocks import block_names
 from dataflow.ir import INDIRECT, Block, Const, Function, Instruction, Opcode, Operand, Symbol, Template, Traits
@@ -195,7 +195,10 @@ class Lowering:
         is_constant = (
             (step.kind == "constant" or is_address or is_symbol) and not varying and len(operands.results) == 1
         )
-        commutes = "commutes" in step.row.properties and all(isinstance(a, str) for a in operands.args)
+        properties = step.row.properties
+        is_symmetric = "commutes" in properties or ("compares" in properties and step.needed.get(FLAGS, 0) < ORDER)
+        keeps_a_part = any(bits < min(EXTENDED, step.needed.get(place, 0)) for place, bits in step.writes())
+        commutes = is_symmetric and not keeps_a_part and all(isinstance(arg, str) for arg in operands.args)
         name = step.row.name
         return name, Opcode(
             name, pure=is_constant, acts=not is_constant, commutative=commutes, ends_block=step.kind == "branch"

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
 
 from attrs import evolve
 
-from dataflow.errors import InputError
+from dataflow.errors import InputError, UnsupportedError
 from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import SYMBOL, Listing, Statement, split_instruction
 from dataflow.formats.assembly.rows import Role, Row
@@ -20,6 +21,10 @@ SWAP = Row("swap", (Role("use+def", True, True, True),) * 2, "swap")
 
 class Misfit(InputError):
     """The instruction is known, but the machine cannot do it with these operands."""
+
+
+class Unread(UnsupportedError):
+    """The machine can do it, but what it does is not described."""
 
 
 def number(text: str) -> int | None:
@@ -61,12 +66,30 @@ class Matcher:
         for lenient in (False,) if self.allocated else (False, True):
             steps = [self._step(row, operands, statement, lenient, expanded) for row in rows]
             if fitting := [step for step in steps if step]:
-                return fitting
+                self._check_form(fitting)
+                return [step for step in fitting if step.kind != "unread"]
+        if any(self._is_narrow_address(operand) for operand in operands):
+            raise Unread(f"`{statement.text}` has an address of 32 bits, which is not read", file, line)
         wanted = " or ".join(dict.fromkeys(f"`{', '.join(map(_described, row.roles))}`" for row in rows[:4]))
         message = f"the operands of `{statement.text}` do not fit {mnemonic}, which takes {wanted}"
         if any(sum(role.memory for role in row.roles) > 1 for row in rows):
             message += ", with at most one in memory"
         raise Misfit(message, file, line)
+
+    def _check_form(self, fitting: list[Step]) -> None:
+        step, file = fitting[0], self.listing.file
+        if step.kind == "unread":
+            raise Unread(f"`{step.text}` is a form of {step.row.name} that is not read", file, step.line)
+        has_virtual = any(virtual_classes(step, self.machine))
+        if self.allocated and not has_virtual and len({each.row.name for each in fitting}) > 1:
+            raise Misfit(f"`{step.text}` needs a suffix, as no register shows its width", file, step.line)
+
+    def _is_narrow_address(self, text: str) -> bool:
+        machine, found = self.machine, _MEMORY.fullmatch(text)
+        names = [name.strip() for name in found["registers"].split(",")] if found and machine.narrow_names else []
+        return any(
+            name == machine.spelled(machine.by_spelling[name], 32) for name in names if name in machine.by_spelling
+        )
 
     def _unknown(self, mnemonic: str) -> str:
         machine = self.machine
@@ -82,19 +105,21 @@ class Matcher:
             return None
         if sum(bool(m.memory) for m in mentions) > 1 and not (lenient or expanded):
             return None
+        if expanded and any(m.role.register_class == bank.name for m in mentions for bank in self.machine.banks[1:]):
+            return None  # a push takes no float, though the move that stands for it would
         target = next((mention.text for mention in mentions if mention.role.word == "label"), "")
         target = re.sub("(?i)@plt$", "", target)
         return Step(row, mentions, statement.text, statement.line, row.kind, target, expanded)
 
     def _mention(self, role: Role, text: str, lenient: bool) -> Mention | None:
         machine = self.machine
-        if not text.startswith(role.prefix):
+        if text.startswith("*") != bool(role.prefix):
             return None
         text = text.removeprefix(role.prefix).strip()
         register = machine.by_spelling.get(text) or (machine.register_prefix and machine.by_spelling.get(text.lower()))
         if role.exactly:
-            is_same = text.replace(" ", "") == role.exactly or register == role.exactly
-            return Mention(role, text) if is_same else None
+            canonical = re.sub(r"[%$]?\w+", lambda name: machine.by_spelling.get(name[0], name[0]), text)
+            return Mention(role, text) if role.exactly in (text.replace(" ", ""), canonical.replace(" ", "")) else None
         if role.word == "label":
             return Mention(role, text) if re.fullmatch(rf"{SYMBOL}(@\w+)?", text) and not register else None
         if register:
@@ -165,15 +190,11 @@ class Matcher:
                 continue
             given = [split_instruction(statement.text) for statement in statements[: len(bank.swap)]]
             role = evolve(SWAP.roles[0], register_class=bank.name)
-            for a, b in _both_orders(list(dict.fromkeys(operands))):
+            for a, b in permutations(dict.fromkeys(operands)):
                 mentions = [m for text in (a, b) if (m := self._mention(role, text, False)) and m.place]
                 if len(mentions) == 2 and given == [split_instruction(line.format(a=a, b=b)) for line in bank.swap]:
                     return Step(SWAP, mentions, statements[0].text, statements[0].line, "swap"), len(given)
         return None
-
-
-def _both_orders(pair: list[str]) -> Iterator[list[str]]:
-    yield from (pair, pair[::-1])
 
 
 def _described(role: Role) -> str:

@@ -1,14 +1,20 @@
 """Which registers a call or a return reads. The text does not say, so this goes by what was written for it.
 
-A comment on the line settles any doubt, as in `callq f  # reads: %rdi, %rsi`.
+    movq n, %rsi         rsi is FRESH
+    cmpq $0, %rdx        rdx was written earlier, and is now USED
+    callq f              it reads rsi, and so rdi too. That it also reads rdx is a guess.
+    retq                 rax is LEFT by the call, and that it is returned is a guess
+
+A guess is kept safe by our allocations, but alone it makes nobody else's invalid. What a function of the same file
+reads on entry, its callers pass. A comment on the line settles any doubt, as in `callq f  # reads: %rdi, %rsi`.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.instruction_set import Bank, InstructionSet
 from dataflow.formats.assembly.rows import WORD
 from dataflow.formats.assembly.steps import Routine, Step, forward
 from dataflow.formats.assembly.widths import EXTENDED
@@ -16,83 +22,164 @@ from dataflow.formats.assembly.widths import EXTENDED
 
 class Status(Enum):
     FRESH = auto()  # written by name, and not read since
-    USED = auto()  # written by name, and read
-    IMPLIED = auto()  # written without being named, as by a division
+    CARRIED = auto()  # the same, but a branch has come since, so it may be meant for the other way
+    IMPLIED = auto()  # written without being named, as by a division, and not read since
+    USED = auto()  # written, and read
     LEFT = auto()  # by a call or by the caller, with only copies and jumps since
-    OLD = auto()  # left so, with more since; or implied, and then taken into a virtual register
+    OLD = auto()  # left so, with more since; or it has served the purpose that it was written for
     LOST = auto()
 
 
 class Content(NamedTuple):
     status: Status
     bits: int = WORD
+    arrived: bool = False  # it is what the caller left there
 
 
 State: TypeAlias = dict[str, frozenset[Content]]  # by register, over all paths
-_WRITTEN = {Status.FRESH, Status.USED, Status.IMPLIED}
+Reads: TypeAlias = dict[str, bool]  # by register, whether it is certain
+_UNREAD = {Status.FRESH, Status.CARRIED, Status.IMPLIED}
+_WRITTEN = {*_UNREAD, Status.USED}
 _LEFT, _OLD, _LOST = (frozenset({Content(status)}) for status in (Status.LEFT, Status.OLD, Status.LOST))
 
 
-def find_passed(routine: Routine, machine: InstructionSet, comments: Mapping[int, str]) -> None:
-    """Fill in `passed`, before allocation."""
-    seen: dict[Step, State] = {}
+def find_passed(routines: Sequence[Routine], machine: InstructionSet, comments: Mapping[int, str]) -> None:
+    """Fill in `passed`, `guessed` and `unsaid`, before allocation."""
+    everyone = [_Passing(routine, machine, comments) for routine in routines]
+    by_label = {label: each for each in everyone for label in each.routine.runs[0].labels}
+    callers: dict[_Passing, list[tuple[_Passing, Step]]] = {each: [] for each in everyone}
+    for caller in everyone:
+        for call in caller.reads:
+            if call.target in by_label and call not in caller.stated:
+                callers[by_label[call.target]].append((caller, call))
+    work = list(everyone)
+    while work:
+        callee = work.pop()
+        work += [caller for caller, call in callers[callee] if caller.passes(call, callee.parameters)]
+    for each in everyone:
+        each.note_on_steps(by_label)
 
-    def apply(step: Step, state: State) -> None:
+
+class _Passing:
+    def __init__(self, routine: Routine, machine: InstructionSet, comments: Mapping[int, str]) -> None:
+        self.routine, self.machine = routine, machine
+        self.parameters: set[str] = set()  # the argument registers that it reads as they arrived
+        self.copied: set[str] = set()  # those of them that it copies
+        self.states: dict[Step, State] = {}  # before each call and return
+        self.reads: dict[Step, Reads] = {}
+        self.stated: set[Step] = set()
+        arrived = frozenset({Content(Status.LEFT, arrived=True)})
+        entry = dict.fromkeys(machine.caller_saved, _LOST) | dict.fromkeys(machine.arguments, arrived)
+        forward(routine, entry, self._apply, lambda first, second: {r: first[r] | second[r] for r in first})
+        returned = _returned([state for step, state in self.states.items() if step.kind == "return"], machine)
+        for step, state in self.states.items():
+            if stated := re.search(r"\breads:(.*)", comments.get(step.line, "")):
+                self.stated.add(step)
+                reads = dict.fromkeys(self._stated(step, stated[1]), True)
+            elif step.kind == "return":
+                reads = {r: certain for r, certain in returned.items() if _statuses(state, r) != {Status.LOST}}
+            elif step.row.passes:
+                reads = {r: True for r in step.row.passes if _statuses(state, r) & _WRITTEN}
+            else:
+                reads = _arguments(step, state, machine)
+            self.reads[step] = reads
+            if step.kind != "return":
+                self.parameters.update(r for r, certain in reads.items() if certain and _has_arrived(state, r))
+
+    def passes(self, call: Step, parameters: set[str]) -> bool:
+        """Take in what the callee reads. Returns whether this shows more parameters of our own."""
+        state, known = self.states[call], len(self.parameters)
+        for bank in self.machine.banks:
+            may_be_variadic = parameters.issuperset(bank.arguments)  # it stores them all, passed or not
+            for register in () if may_be_variadic else bank.arguments:
+                if register in parameters and Status.LOST not in _statuses(state, register):
+                    self.reads[call][register] = True
+                    if _has_arrived(state, register):
+                        self.parameters.add(register)
+        return len(self.parameters) > known
+
+    def note_on_steps(self, in_file: Mapping[str, "_Passing"]) -> None:
+        for step, reads in self.reads.items():
+            state = self.states[step]
+            step.passed = {register: _bits(state.get(register, _OLD)) for register in reads}
+            step.guessed = tuple(register for register, certain in reads.items() if not certain)
+            if step.kind in ("call", "tail") and step.target not in in_file and step not in self.stated:
+                # Code that copies a parameter away and writes the call's other arguments would write this one too.
+                suspects = self.parameters - self.copied if reads else self.parameters
+                nexts = (next((r for r in bank.arguments if r not in reads), "") for bank in self.machine.banks)
+                step.unsaid = tuple(r for r in nexts if r in suspects and all(each.arrived for each in state[r]))
+
+    def _stated(self, step: Step, text: str) -> list[str]:
+        machine, registers = self.machine, []
+        for name in text.replace(",", " ").split():
+            register = machine.by_spelling.get(name) or machine.by_spelling.get(machine.register_prefix + name, "")
+            if register in machine.bank_of:
+                registers.append(register)
+            else:
+                self.routine.wrong(step, f"`reads:` takes registers that can be allocated, and {name} is none")
+        return registers
+
+    def _apply(self, step: Step, state: State) -> None:
+        machine = self.machine
         if step.kind in ("call", "tail", "return") or step.row.passes:
-            seen[step] = dict(state)
-        _apply(step, state, machine)
-
-    entry = dict.fromkeys(machine.caller_saved, _LOST) | dict.fromkeys(machine.arguments, _LEFT)
-    forward(routine, entry, apply, lambda first, second: {r: first[r] | second[r] for r in first})
-    returned = list(_returned([state for step, state in seen.items() if step.kind == "return"], machine))
-    for step, state in seen.items():
-        if stated := re.search(r"\breads:(.*)", comments.get(step.line, "")):
-            registers = _stated(routine, machine, step, stated[1])
-        elif step.kind == "return":
-            registers = [register for register in returned if _statuses(state, register) != {Status.LOST}]
-        elif step.row.passes:
-            registers = [r for r in step.row.passes if _statuses(state, r) & _WRITTEN]
-        else:
-            registers = [register for bank in machine.banks for register in _arguments(bank.arguments, state)]
-            registers += [r for r in machine.extra_arguments if _statuses(state, r) == {Status.FRESH}]
-            named = {
-                place for mention in step.mentions for place in (mention.place, mention.memory and mention.memory.base)
-            }
-            registers = [r for r in registers if r not in named or r in machine.arguments]
-        step.passed = {register: _bits(state.get(register, _OLD)) for register in registers}
-
-
-def _apply(step: Step, state: State, machine: InstructionSet) -> None:
-    if step.kind in ("jump", "nothing", "frame"):
-        return
-    is_copy = step.kind == "move" and not any(mention.memory for mention in step.mentions)
-    takes_out = any(place not in machine.names for place, _ in step.writes())
-    for register in (place for place, _ in step.reads() if place in state and not step.repeats_operand):
-        state[register] = frozenset(_once_read(content, takes_out) for content in state[register])
-    for register in () if is_copy or step.saves else [r for r in state if not _LEFT.isdisjoint(state[r])]:
-        state[register] = state[register] - _LEFT | _OLD
-    if step.kind == "call":
-        state.update(dict.fromkeys(machine.caller_saved, _LOST) | dict.fromkeys(machine.results, _LEFT))
-    state.update({register: _OLD for register in step.row.passes if register in state})
-    state.update({register: _LOST for register in step.row.clobbers if register in state})
-    for register, bits in step.writes():
-        if register in state:
-            is_named = (register, bits) not in step.row.writes
-            if bits < EXTENDED:  # the rest stays, and counts if it was written on purpose
-                bits = max([bits, *(old.bits for old in state[register] if old.status in _WRITTEN)])
-            status = Status.LEFT if step.row.passes else Status.FRESH if is_named else Status.IMPLIED
-            state[register] = frozenset({Content(status, bits)})
+            self.states[step] = dict(state)
+        if step.kind in ("jump", "nothing", "frame"):
+            return
+        is_copy = step.kind == "move" and not any(mention.memory for mention in step.mentions)
+        for register in (place for place, _ in step.reads() if place in state and not step.repeats_operand):
+            if _has_arrived(state, register):
+                self.parameters.add(register)
+                self.copied.update([register] if is_copy else [])
+            _read(register, step, state, machine)
+        if not (is_copy or step.saves):
+            _turn(state, Status.LEFT, Status.OLD)
+        if step.kind == "branch":
+            _turn(state, Status.FRESH, Status.CARRIED)
+        elif step.kind == "call":
+            state.update(dict.fromkeys(machine.caller_saved, _LOST) | dict.fromkeys(machine.results, _LEFT))
+        state.update({register: _OLD for register in step.row.passes if register in state})
+        state.update({register: _LOST for register in step.row.clobbers if register in state})
+        for register, bits in step.writes():
+            if register in state:
+                is_named = (register, bits) not in step.row.writes
+                if bits < EXTENDED:  # the rest stays, and counts if it was written on purpose
+                    bits = max([bits, *(old.bits for old in state[register] if old.status in _WRITTEN)])
+                status = Status.LEFT if step.row.passes else Status.FRESH if is_named else Status.IMPLIED
+                state[register] = frozenset({Content(status, bits)})
 
 
-def _once_read(content: Content, into_virtual: bool) -> Content:
-    """A quotient, or the %al of a `set`, has served its purpose once a virtual register has it."""
-    if into_virtual and (content.status is Status.IMPLIED or content.bits < EXTENDED):
-        return Content(Status.OLD)
-    return content._replace(status=Status.USED) if content.status is Status.FRESH else content
+def _read(register: str, step: Step, state: State, machine: InstructionSet) -> None:
+    """A shift's %cl has served its purpose. So have a division's results and a `set`'s %al, once a variable has one."""
+    into_virtual = any(place not in machine.names for place, _ in step.writes())
+    is_demanded = any(mention.role.fixed == register for mention in step.mentions)
+    is_implied = Status.IMPLIED in _statuses(state, register)
+
+    def once_read(content: Content) -> Content:
+        is_taken = into_virtual and (content.status is Status.IMPLIED or content.bits < EXTENDED)
+        if content.status in _WRITTEN and (is_demanded or is_taken):
+            return Content(Status.OLD)
+        return content._replace(status=Status.USED) if content.status in _UNREAD else content
+
+    state[register] = frozenset(map(once_read, state[register]))
+    if is_implied:
+        if into_virtual:
+            _turn(state, Status.IMPLIED, Status.OLD, among=machine.arguments)
+        _turn(state, Status.IMPLIED, Status.USED)
+
+
+def _turn(state: State, old: Status, new: Status, among: Sequence[str] | None = None) -> None:
+    for register in among or state:
+        for content in state[register]:
+            if content.status is old:
+                state[register] = state[register] - {content} | {content._replace(status=new)}
 
 
 def _statuses(state: State, register: str) -> set[Status]:
     return {content.status for content in state.get(register, _OLD)}
+
+
+def _has_arrived(state: State, register: str) -> bool:
+    return any(content.arrived for content in state.get(register, _OLD))
 
 
 def _bits(contents: frozenset[Content]) -> int:
@@ -100,35 +187,39 @@ def _bits(contents: frozenset[Content]) -> int:
     return min(content.bits for content in contents)
 
 
-def _arguments(registers: Sequence[str], state: State) -> list[str]:
-    """Up to the last fresh one, and then those that follow it with no gap and were written at all."""
-    statuses = [_statuses(state, register) for register in registers]
-    count = max(
-        (n for n, each in enumerate(statuses, 1) if Status.FRESH in each and Status.LOST not in each), default=0
-    )
-    while count < len(registers) and statuses[count] <= _WRITTEN:
+def _arguments(call: Step, state: State, machine: InstructionSet) -> Reads:
+    """Any other register that was written for nothing else may be one too, such as a static link."""
+    reads = {register: certain for bank in machine.banks for register, certain in _in_bank(bank, state).items()}
+    named = {place for place, _ in call.reads()}
+    for register in machine.caller_saved:
+        is_other = register not in named and register not in machine.arguments and register not in machine.kept
+        if is_other and _statuses(state, register) == {Status.FRESH}:
+            reads[register] = register in machine.extra_arguments
+    return reads
+
+
+def _in_bank(bank: Bank, state: State) -> Reads:
+    """Up to the last that was written and not read; and then those that follow with no gap and were written at all."""
+    statuses = [_statuses(state, register) for register in bank.arguments]
+
+    def last(status: Status) -> int:
+        return max((n for n, each in enumerate(statuses, 1) if status in each and Status.LOST not in each), default=0)
+
+    certain = last(Status.FRESH)
+    count = max(certain, last(Status.CARRIED))
+    while count < len(statuses) and statuses[count] <= _WRITTEN:
         count += 1
-    return [register for register, each in zip(registers[:count], statuses) if Status.LOST not in each]
+    return {bank.arguments[n]: n < certain for n in range(count) if Status.LOST not in statuses[n]}
 
 
-def _returned(states: list[State], machine: InstructionSet) -> Iterator[str]:
-    """If one return has a result, all have. A call's result is passed on, if nothing comes after the call."""
-    firsts = [bank.results[0] for bank in machine.banks if bank.results]
-    written = [r for r in firsts if any(_statuses(state, r) & _WRITTEN for state in states)]
-    if not written:
-        yield from (r for r in firsts if all(_statuses(state, r) == {Status.LEFT} for state in states))
-    for bank in machine.banks:
-        if bank.results and bank.results[0] in written:
-            yield bank.results[0]
-            yield from (r for r in bank.results[1:] if all(_statuses(s, r) == {Status.FRESH} for s in states))
-
-
-def _stated(routine: Routine, machine: InstructionSet, step: Step, text: str) -> list[str]:
-    registers = []
-    for name in text.replace(",", " ").split():
-        register = machine.by_spelling.get(name) or machine.by_spelling.get(machine.register_prefix + name, "")
-        if register in machine.bank_of:
-            registers.append(register)
-        else:
-            routine.wrong(step, f"`reads:` takes registers that can be allocated, and {name} is none")
-    return list(dict.fromkeys(registers))
+def _returned(states: list[State], machine: InstructionSet) -> Reads:
+    """If one return has a result, all have. A call's result may be passed on, if nothing comes after the call."""
+    reads: Reads = {}
+    banks = [bank for bank in machine.banks if bank.results]
+    for first, *others in (bank.results for bank in banks):
+        statuses = {status for state in states for status in _statuses(state, first)}
+        if statuses & _WRITTEN:
+            reads[first] = bool(statuses & _UNREAD)
+            reads |= {r: True for r in others if all(_statuses(state, r) == {Status.FRESH} for state in states)}
+    firsts = (bank.results[0] for bank in banks)
+    return reads or {r: False for r in firsts if all(_statuses(state, r) == {Status.LEFT} for state in states)}

@@ -11,16 +11,16 @@ from collections.abc import Iterator, Set
 from attrs import define, field
 
 from dataflow.errors import InputError, UnsupportedError
+from dataflow.formats.assembly.callees import sounds_final
 from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import SYMBOL, Listing, Statement, split_instruction
-from dataflow.formats.assembly.matching import Matcher, Misfit, virtual_classes
+from dataflow.formats.assembly.matching import Matcher, Misfit, Unread, virtual_classes
 from dataflow.formats.assembly.rows import Row
 from dataflow.formats.assembly.steps import Routine, Run, Step
 from dataflow.formats.blocks import missing_label
 
 _LOCAL = re.compile(r"\..*|_?L\w*[0-9]+|.*block[_.]?[0-9]+")
 _CONCLUSION = re.compile(r"(.*?)[_.]?conclusion")  # Essentials of Compilation adds this block after allocation
-NO_RETURN = re.compile(r"(?i)exit|abort|error|fail|panic|bounds|raise|trap")
 RUNS_OFF = "the end of the function"
 
 
@@ -52,8 +52,8 @@ class Cutter:
         self.entries = {piece: label for piece in self.pieces for label in piece.labels[::-1] if label in named}
         self._add_unreached_entries()
 
-    def routines(self) -> Iterator[tuple[Piece, Routine]]:
-        return ((piece, self._routine(piece)) for piece in self.pieces if piece in self.entries)
+    def routines(self) -> list[Routine]:
+        return [self._routine(piece) for piece in self.pieces if piece in self.entries]
 
     def _pieces(self) -> Iterator[Piece]:
         pieces: list[Piece] = []
@@ -89,7 +89,7 @@ class Cutter:
     def _ends(self, piece: Piece, statement: Statement) -> bool:
         try:
             step = self.matcher.forms(self.matcher.texts(statement)[-1], statement)[0]
-        except InputError:  # it is reported with its function
+        except (InputError, Unread):  # it is reported with its function
             return False
         if step.kind in ("call", "tail"):
             self.called.add(step.target)
@@ -169,7 +169,7 @@ class Cutter:
     def _running_off(self, run: Run, ways_out: bool) -> Step:
         """With no `ret`, the last call never returns; or else the epilogue is still to come."""
         last = run.steps[-1] if run.steps else Step(Row("", ()), [], "", run.line)
-        stops = bool(last.row.passes) or (last.kind == "call" and (ways_out or bool(NO_RETURN.search(last.target))))
+        stops = bool(last.row.passes) or (last.kind == "call" and (ways_out or sounds_final(last.target)))
         return Step(Row("", ()), [], RUNS_OFF, last.line, "stop" if stops else "return")
 
     def _refuse_jump_tables(self, routine: Routine) -> None:
@@ -199,7 +199,7 @@ class Cutter:
                 routine.wrong(step, f"{clash[0]} is of the class {clash[1]} here, but of the class {known} elsewhere")
             run.steps.append(step)
             if self.allocated and classes:
-                routine.wrong(step, f"`{step.text}` still has the virtual register {classes[0][0]}")
+                routine.leftovers.append((step, classes[0][0]))
 
     def _forms(self, routine: Routine, code: list[Statement]) -> Iterator[list[Step]]:
         position = 0
@@ -215,3 +215,5 @@ class Cutter:
                 if split_instruction(statement.text)[0] in self.machine.macros:
                     misfit.message = f"the operand of `{statement.text}` does not fit it"
                 routine.faults.append(misfit)
+            except Unread as unread:
+                routine.faults.append(unread)

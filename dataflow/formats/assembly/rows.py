@@ -52,8 +52,11 @@ class Row:
     passes: tuple[str, ...] = ()  # it reads those of these that were written for it, as a system call does
 
 
-KINDS = ("move", "constant", "swap", "jump", "branch", "call", "tail", "return", "stop", "nothing")
-PROPERTIES = ("adds", "subtracts", "masks", "zeroes", "commutes", "sets flags", "tests flags")
+KINDS = ("move", "constant", "swap", "jump", "branch", "call", "tail", "return", "stop", "nothing", "unread")
+PROPERTIES = (
+    *("adds", "subtracts", "masks", "zeroes", "commutes", "compares"),
+    *("sets flags", "tests flags", "tests equality"),
+)
 _LISTS = ("reads", "writes", "clobbers", "passes")
 _ROLES = {
     "use": Role("use", reads=True, register=True),
@@ -74,6 +77,7 @@ class Vocabulary:
     classes: Collection[str]
     default_class: str
     registers: Mapping[str, tuple[str, int]]  # from each name of a register that can be allocated, with its width
+    reserved: Collection[str] = ()
 
     def register(self, name: str) -> tuple[str, int]:
         if name not in self.registers:
@@ -95,7 +99,8 @@ def parse_row(name: str, text: str, known: Vocabulary, bits: int = WORD) -> Row:
                 raise RowError(f"an instruction cannot be both {row.kind} and {clause}")
             row = evolve(row, kind=clause)
         elif word in _LISTS:
-            registers = [known.register(each) for each in names]
+            may_be_reserved = word in ("clobbers", "passes")  # no value is kept in those, so nothing is lost
+            registers = [known.register(each) for each in names if not (may_be_reserved and each in known.reserved)]
             listed: Any = tuple(registers) if word in ("reads", "writes") else tuple(first for first, _ in registers)
             row = evolve(row, **{word: listed})
         else:

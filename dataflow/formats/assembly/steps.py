@@ -16,6 +16,7 @@ from dataflow.ir import Symbol
 K = TypeVar("K")
 V = TypeVar("V")
 FLAGS = "the flags"
+EQUALITY, ORDER = 1, 2  # how much of the flags is needed
 
 
 @frozen
@@ -67,6 +68,8 @@ class Step:
     target: str = ""  # a label or a function
     expanded: bool = False  # it is part of a macro
     passed: dict[str, int] = field(factory=dict)  # the registers that a call or a return reads, with their widths
+    guessed: tuple[str, ...] = ()  # those of them that it may not read after all
+    unsaid: tuple[str, ...] = ()  # parameters that are still in their registers here, and are taken not to be passed on
     twin: "Step | None" = None  # before allocation
     # What `frame` finds.
     depth: int | None = 0  # the stack pointer before it, from that on entry
@@ -132,6 +135,7 @@ class Routine:
     classes: dict[str, str] = field(factory=dict)  # of the virtual registers
     slots: dict[str, int] = field(factory=dict)  # their offsets
     faults: list[MeetpointError] = field(factory=list)
+    leftovers: list[tuple[Step, str]] = field(factory=list)  # the virtual registers that allocated code still names
 
     def steps(self) -> Iterator[Step]:
         return (step for run in self.runs for step in run.steps)

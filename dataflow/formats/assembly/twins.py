@@ -47,7 +47,8 @@ def find_twins(before: Routine, after: Routine, machine: InstructionSet) -> None
             if old.step.kind != "branch":
                 work.append((old.following, new.following))
                 continue
-            is_negated = machine.opposites.get(old.step.row.name) == new.step.row.name
+            opposite = machine.opposites.get(old.step.row.name, "")
+            is_negated = new.step.row.name in (opposite, machine.mirrors.get(opposite))
             pairs = zip(old.run.successors, new.run.successors[::-1] if is_negated else new.run.successors)
             work += [(_Cursor(first, 0), _Cursor(second, 0)) for first, second in pairs]
 

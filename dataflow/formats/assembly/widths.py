@@ -5,9 +5,11 @@ extends, and is an instruction like any other. The same rule holds before and af
 cuts a pointer in half shows as an instruction that the original lacks.
 """
 
+from attrs import evolve
+
 from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.rows import WORD
-from dataflow.formats.assembly.steps import FLAGS, Routine, Step, backward, forward
+from dataflow.formats.assembly.steps import EQUALITY, FLAGS, ORDER, Mention, Routine, Step, backward, forward
 
 EXTENDED = 32  # writing so many bits sets the rest of a register; writing fewer leaves the rest as it was
 Needed = dict[str, int]
@@ -27,6 +29,29 @@ def moved_number(step: Step, machine: InstructionSet) -> int | None:
     if number is None:
         return None
     return signed(number, bits) if bits == WORD or machine.sign_extends else number % (1 << bits)
+
+
+def find_widths(routine: Routine, machine: InstructionSet, allocated: bool) -> "Widths":
+    """`xor r, r` is the number 0 and reads nothing, unless its flags are tested or it has a twin."""
+    zeroes = [step for step in routine.steps() if step.repeats_operand and not step.twin]
+    for step in zeroes:
+        destination = step.destination
+        step.mentions = [
+            Mention(evolve(m.role, reads=False), m.text, m.place, offset=m.offset)
+            if m is destination
+            else Mention(m.role, m.text, number=0)
+            for m in step.mentions
+        ]
+        step.kind = "move"
+    widths = Widths(routine, machine, allocated)
+    for step in zeroes:
+        if step.needed.get(FLAGS) or step.kind != "move":
+            cause = "are tested later" if step.needed.get(FLAGS) else "keep the rest of a wider value"
+            if allocated and step.needed.get(FLAGS):
+                routine.wrong(step, f"`{step.text}` changes the flags, which are tested later")
+            else:
+                routine.unclear(step, f"`{step.text}` only makes 0, but its flags or upper bits {cause}; write a move")
+    return widths
 
 
 class Widths:
@@ -69,7 +94,8 @@ class Widths:
             needed.pop(register, None)
         if "sets flags" in properties or step.kind == "call":
             step.needed[FLAGS] = needed.pop(FLAGS, 0)
-        reads = [(FLAGS, 1)] if "tests flags" in properties else []
+        reads = [(FLAGS, ORDER)] if "tests flags" in properties else []
+        reads += [(FLAGS, EQUALITY)] if "tests equality" in properties else []
         reads += [
             (place, step.needed[place]) for place, bits in written.items() if bits < min(EXTENDED, step.needed[place])
         ]

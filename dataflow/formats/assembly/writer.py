@@ -1,15 +1,17 @@
 """Write allocated functions back into their file, each with a frame. All else in the file stays as it was."""
 
 import re
+import warnings
 from collections import deque
 
 from attrs import evolve
 
-from dataflow.errors import UnsupportedError
+from dataflow.errors import InputWarning, UnsupportedError
 from dataflow.formats.assembly.emitter import Emitter, NoSpareWord
 from dataflow.formats.assembly.layout import Layout
 from dataflow.formats.assembly.listing import Statement
 from dataflow.formats.assembly.reader import Origin, Original
+from dataflow.formats.assembly.unsaid import unsaid_notes
 from dataflow.formats.liveness import with_live_after
 from dataflow.ir import Function, Program
 from dataflow.text import fresh
@@ -60,6 +62,8 @@ class _File:
             names[block.name] = kept[0] if kept else fresh(f".L{function.name.strip('.')}_{len(names)}", self.labels)
             self.labels.add(names[block.name])
         machine = self.origin.machine
+        for note in unsaid_notes(function, {s.line: s for s in original.routine.steps() if s.unsaid}, machine):
+            warnings.warn(f"{function.file}: Warning: {note}", InputWarning, stacklevel=2)
         heading = [] if function.name in runs[0].labels else [f"    .globl {function.name}", f"{function.name}:"]
         try:
             emitter = Emitter(machine, Layout(function, machine, original.needs, spare_words=0))

@@ -37,7 +37,7 @@ def test_the_registers_of_the_two_conventions():
 def test_an_assembler_takes_every_form_of_every_row(name, target):
     machine, lines = load_machine(name).instruction_set, ["place:"]
     banks = {bank.name: bank for bank in machine.banks}
-    for row in {row for rows in machine.rows.values() for row in rows}:
+    for row in {row for rows in machine.rows.values() for row in rows if row.kind != "unread"}:
         operands = []
         for role in row.roles:
             if role.register:

@@ -1,0 +1,91 @@
+"""Other readings of the original, under which an allocation that reads the wrong values would be right after all.
+
+Then it is not invalid, though nothing shows that it is valid. There are two kinds. The reader of assembly guesses
+what calls and returns read. And the alignment pairs instructions in their order, so it takes two of one kind that have
+changed places for two with the wrong operands:
+
+    x = a + b        r1 = r2 + r3
+    y = c + d        r0 = r0 + r4      right, if y is computed first
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from attrs import evolve
+
+from alloc.check.alignment import Alignment, Cursor
+from alloc.check.fault import Fault
+from alloc.formats.rewritten import Guess
+from dataflow.cfg import without_unreachable
+from dataflow.ir import Block, Function, Instruction
+
+
+def without_guessed_reads(original: Function, guesses: Sequence[Guess]) -> Function:
+    guessed = {(guess.line, guess.register) for guess in guesses}
+
+    def certain(i: Instruction) -> Instruction:
+        if not i.signature or not (i.opcode.calls or i.opcode.exits):
+            return i
+        kept = [n for n, constraint in enumerate(i.signature.args) if (i.line, constraint.fixed) not in guessed]
+        signature = evolve(i.signature, args=tuple(i.signature.args[n] for n in kept))
+        return evolve(i, args=tuple(i.args[n] for n in kept), signature=signature)
+
+    return original.holding(block.holding(map(certain, block.instructions)) for block in original.blocks)
+
+
+def without_guessed_returns(function: Function, guesses: Sequence[Guess]) -> Function:
+    """With nothing after the calls that may never return."""
+    callees = {guess.callee for guess in guesses if guess.callee}
+
+    def cut(block: Block) -> Block:
+        for position, i in enumerate(block.instructions):
+            if i.op == "call" and i.callee in callees:
+                return block.holding([*block.instructions[: position + 1], Instruction("unreachable", line=i.line)])
+        return block
+
+    return without_unreachable(function.holding(map(cut, function.blocks))) if callees else function
+
+
+class Reordering(NamedTuple):
+    original: Function  # in the new order
+    lines: tuple[int, int]  # of the rewritten function: the two that seem to have changed places
+
+
+def reorderings(alignment: Alignment, faults: Sequence[Fault]) -> Iterator[Reordering]:
+    """The first instruction that reads wrongly may be the twin of a later one, whose own twin reads wrongly too."""
+    lines, original = {fault.line for fault in faults}, alignment.original
+    blocks = {block.name: block for block in original.blocks}
+    suspects: list[tuple[int, Cursor]] = []
+    for piece in alignment.pieces:
+        twins = (row.text for row in piece.rows if row.text and row.instruction.op != "unknown")
+        suspects += [(text.line, cursor) for text, cursor in zip(twins, piece.covers) if text.line in lines]
+    suspects.sort()
+    for line, later in suspects[1:]:
+        first_line, first = suspects[0]
+        if later.block == first.block and (moved := _hoisted(blocks[first.block], first.position, later.position)):
+            reordered = original.holding(moved if block.name == moved.name else block for block in original.blocks)
+            yield Reordering(reordered, (first_line, line))
+
+
+def _hoisted(block: Block, first: int, later: int) -> Block | None:
+    """With one instruction moved before another of its kind, and with it what it depends on, if that can be done."""
+    code = block.instructions
+    if not first < later < len(code) or code[first].op != code[later].op:
+        return None
+    moving, staying = [code[later]], list[Instruction]()
+    for i in reversed(code[first:later]):
+        (moving if any(_depends(each, i) for each in moving) else staying).append(i)
+    if not staying or staying[-1] is not code[first] or not all(map(_only_computes, moving)):
+        return None
+    return block.holding([*code[:first], *moving[::-1], *staying[::-1], *code[later + 1 :]])
+
+
+def _depends(later: Instruction, earlier: Instruction) -> bool:
+    overwrites = not {*later.results}.isdisjoint((*earlier.uses, *earlier.results))
+    return overwrites or not {*later.uses}.isdisjoint(earlier.results)
+
+
+def _only_computes(i: Instruction) -> bool:
+    """The rows of machine code do not say what is pure, so there a result will do."""
+    acts = any(e.opcode.calls or e.opcode.writes_memory or (e.opcode.acts and not i.signature) for e in i.operations())
+    return bool(i.results) and not acts

@@ -1,0 +1,57 @@
+"""What is known of the functions that a file calls: whether they return, and whether they lead out of the file."""
+
+import re
+from collections.abc import Iterable, Mapping, Set
+
+from dataflow.formats.assembly.listing import Listing, split_instruction
+from dataflow.formats.assembly.rows import Row
+from dataflow.formats.assembly.steps import Routine, Step
+
+_OF_THE_C_LIBRARY = re.compile(r"_*(abort|exit|Exit|quick_exit|longjmp|siglongjmp|assert_fail|stack_chk_fail)")
+_OMINOUS = {"exit", "abort", "error", "err", "fail", "failure", "panic", "bounds", "raise", "trap", "throw", "die"}
+
+
+def never_returning(listing: Listing) -> frozenset[str]:
+    """Those of the C library, and those that a comment beside one of their calls says so of."""
+    said = {each.line for each in listing.statements if each.kind == "comment" and "never returns" in each.text}
+    found = set()
+    for statement in listing.statements:
+        if statement.kind == "instruction":
+            name = re.split(r"[\s,]", statement.text)[-1].partition("@")[0]
+            is_said = statement.line in said and split_instruction(statement.text)[1]
+            if is_said or (_OF_THE_C_LIBRARY.fullmatch(name) and name not in listing.labels):
+                found.add(name)
+    return frozenset(found)
+
+
+def sounds_final(name: str) -> bool:
+    """Whether a word of the name suggests that it never returns, as in `_eta_out_of_bounds` or `raiseError`."""
+    return not _OMINOUS.isdisjoint(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name))
+
+
+def stop_after_calls(routine: Routine, callees: Set[str]) -> None:
+    """Cut off what only a return from one of these would reach."""
+    for run in routine.runs:
+        for position, step in enumerate(run.steps):
+            if step.kind == "call" and step.target in callees:
+                run.steps[position + 1 :], run.successors = [Step(Row("", ()), [], step.text, step.line, "stop")], []
+                break
+    reached, work = {routine.runs[0]}, [routine.runs[0]]
+    while work:
+        new = set(work.pop().successors) - reached
+        reached |= new
+        work += new
+    routine.runs = [run for run in routine.runs if run in reached]
+
+
+def self_contained(routines: Iterable[Routine]) -> set[str]:
+    """The labels of the functions from which no chain of calls leaves the file. They need no aligned stack."""
+    calls: Mapping[str, set[str]] = {
+        label: {step.target for step in routine.steps() if step.kind in ("call", "tail")}
+        for routine in routines
+        for label in routine.runs[0].labels
+    }
+    found = set(calls)
+    while leading_out := {label for label in found if not calls[label] <= found}:
+        found -= leading_out
+    return found

@@ -1,0 +1,48 @@
+"""Which stores to the stack reach each call. Those that are never read back are its arguments."""
+
+from typing import NamedTuple
+
+from dataflow.formats.assembly.steps import Routine, Step, forward
+
+
+class Store(NamedTuple):
+    step: Step
+    is_fresh: bool  # no call has come since
+    spoiled_by: Step | None = None  # a later store that covers part of it
+
+
+_Reaching = dict[int, frozenset[Store]]  # by offset
+
+
+class Stores:
+    def __init__(self, routine: Routine) -> None:
+        self.at_call: dict[Step, _Reaching] = {}  # by offset from the stack pointer there
+        self.read_back: set[Step] = set()
+        forward(routine, {}, self._apply, _join)
+
+    def _apply(self, step: Step, state: _Reaching) -> None:
+        for mention in step.mentions:
+            if mention.offset is not None and mention.role.reads:
+                self.read_back.update(store.step for _, store in _touched(state, mention.offset, mention.bytes))
+        if step.depth is None or step.depth_after is None:
+            return
+        if step.kind == "move" and (offset := step.destination.offset) is not None:
+            for at, store in _touched(state, offset, step.destination.bytes):
+                state[at] = state[at] - {store} | {store._replace(spoiled_by=step)}
+            state[offset] = frozenset({Store(step, True)})
+        elif step.kind == "call":
+            self.at_call[step] = {at - step.depth: stores for at, stores in state.items() if at >= step.depth}
+            state.update({at: frozenset(Store(store.step, False) for store in stores) for at, stores in state.items()})
+        elif step.depth_after < step.depth and not step.expanded:
+            for at in [at for at in state if step.depth_after <= at < step.depth]:
+                del state[at]
+
+
+def _touched(state: _Reaching, offset: int, size: int) -> list[tuple[int, Store]]:
+    """The stores that share a byte with these, each with its offset."""
+    near = ((at, store) for at in range(offset - 7, offset + size) if at in state for store in state[at])
+    return [(at, store) for at, store in near if at + store.step.destination.bytes > offset]
+
+
+def _join(first: _Reaching, second: _Reaching) -> _Reaching:
+    return first | {offset: stores.union(first.get(offset, ())) for offset, stores in second.items()}
