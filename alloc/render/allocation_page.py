@@ -16,7 +16,7 @@ from alloc.render.views import is_charted, result_view, round_view
 from alloc.render.whereabouts import MAX_LINES, PlaceChart
 from alloc.teach.steps import Steps
 from dataflow.render.document import Heading, Part, Table
-from dataflow.render.page import FULL, Deck, Frame, page
+from dataflow.render.page import FULL, Deck, Frame, page, past_limits
 from dataflow.teach.wording import listed
 from dataflow.text import count
 
@@ -38,8 +38,7 @@ def _too_large(allocation: Allocation) -> str:
     nodes, edges = pictures.size_of(allocation.graph)
     sizes = [(allocation.problem.length, MAX_LINES if allocation.splits else MAX_INSTRUCTIONS, "instructions")]
     sizes += [] if allocation.splits else [(nodes, MAX_NODES, "nodes"), (edges, MAX_EDGES, "edges and moves")]
-    past = [f"{size:,} {what} (the limit is {limit:,})" for size, limit, what in sizes if size > limit]
-    return f"This one is too large to draw: {', '.join(past)}." if past else FULL
+    return past_limits("This one is too large to draw", *sizes) or FULL
 
 
 def _spills(allocation: Allocation) -> str:

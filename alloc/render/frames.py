@@ -113,7 +113,8 @@ class Film:
         lines = [action(step), step.reason[0].upper() + step.reason[1:] + ".", *workings(step).details]
         node = step.nodes[0]
         if step.kind == "candidate":
-            lines[0] += "; push it all the same, and hope" * (self.run.allocation.method != "chaitin")
+            if self.run.allocation.method != "chaitin":
+                lines[0] += "; push it all the same, and hope"
             rule = workings(step).rule
             lines.append(f"{_RANKINGS[rule]}: {self._rivals(rule)}")
         elif step.kind == "coalesce":
@@ -129,7 +130,7 @@ class Film:
         if step.names:
             return f"In memory: {', '.join(step.names)}. Each load and store needs a register for a moment."
         if not self.run.scans:
-            return "An edge joins two that cannot share a register." + " A move is dashed." * bool(self.pairs["m"])
+            return "An edge joins two that cannot share a register." + (" A move is dashed." if self.pairs["m"] else "")
         if self.run.allocation.function:
             return "A bar is wide where its variable is live. The scan goes from top to bottom."
         return "A graph has no code, so a node lasts from its place in the file to its last neighbor's."
@@ -204,8 +205,9 @@ class Film:
             chips = [chip(f"{name(n)} {registers[n]}", self.colors.get(registers[n])) for n in step.held]
         else:
             risky = {other.nodes[0] for other in self.round.steps if other.kind == "candidate"}
-            chips = [chip(self._label(node), kind="risky" * (node in risky)) for node in reversed(step.held)]
-            chips += [chip(f"{step.depth - len(chips)} more")] * (step.depth > len(chips))
+            chips = [chip(self._label(node), kind="risky" if node in risky else "") for node in reversed(step.held)]
+            if step.depth > len(chips):
+                chips.append(chip(f"{step.depth - len(chips)} more"))
         return Markup("").join(chips)
 
     def _label(self, node: int) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from alloc.teach.listing import Listing
+from alloc.teach.listing import Listing, Row
 from dataflow.errors import LimitError
 from dataflow.render.document import Heading, Part, Table
 
@@ -25,22 +25,29 @@ def column_of(listing: Listing, node: int) -> int:
     return node if (carried := listing.problem.owner(node)) is None else carried
 
 
+def _sign(node: int, row: Row) -> str:
+    if node in row.reads:
+        return "RW" if node in row.writes else "R"
+    if node in row.writes:
+        return "W"
+    return "|" if node in row.after else ":"
+
+
 def intervals_parts(listing: Listing, places: Mapping[int, str] = {}, registers: int | None = None) -> list[Part]:
     columns, names = columns_of(listing), listing.problem.names
     cells: dict[tuple[int, int], str] = {}
     for node, (start, end) in listing.spans.items():
         for n in range(start // 2, (end + 1) // 2):
-            row = listing.rows[n]
-            sign = "R" * (node in row.reads) + "W" * (node in row.writes) or ("|" if node in row.after else ":")
             key = n, column_of(listing, node)
-            cells[key] = "RW" if key in cells else sign  # one temporary is read, and another written
+            # Two in one cell are temporaries: one is read, and another written.
+            cells[key] = "RW" if key in cells else _sign(node, listing.rows[n])
     rows = [
         [
             row.block,
             str(row.line or ""),
             row.text,
             *(cells.get((n, variable), "") for variable in columns),
-            str(row.pressure) + " > K" * (registers is not None and row.pressure > registers),
+            f"{row.pressure} > K" if registers is not None and row.pressure > registers else str(row.pressure),
         ]
         for n, row in enumerate(listing.rows)
     ]

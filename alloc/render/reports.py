@@ -47,10 +47,9 @@ def reason_text(reason: Reason) -> str:
     if reason.kind == "clique":
         text = f"{start}: {names} all interfere with one another"
     else:
-        text = (
-            f"{start}: the subgraph on {names} cannot be colored"
-            + ", though it can without any one of them" * reason.minimal
-        )
+        text = f"{start}: the subgraph on {names} cannot be colored"
+        if reason.minimal:
+            text += ", though it can without any one of them"
     if reason.edge_lines and len(reason.edges) <= _LISTED_EDGES:
         places = (
             f"{a}-{b} {f'at line {line}' if line else 'at the entry'}"

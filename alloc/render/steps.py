@@ -71,13 +71,15 @@ def _rows(run: Steps, round: Round) -> Iterator[tuple[str, str, str, str]]:
 def held_names(run: Steps, round: Round, step: Step, most: int) -> list[str]:
     """The end of the stack, or of the active list with its registers."""
     names = [round.name(node) + (f":{round.registers[node]}" if run.scans else "") for node in step.held[-most:]]
-    return [f"({step.depth - len(names)} more)"] * (step.depth > len(names)) + names
+    return [f"({step.depth - len(names)} more)", *names] if step.depth > len(names) else names
 
 
 def round_title(round: Round) -> str:
     graph = round.graph
     sizes = [count(len(graph.neighbors), "node"), count(sum(map(len, graph.neighbors.values())) // 2, "edge")]
-    return f"Round {round.number}: " + ", ".join(sizes + [count(len(graph.moves), "move")] * bool(graph.moves))
+    if graph.moves:
+        sizes.append(count(len(graph.moves), "move"))
+    return f"Round {round.number}: {', '.join(sizes)}"
 
 
 def listing_text(listing: Listing) -> str:

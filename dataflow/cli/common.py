@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import click
 
 from dataflow import formats
-from dataflow.errors import InputWarning, MeetpointError
+from dataflow.errors import InputError, InputWarning, MeetpointError
 from dataflow.ir import Function, Program
 from dataflow.render.document import WRITERS, Part, to_terminal
 from dataflow.text import hint, printable
@@ -187,6 +187,17 @@ def read_functions(file: str, input_format: str | None, name: str | None) -> tup
     with _uncollected():
         program = formats.read(file, input_format)
     return program, [program[name]] if name else program.functions
+
+
+def only_function(program: Program, functions: Sequence[Function]) -> Function:
+    if len(functions) > 1:
+        names = ", ".join(function.name for function in functions[:12]) + (", ..." if functions[12:] else "")
+        raise InputError(f"there are several functions; choose one with --function: {names}", program.file)
+    return functions[0]
+
+
+def one_function(file: str, input_format: str | None, name: str | None) -> Function:
+    return only_function(*read_functions(file, input_format, name))
 
 
 def write(text: str) -> None:

@@ -4,10 +4,8 @@ import click
 from click.core import ParameterSource
 
 from dataflow.cli import common, homework
-from dataflow.cli.why import one_function
 from dataflow.engine.flow import PER
 from dataflow.render.lessons import exercise_data, exercise_parts, grade_data, grades_parts, solution_parts
-from dataflow.render.steps import steps_data
 from dataflow.teach.exercise import MAX_BLOCKS, exercise_on
 from dataflow.teach.exercise import exercise as make
 from dataflow.teach.exercise_programs import LANGUAGES
@@ -69,12 +67,12 @@ def exercise(
         made = make(spec, seed, passes=passes, order=order, blocks=blocks, per=per, language=language)
     else:
         _refuse(("seed", "passes", "blocks", "language"), "is for a program that is made up; leave it out, or FILE")
-        made = exercise_on(spec, one_function(file, input_format, function_name), order, per)
+        made = exercise_on(spec, common.one_function(file, input_format, function_name), order, per)
     if output:
         homework.write_folder(output, made, solution_parts(made), made.language)
     common.report(
         format,
-        lambda: [exercise_data(made) | ({"answers": made.answers, **steps_data(made.solution)} if solution else {})],
+        lambda: [exercise_data(made, solution)],
         lambda: solution_parts(made) if solution else exercise_parts(made, sheet=not output),
     )
 
@@ -100,7 +98,7 @@ def grade(
 
     Exits 1 if a sheet is not correct, and 2 if one cannot be read; the rest are marked all the same.
     """
-    function = one_function(file, input_format, function_name)
+    function = common.one_function(file, input_format, function_name)
     grades = grade_files(spec, function, sheets, per=per)
     common.report(
         format,

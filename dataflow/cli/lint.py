@@ -54,7 +54,8 @@ def lint(
         common.report(format, lambda: list(map(linted_data, results)), list)
     else:
         click.echo(json.dumps(sarif(job.specs, results), indent=1))
-    for error in (errors := [each.error for each in results if each.error]):
+    errors = [each.error for each in results if each.error]
+    for error in errors:
         common.warn(error)
     if errors or any(each.alerts for each in results):
-        raise SystemExit(common.BAD_INPUT if errors else 1)
+        raise click.exceptions.Exit(common.BAD_INPUT if errors else common.WRONG)

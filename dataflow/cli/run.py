@@ -56,8 +56,9 @@ def run(
     if (paths and format in DRAWN) or (steps and format in common.PICTURES):
         raise click.UsageError(f"--{'paths' if paths else 'steps'} gives tables, so not --format {format}")
     loaded = load_spec(spec)
-    if context is not None and (alone := "steps" if steps else "paths" if paths else "bits" if bits else ""):
-        raise click.UsageError(f"--{alone} is for one function at a time, so not with --context")
+    for option, given in ("--steps", steps), ("--paths", paths), ("--bits", bits):
+        if given and context is not None:
+            raise click.UsageError(f"{option} is for one function at a time, so not with --context")
     program, functions = common.read_functions(file, input_format, function_name)
     if context is not None:
         _run_across_calls(loaded, program, context, order, per, function_name, format)
@@ -100,12 +101,10 @@ def _run_across_calls(
     from dataflow.spec.calls.results import solve_program
 
     result = solve_program(spec, program, context=context, order=order)
-    if format == "html":
-        from dataflow.render.contexts_page import contexts_page
+    if format in DRAWN:
+        from dataflow.render.report import program_drawing
 
-        common.write(contexts_page(result, per, function))
-    elif format in DRAWN:
-        common.write((contexts.contexts_dot if format == "dot" else contexts.contexts_svg)(result, function))
+        common.write(program_drawing(result, format, per, function))
     else:
         data, parts = contexts.program_data, contexts.program_parts
         common.report(format, lambda: data(result, per, function), lambda: parts(result, per, function))

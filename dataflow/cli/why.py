@@ -1,6 +1,5 @@
 """dataflow why"""
 
-from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -9,23 +8,11 @@ from dataflow import formats
 from dataflow.cli import common
 from dataflow.cli.context import context_option
 from dataflow.engine.flow import PER
-from dataflow.errors import InputError
-from dataflow.ir import Function, Program
+from dataflow.ir import Program
 from dataflow.render.document import Heading, Part
 from dataflow.render.lessons import why_data, why_parts
 from dataflow.spec.calls.sensitivity import Sensitivity
 from dataflow.teach.why import why as explain
-
-
-def one_function(file: str, input_format: str | None, name: str | None) -> Function:
-    return _only(*common.read_functions(file, input_format, name))
-
-
-def _only(program: Program, functions: Sequence[Function]) -> Function:
-    if len(functions) > 1:
-        names = ", ".join(function.name for function in functions[:12]) + ", ..." * (len(functions) > 12)
-        raise InputError(f"there are several functions; choose one with --function: {names}", program.file)
-    return functions[0]
 
 
 @click.command(
@@ -63,7 +50,7 @@ def why(
     if context is not None:
         _why_across_calls(spec, formats.read(file, input_format), context, function_name, fact, at, per, format)
         return
-    answer = explain(spec, one_function(file, input_format, function_name), fact, at, per=per)
+    answer = explain(spec, common.one_function(file, input_format, function_name), fact, at, per=per)
     common.report(format, lambda: [why_data(answer)], lambda: why_parts(answer))
 
 
@@ -82,7 +69,7 @@ def _why_across_calls(
     from dataflow.teach.why_across import why_across
 
     if not name and all(function.name != "main" for function in program):
-        name = _only(program, program.functions).name
+        name = common.only_function(program, program.functions).name
     function = program[name or "main"].name
     answers = list(why_across(solve_program(spec, program, context=context), function, fact, at, per))
 

@@ -4,7 +4,6 @@ Context 3 has the key `c3`, and a call from it to context 5 `c3-5`.
 """
 
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -17,7 +16,7 @@ from dataflow.render import dot
 from dataflow.render.alerts import alert_notes
 from dataflow.render.chips import Item, items_of
 from dataflow.render.document import Part, Table
-from dataflow.render.page import FULL, Deck, Frame, inline_svg, page
+from dataflow.render.page import FULL, Deck, Frame, inline_svg, page, shortened
 from dataflow.render.warning_path import warning_frame
 from dataflow.spec.calls.results import ContextResult, FunctionResult, ProgramResult
 from dataflow.teach.wording import listed
@@ -48,7 +47,7 @@ class _Builder:
 
     def deck(self, name: str | None, contexts: Sequence[ContextResult]) -> Deck:
         title, alerts, shown = name or "the whole program", self.result.warnings(name), contexts[:MAX_CONTEXTS]
-        ends = [[c.name, _short(c.label, 120), _short(as_text(c.exit), 120)] for c in shown]
+        ends = [[c.name, shortened(c.label, 120), shortened(as_text(c.exit), 120)] for c in shown]
         summary: list[Part] = [*alert_notes(alerts), Table(["context", "what sets it apart", "flows out"], ends)]
         if name and not contexts:
             return Deck.in_summary(title, self.result[name].notes(), [f"{name} has no context"])
@@ -78,7 +77,7 @@ class _Builder:
     def _frame(self, context: ContextResult) -> Frame:
         n, calls = self.number[context], [call for call in self.result.calls if call.callee is context]
         caption = [
-            f"{context.name}, {_short(context.label, 120)}",
+            f"{context.name}, {shortened(context.label, 120)}",
             f"Flows in: {as_text(context.entry)}",
             f"Flows out: {as_text(context.exit)}",
         ]
@@ -129,7 +128,8 @@ class _Builder:
                 lines.setdefault((drawn[call.caller], drawn[call.callee]), []).append(str(call.line))
         statements = ["graph [ranksep=0.3]", "node [shape=box, style=rounded]"]
         for context, n in drawn.items():
-            statements.append(f'c{n} [label={dot.quoted(context.name, _short(context.label, _LABEL))}, class="c{n}"]')
+            label = dot.quoted(context.name, shortened(context.label, _LABEL))
+            statements.append(f'c{n} [label={label}, class="c{n}"]')
         for (a, b), at in lines.items():
             label = f"line {at[0]}" if len(at) == 1 else count(len(at), "call")
             statements.append(f'c{a} -> c{b} [label=" {label} ", class="c{a}-{b}"]')
@@ -142,10 +142,6 @@ class _Builder:
             return match[0] if deck is None else f'{match[0]} data-deck="{deck}"'
 
         return inline_svg(re.sub(r'class="node c(\d+)"', linked, dot.to_svg(dot.graph(statements))))
-
-
-def _short(text: str, letters: int) -> str:
-    return textwrap.shorten(text[: 2 * letters], letters, placeholder=" ...", break_on_hyphens=False)
 
 
 def _code(facts: FunctionResult, row: Any) -> str:

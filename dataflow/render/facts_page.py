@@ -1,6 +1,5 @@
 """The page of `dataflow run --format html`: each function visit by visit, or in summary if it is too large."""
 
-import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,7 +7,7 @@ from dataflow.engine.result import Result, solver_rows
 from dataflow.render.alerts import alert_notes
 from dataflow.render.document import Part, Table
 from dataflow.render.facts import bits_legend
-from dataflow.render.page import FULL, Deck, page
+from dataflow.render.page import FULL, Deck, page, past_limits, shortened
 from dataflow.render.slides import Slides
 from dataflow.spec.compile.warnings import warnings_of
 from dataflow.teach.steps import Steps
@@ -21,16 +20,11 @@ MAX_VISITS = 1500
 PAGE_CELLS = 40_000  # of all the functions that are stepped through
 SUMMARY_ROWS, PAGE_ROWS = 100, 3000
 _FACT_LENGTH = 120
+_TOO_MUCH = "Too much to step through"
 
 
 def is_small(result: Result[Any]) -> bool:
     return len(result.cfg) <= MAX_BLOCKS and len(result.flow.statements) <= MAX_STATEMENTS
-
-
-def _past(*sizes: tuple[int, int, str]) -> str:
-    """The limits that are passed, in words."""
-    past = [f"{size:,} {what} (the limit is {limit:,})" for size, limit, what in sizes if size > limit]
-    return f"Too much to step through: {', '.join(past)}." if past else ""
 
 
 def facts_page(results: Iterable[Result[Any]], per: str = "block", bits: bool = False) -> str:
@@ -41,7 +35,8 @@ def facts_page(results: Iterable[Result[Any]], per: str = "block", bits: bool = 
         system, summary = System(result.analysis, per), summary_parts(result, rows, per, bits)
         width = system.sets.universe.size if system.sets else len(system.function.variables)
         cells = len(system.nodes) * width
-        why = _past(
+        why = past_limits(
+            _TOO_MUCH,
             (len(result.cfg), MAX_BLOCKS, "blocks"),
             (len(result.flow.statements), MAX_STATEMENTS, "statements"),
             (cells, MAX_CELLS, f"cells, for {count(len(system.nodes), system.unit)} times {count(width, 'fact')}"),
@@ -49,7 +44,7 @@ def facts_page(results: Iterable[Result[Any]], per: str = "block", bits: bool = 
         why = why or (FULL if cells + len(system.nodes) > room else "")
         if not why:
             run = Steps(system, result.order)
-            why = _past((run.visits, MAX_VISITS, "visits"))
+            why = past_limits(_TOO_MUCH, (run.visits, MAX_VISITS, "visits"))
         if why:
             caption = [f"The fixpoint of {result.function.name}, in summary", why, "`dataflow run` prints every fact."]
             decks.append(Deck.in_summary(result.function.name, summary, caption))
@@ -71,9 +66,7 @@ def summary_parts(result: Result[Any], limit: int = SUMMARY_ROWS, per: str = "bl
         text = system.text(fact, bits)
         if len(text) <= _FACT_LENGTH:
             return text
-        if bits:
-            return f"{text[:_FACT_LENGTH]} ..."
-        return textwrap.shorten(text[: 2 * _FACT_LENGTH], _FACT_LENGTH, placeholder=" ...", break_on_hyphens=False)
+        return f"{text[:_FACT_LENGTH]} ..." if bits else shortened(text, _FACT_LENGTH)
 
     columns = ["block"] if per == "block" else ["statement", "code"]
     cells = [

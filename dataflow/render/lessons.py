@@ -9,7 +9,7 @@ from dataflow.engine.flow import Statement
 from dataflow.engine.lattices import Shown, as_text
 from dataflow.render.document import Code, Heading, Part, Table
 from dataflow.render.facts import result_parts
-from dataflow.render.steps import steps_parts
+from dataflow.render.steps import steps_data, steps_parts
 from dataflow.teach.exercise import Exercise
 from dataflow.teach.explanation import Explanation
 from dataflow.teach.grade import Grade
@@ -87,7 +87,8 @@ def paths_parts(paths: Paths) -> list[Part]:
 
     each = paths.each_path(first)
     listed = [[" → ".join(names), disputed(fact)] for names, fact in each[:PATHS_SHOWN]]
-    listed += [[f"and {len(each) - PATHS_SHOWN} more", ""]] * (len(each) > PATHS_SHOWN)
+    if len(each) > PATHS_SHOWN:
+        listed.append([f"and {len(each) - PATHS_SHOWN} more", ""])
     listed += [["their meet", disputed(first.over_paths)], ["the fixpoint", disputed(first.fixpoint)]]
     return [
         *parts,
@@ -124,8 +125,9 @@ def solution_parts(exercise: Exercise) -> list[Part]:
     return [*exercise_parts(exercise, sheet=False), *steps_parts(run), *result_parts(run.result, run.system.per)]
 
 
-def exercise_data(exercise: Exercise) -> dict[str, Any]:
+def exercise_data(exercise: Exercise, solution: bool = False) -> dict[str, Any]:
     run = exercise.solution
+    worked = {"answers": exercise.answers, **steps_data(run)} if solution else {}
     return {
         "name": exercise.function.name,
         "analysis": run.system.analysis.name,
@@ -135,6 +137,7 @@ def exercise_data(exercise: Exercise) -> dict[str, Any]:
         "task": exercise.task,
         "program": exercise.program,
         "sheet": exercise.sheet,
+        **worked,
     }
 
 

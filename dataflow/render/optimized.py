@@ -20,5 +20,5 @@ def optimized_data(names: Sequence[str], before: Program, after: Program) -> lis
 
 def optimized_parts(names: Sequence[str], before: Program, after: Program) -> list[Part]:
     rows = [[str(cell) for cell in row.values()] for row in optimized_data(names, before, after)]
-    notes = ["The phis were first turned into copies."] * any(before[name].has_phis for name in names)
+    notes = ["The phis were first turned into copies."] if any(before[name].has_phis for name in names) else []
     return [Table(("function", "instructions before", "after"), rows), *notes]

@@ -10,6 +10,7 @@ and `script`. A deck is made of `.pane` elements, which page.css lays out; an SV
 import base64
 import json
 import re
+import textwrap
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -108,6 +109,21 @@ def _distinct_names(decks: Sequence[Deck]) -> list[str]:
         seen[deck.name] += 1
         names.append(deck.name if seen[deck.name] == 1 else f"{deck.name} ({seen[deck.name]})")
     return [printable(name) for name in names]
+
+
+def past_limits(opening: str, *sizes: tuple[int, int, str]) -> str:
+    """Of these sizes, each with its limit and its unit, those that are past the limit; or nothing.
+
+    >>> past_limits("Too much", (70, 60, "blocks"), (9, 300, "statements"))
+    'Too much: 70 blocks (the limit is 60).'
+    """
+    past = [f"{size:,} {unit} (the limit is {limit:,})" for size, limit, unit in sizes if size > limit]
+    return f"{opening}: {', '.join(past)}." if past else ""
+
+
+def shortened(text: str, letters: int) -> str:
+    """Cut between two words."""
+    return textwrap.shorten(text[: 2 * letters], letters, placeholder=" ...", break_on_hyphens=False)
 
 
 def inline_svg(svg: str) -> Markup:

@@ -24,7 +24,7 @@ def flow_edges(cfg: Cfg, prefix: str = "") -> list[str]:
         for target in targets:
             back = rank[target] < rank[source]
             a, b = (target, source) if back else (source, target)
-            lines.append(f'{prefix}n{a} -> {prefix}n{b} [class="n{source}-n{target}"{", dir=back" * back}]')
+            lines.append(f'{prefix}n{a} -> {prefix}n{b} [class="n{source}-n{target}"{", dir=back" if back else ""}]')
     return lines
 
 

@@ -60,8 +60,7 @@ def data_of(value: object, per: str, solution: bool) -> dict[str, Any]:
         case Paths():
             record = lessons.paths_data(value)
         case Exercise():
-            worked = {"answers": value.answers, **steps_data(value.solution)} if solution else {}
-            record = lessons.exercise_data(value) | worked
+            record = lessons.exercise_data(value, solution)
         case Grade():
             record = {"sheets": [lessons.grade_data(value)]}
         case list() if all(isinstance(item, Grade) for item in value):
@@ -83,12 +82,21 @@ def drawing(results: Sequence[Result[Any]], format: str, per: str, bits: bool) -
     return to_svg(pictures.facts_dot(results, per, bits))
 
 
+def program_drawing(result: ProgramResult, format: str, per: str, function: str | None = None) -> str:
+    """The contexts in one of `DRAWN`."""
+    if format == "html":
+        from dataflow.render.contexts_page import contexts_page
+
+        return contexts_page(result, per, function)
+    return contexts.contexts_dot(result, function) if format == "dot" else contexts.contexts_svg(result, function)
+
+
 def report(
     value: object, format: str = "table", *, per: str = "block", bits: bool = False, solution: bool = False
 ) -> str:
     """What `solve`, `solve_program`, `steps`, `why`, `meet_over_paths`, `exercise` or `grade` gave, as text.
 
-    The formats are table, json, markdown and latex; for `solve` and `steps` also dot, svg and html. A spec,
+    The formats are table, json, markdown and latex; for the first three also dot, svg and html. A spec,
     or its name, gives its lattice in dot or svg. With `solution`, an exercise is worked through.
 
     >>> import dataflow
@@ -99,7 +107,7 @@ def report(
     ...
     """
     spec = load_spec(value) if isinstance(value, (str, os.PathLike)) else value
-    formats = [*WRITERS, "json", *(DRAWN if isinstance(value, Result | Steps) else ())]
+    formats = [*WRITERS, "json", *(DRAWN if isinstance(value, Result | ProgramResult | Steps) else ())]
     if isinstance(spec, Spec):
         formats = ["dot", "svg"]
     if format not in formats:
@@ -112,6 +120,8 @@ def report(
         return drawing([value.result], format, value.system.per, bits)
     if format in DRAWN and isinstance(value, Result):
         return drawing([value], format, per, bits)
+    if format in DRAWN and isinstance(value, ProgramResult):
+        return program_drawing(value, format, per)
     if solution and isinstance(value, Exercise):
         return WRITERS[format](lessons.solution_parts(value))
     return WRITERS[format](parts_of(value, per, bits))

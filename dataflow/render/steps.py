@@ -19,7 +19,7 @@ def in_and_out(run: Steps, change: Change) -> list[tuple[Any, Any]]:
 
 def pass_name(run: Steps, change: Change) -> str:
     word = "Round" if run.order == "worklist" else "Pass"
-    return f"{word} {change.visit.sweep}" + " (narrowing)" * change.visit.narrowing
+    return f"{word} {change.visit.sweep}" + (" (narrowing)" if change.visit.narrowing else "")
 
 
 def starting_point(run: Steps, bits: bool = False) -> str:
@@ -51,16 +51,17 @@ def steps_parts(run: Steps, bits: bool = False) -> list[Part]:
     parts += [*gen_kill_parts(system, bits), *equation_parts(system, bits)]
     parts += [Heading("Iteration"), starting_point(run, bits), "A * marks a change."]
     worklist = run.order == "worklist"
+    columns = [system.unit, "IN", "OUT", *(["worklist"] if worklist else [])]
     for name, changes in groupby(run.changes(), lambda change: pass_name(run, change)):
         rows = [
             [
                 system.names[change.visit.node],
-                *(system.text(new, bits) + " *" * (new != old) for old, new in in_and_out(run, change)),
+                *(system.text(new, bits) + (" *" if new != old else "") for old, new in in_and_out(run, change)),
                 *([", ".join(run.waiting(change))] if worklist else []),
             ]
             for change in changes
         ]
-        parts += [Heading(name), Table([system.unit, "IN", "OUT", *["worklist"] * worklist], rows)]
+        parts += [Heading(name), Table(columns, rows)]
     counts = [
         [order, "" if order == "worklist" else str(other.passes), str(other.visits)]
         if other

@@ -111,7 +111,10 @@ class Atoms:
     @cached_property
     def _elements(self) -> tuple[list[Any], Names]:
         elements = sorted(set(self._known()) - self.scope.flow.hidden, key=lambda e: natural(element_text(e)))
-        return elements, Names((element_text(element), n) for n, element in enumerate(elements))
+        return elements, Names((self._typed_as(element), n) for n, element in enumerate(elements))
+
+    def _typed_as(self, element: Any) -> str:
+        return element_text(element)
 
     def _known(self) -> Iterator[Any]:
         if self._types:

@@ -1,6 +1,7 @@
 """Why a fact holds, for an analysis with no fixed GEN and KILL: it is traced through what it was derived from."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from attrs import field, frozen
@@ -57,25 +58,37 @@ class Deriver:
         asked = self.atoms.read(text, fact)
         if asked is None:
             raise InputError(f"in {self.flow.function.name}, {self.atoms.complaint(text)}", self.flow.function.file)
-        question = self.system, self.words, text.strip(), side, node
+        answer = partial(Derivation, self.system, self.words, text.strip(), side, node)
         if fact is None:
-            claim = "nothing holds"
-            return Derivation(*question, False, False, [], assertion=claim, account="no run arrives there")
+            return answer(
+                holds=False, witnessed=False, causes=[], assertion="nothing holds", account="no run arrives there"
+            )
         found = self.atoms.instead(asked, fact)
-        holds = self.view.shape.has(fact, asked) != (asked.kind == "absent")
+        asks_for_any_value = asked.leaf is UNSET
+        holds = self.view.shape.has(fact, asked) != (asked.kind == "absent") or (
+            asks_for_any_value and found is not None
+        )
         claim = self.atoms.claim(found or asked, found is not None)
-        if found and found != asked and asked.leaf is not UNSET:
-            claim += f", not {element_text(asked.leaf)},"
-        holds = holds or (asked.leaf is UNSET and found is not None)
         if not found:
             causes = self._obstacles(point, asked)
-            return Derivation(*question, holds, False, causes, (), (), (), claim, self._never(causes, asked))
+            return answer(
+                holds=holds, witnessed=False, causes=causes, assertion=claim, account=self._never(causes, asked)
+            )
+        if found != asked and not asks_for_any_value:
+            claim += f", not {element_text(asked.leaf)},"
         moves = self.tracer.trace(point, [found])
         path, events = self._told(moves)
         blocks = [move.point.block for n, move in enumerate(moves) if not n or move.kind == "edge"]
-        causes = [self._cause(move, found.kind != "absent") for move in moves[:1]]
-        blocks = blocks if self.forward else blocks[::-1]
-        return Derivation(*question, holds, True, causes, path, blocks, (), claim, self._account(moves), events)
+        return answer(
+            holds=holds,
+            witnessed=True,
+            causes=[self._cause(move, found.kind != "absent") for move in moves[:1]],
+            path=path,
+            blocks=blocks if self.forward else blocks[::-1],
+            assertion=claim,
+            account=self._account(moves),
+            events=events,
+        )
 
     def _told(self, moves: Sequence[Move]) -> tuple[list[Statement], dict[int, str]]:
         """The path, and what happens at its statements."""

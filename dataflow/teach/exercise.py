@@ -19,8 +19,7 @@ from dataflow.spec.language.set_terms import SetSpec
 from dataflow.spec.language.types import Product
 from dataflow.teach.exercise_programs import LANGUAGES
 from dataflow.teach.pattern_programs import with_patterns
-from dataflow.teach.questions import usual_units
-from dataflow.teach.sheet import write_sheet
+from dataflow.teach.questions import usual_units, write_sheet
 from dataflow.teach.steps import Steps
 from dataflow.teach.system import System
 from dataflow.teach.wording import order_name

@@ -1,7 +1,12 @@
-"""What a sheet asks: an IN and an OUT of each block, or of each statement that the user wrote."""
+"""What a sheet asks, and its text: an IN and an OUT of each block, or of each statement that the user wrote."""
+
+from collections.abc import Callable
 
 from dataflow.ir import Function
+from dataflow.spec.compile.bound_patterns import BoundPatterns
+from dataflow.spec.language.types import Product, SetOf
 from dataflow.teach.system import System
+from dataflow.text import printable
 
 
 def usual_units(function: Function) -> list[str]:
@@ -24,3 +29,25 @@ def questions(system: System) -> dict[str, dict[str, int]]:
         last = [n for n in (number[statement], *later) if not successors[n] or not later.issuperset(successors[n])]
         found[statement.name] = {"IN": number[statement]} | ({"OUT": last[0]} if len(last) == 1 else {})
     return found
+
+
+def _how_to_write(system: System) -> str:
+    state = system.analysis.spec.state if isinstance(system.analysis, BoundPatterns) else None
+    if system.sets or isinstance(state, SetOf):
+        return "Write a set as {a, b}, and the empty set as {}."
+    if state is None:
+        return "Write values as {x: 1, y: any}, and leave out what is unset."
+    if state == Product(()):
+        return "Write reached or unreachable."
+    return f"A fact is a {state}. Write a set as {{a, b}}, and keys or named parts as {{p: {{a}}, q: {{b}}}}."
+
+
+def write_sheet(system: System, fact: Callable[[int, str], str] = lambda node, side: "") -> str:
+    how = _how_to_write(system)
+    head = [f"# {system.title}: give the fixpoint.", f"# {how} A blank is no answer.", "Name:"]
+    body = [
+        line.rstrip()
+        for name, nodes in questions(system).items()
+        for line in ("", *(f"{side}[{name}] = {fact(node, side)}" for side, node in nodes.items()))
+    ]
+    return printable("\n".join(head + body) + "\n")

@@ -1,4 +1,4 @@
-"""Answer sheets: write one, and read one as students fill it in.
+"""Read an answer sheet as students fill it in.
 
 An answer is `IN[B2] = {a, b}`, `B2: in = a b, out = ∅`, a line `in: ...` under a line `B2:`, or a
 cell of a table whose header names IN and OUT.
@@ -13,7 +13,6 @@ from attrs import frozen
 
 from dataflow.errors import InputError
 from dataflow.spec.compile.bound_patterns import BoundPatterns
-from dataflow.spec.language.types import Product, SetOf
 from dataflow.teach.answer_key import Cell
 from dataflow.teach.homework import sheet_lines
 from dataflow.teach.questions import questions
@@ -21,7 +20,7 @@ from dataflow.teach.sheet_latex import without_latex
 from dataflow.teach.sheet_tables import Header, read_header
 from dataflow.teach.system import System
 from dataflow.teach.typed import SIDE, Names, side_of, split_point, unwrapped
-from dataflow.text import printable, unknown
+from dataflow.text import unknown
 
 _START = r"(?:^|(?<=[\s,;|}]))"
 _NAMED = re.compile(
@@ -47,28 +46,6 @@ class Answer:
 class Sheet:
     answers: dict[Cell, list[Answer]]  # blank ones are left out
     skipped: list[int]  # the lines among the answers that hold none
-
-
-def _how_to_write(system: System) -> str:
-    state = system.analysis.spec.state if isinstance(system.analysis, BoundPatterns) else None
-    if system.sets or isinstance(state, SetOf):
-        return "Write a set as {a, b}, and the empty set as {}."
-    if state is None:
-        return "Write values as {x: 1, y: any}, and leave out what is unset."
-    if state == Product(()):
-        return "Write reached or unreachable."
-    return f"A fact is a {state}. Write a set as {{a, b}}, and keys or named parts as {{p: {{a}}, q: {{b}}}}."
-
-
-def write_sheet(system: System, fact: Callable[[int, str], str] = lambda node, side: "") -> str:
-    how = _how_to_write(system)
-    head = [f"# {system.title}: give the fixpoint.", f"# {how} A blank is no answer.", "Name:"]
-    body = [
-        line.rstrip()
-        for name, nodes in questions(system).items()
-        for line in ("", *(f"{side}[{name}] = {fact(node, side)}" for side, node in nodes.items()))
-    ]
-    return printable("\n".join(head + body) + "\n")
 
 
 def read_sheet(text: str, file: str, system: System, is_answer: Callable[[str], bool]) -> Sheet:
@@ -130,27 +107,28 @@ class _Reader:
         unfinished, self.unfinished = self.unfinished, None
         if header := read_header(line):
             self.table = header
-            return
-        if unfinished and self.is_answer(text) and self.nodes.find(text) is None:
-            self._add(*unfinished[:2], f"{unfinished[2]} {text}", continues=True)
-            return
-        if heads := [head for head in _NAMED.finditer(text) if self._names_a_point(head)]:
+        elif unfinished and self.is_answer(text) and self.nodes.find(text) is None:
+            name, side, start = unfinished
+            self._add(name, side, f"{start} {text}", continues=True)
+        elif heads := [head for head in _NAMED.finditer(text) if self._names_a_point(head)]:  # IN[B2] = a
             self._entries(text, heads, lambda head: head["square"] or head["round"] or head["bare"])
             if self.is_answer(text[: heads[0].start()]):
                 self.fail("something stands before the first IN or OUT of this line")
-        elif point and self.nodes.find(point[1]) is not None and not _UNNAMED.search(after):
+        elif point and self.nodes.find(point[1]) is not None and not _UNNAMED.search(after):  # B2.in = a
             self._add(point[1], point[0], after)
-        elif (heads := list(_UNNAMED.finditer(text))) and (self.seen or self._owner(text, heads[0])):
-            name = self._name_before(text, heads[0])
-            if name is None:
+        elif (heads := list(_UNNAMED.finditer(text))) and (self.seen or self._owner(text, heads[0])):  # B2: in = a
+            owner = self._name_before(text, heads[0])
+            if owner is None:
                 self.fail(f"whose {heads[0]['side']} is this? Write {heads[0]['side']}[{self.system.names[0]}]")
-            self.heading = name
-            self._entries(text, heads, lambda _: str(name))
-        elif self.table and self._row(self.table, line):
-            return
-        elif self.nodes.find(name := text.rstrip(": ")) is not None and (
-            name != text or not self.seen or not self.is_answer(text)
-        ):
+            self.heading = owner
+            self._entries(text, heads, lambda _: str(owner))
+        elif not (self.table and self._row(self.table, line)):
+            self._heading_or_remark(text)
+
+    def _heading_or_remark(self, text: str) -> None:
+        name = text.rstrip(": ")
+        may_be_answer = name == text and self.seen and self.is_answer(text)  # a bare `B2` may be a set of blocks
+        if self.nodes.find(name) is not None and not may_be_answer:
             self.heading = name
         elif self.seen:
             if "{" in text or "}" in text or self.is_answer(text):

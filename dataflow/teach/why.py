@@ -65,10 +65,12 @@ class Explainer:
                     moves.append((place, further))
                     heapq.heappush(queue, (length + len(crossed), len(moves), further, (place, crossed)))
             elif place.generates == deciding:
-                return Explanation(*question, deciding, True, [place], *self._path(place, came))
+                path, blocks = self._path(place, came)
+                return Explanation(*question, holds=deciding, witnessed=True, causes=[place], path=path, blocks=blocks)
         causes = [place for place in came if isinstance(place, Cause)]
         causes.sort(key=lambda cause: (cause.node.block, cause.kind != "phi", cause.node.start, cause.origin))
-        return Explanation(*question, not deciding, False, causes, endless=_endless(list(came), moves))
+        endless = _endless(list(came), moves)
+        return Explanation(*question, holds=not deciding, witnessed=False, causes=causes, endless=endless)
 
     def _path(self, cause: Cause, came: dict[Position | Cause, Link | None]) -> tuple[list[Statement], list[int]]:
         """The statements and the blocks between the cause and the point, in program order."""
@@ -78,8 +80,10 @@ class Explainer:
         blocks = [links[0][0][0], *(place[0] for place, _ in links[1:] if place not in self.next)]
         if cause.kind == "phi":
             blocks.insert(0, self.cfg.number[cause.origin] if self.forward else cause.node.block)
-        flip = 1 if self.forward else -1
-        return [statement for _, crossed in links[::flip] for statement in crossed], blocks[::flip]
+        if not self.forward:
+            links.reverse()
+            blocks.reverse()
+        return [statement for _, crossed in links for statement in crossed], blocks
 
     def _moves(self, position: Position, bit: int) -> Iterator[tuple[Position | Cause, Sequence[Statement]]]:
         """Where one move against the flow leads, and the statements that it crosses."""
@@ -148,7 +152,7 @@ def why(analysis: AnyAnalysis, function: Function, fact: str, at: str | int, *, 
     x is live after A: it is read at C, with no write between. Path: B, C.
     """
     system = System(bind(analysis, function))
-    side, point = _locate(system, " ".join(str(at).split()), per)
+    side, point = locate(system, at, per)
     if not system.separable:
         return Deriver(system).explain(fact, point, side)
     explainer = Explainer(system)
@@ -159,8 +163,9 @@ def why(analysis: AnyAnalysis, function: Function, fact: str, at: str | int, *, 
     return explainer.explain(bit, point, side)
 
 
-def _locate(system: System, at: str, per: str | None) -> tuple[str, Node]:
-    flow = system.flow
+def locate(system: System, at: str | int, per: str | None) -> tuple[str, Node]:
+    """The side, IN or OUT, and the block or statement that a typed point means."""
+    flow, at = system.flow, " ".join(str(at).split())
     split = None if at in flow.cfg.number or any(s.name == at for s in flow.statements) else split_point(at)
     side, name = split if split and split[0] in system.sides else ("IN", at)
     block, start, end = flow.locate(name, per)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -18,9 +17,7 @@ from dataflow.spec.compile.tracing import Move
 from dataflow.teach.atoms import Atoms
 from dataflow.teach.derivation import Derivation, Deriver
 from dataflow.teach.system import Node, System
-from dataflow.teach.typed import Names
-from dataflow.teach.why import _locate
-from dataflow.text import natural
+from dataflow.teach.why import locate
 
 
 class _OwnNames(Atoms):
@@ -34,10 +31,8 @@ class _OwnNames(Atoms):
         function, _, name = element.rpartition("::")
         return f"the result of {function}" if name == "<return>" else "a value"
 
-    @cached_property
-    def _elements(self) -> tuple[list[Any], Names]:
-        elements = sorted(set(self._known()) - self.scope.flow.hidden, key=lambda e: natural(element_text(e)))
-        return elements, Names((as_seen_in(self.function, element_text(e)), n) for n, e in enumerate(elements))
+    def _typed_as(self, element: Any) -> str:
+        return as_seen_in(self.function, element_text(element))
 
 
 class _AcrossCalls(Deriver):
@@ -67,7 +62,7 @@ def why_across(
     atoms = _OwnNames(tracer.view, session.scope)
     atoms.function = function
     deriver = _AcrossCalls(System(tracer.analysis), tracer, atoms)
-    side, own = _locate(System(contexts[0].analysis), " ".join(str(at).split()), per)
+    side, own = locate(System(contexts[0].analysis), at, per)
     block = linked.procedures[function].first + own.block
     statement = linked.flow.statement_at(block, own.start) if own.statement else None
     node = Node(own.name, block, own.start, own.end, statement)

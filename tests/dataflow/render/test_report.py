@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import dataflow
 from tests.support.commands import EXAMPLES, command
 
@@ -20,3 +22,11 @@ def test_json_equals_that_of_the_command():
         assert json.loads(dataflow.report(value, "json")) == json.loads(
             command("dataflow", *words, "--format", "json").stdout
         )
+
+
+@pytest.mark.parametrize("format", ["dot", "html"])
+def test_contexts_are_drawn_as_the_command_draws_them(format):
+    file = EXAMPLES / "calls.tac"
+    result = dataflow.solve_program("constants", dataflow.read(file), context=1)
+    drawn = command("dataflow", "run", "constants", file, "--context", 1, "--format", format).stdout
+    assert dataflow.report(result, format) == drawn and "wrapped" in drawn

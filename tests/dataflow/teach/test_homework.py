@@ -9,7 +9,7 @@ import pytest
 import dataflow
 from dataflow.spec.compile.solve import bind
 from dataflow.teach.grade import Grader
-from dataflow.teach.sheet import write_sheet
+from dataflow.teach.questions import write_sheet
 from dataflow.teach.system import System
 from tests.support.commands import CASES, EXAMPLES, command, report
 from tests.support.hostile import HOSTILE
