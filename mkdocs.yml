@@ -1,16 +1,27 @@
 site_name: Meetpoint
-theme: readthedocs
+theme: {name: readthedocs, highlightjs: false, navigation_depth: 3}
+extra_css: [site.css]
+use_directory_urls: false  # so that it can be read from the disk
 exclude_docs: "/hooks.py"
 hooks: [docs/hooks.py]
 validation: {omitted_files: warn, absolute_links: warn, unrecognized_links: warn, anchors: warn}
-markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
+markdown_extensions: [{pymdownx.highlight: {noclasses: true}}, pymdownx.superfences]
 plugins:
   - search
   - mkdocstrings:
       handlers:
         python:
-          options: {show_source: false, show_root_heading: true, show_if_no_docstring: true, filters: ["!^_"],
-                    extensions: ["docs/hooks.py:FencedExamples"]}
+          options:
+            extensions: ["docs/hooks.py:FencedExamples"]
+            filters: ["!^_"]
+            heading_level: 3
+            show_bases: false
+            show_if_no_docstring: true
+            show_labels: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
 nav:
   - index.md
   - Tutorials: [tutorial.md, your-compiler.md, course.md, course-allocation.md]

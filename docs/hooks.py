@@ -1,7 +1,10 @@
 """For MkDocs: the README as the first page, the API from the docstrings, and the files that the manual links to."""
 
 import inspect
+import json
+import re
 from pathlib import Path
+from typing import Any
 
 import griffe
 from mkdocs.config.defaults import MkDocsConfig
@@ -26,20 +29,31 @@ def on_page_markdown(markdown: str, **_: object) -> str:
     return markdown.replace("](../README.md", "](index.md").replace("](../", "](")
 
 
+def on_page_content(html: str, **_: object) -> str:
+    """In a table, GitHub needs a backslash before a bar even inside code, and Python's Markdown then shows it."""
+    return re.sub(r"<td>.*?</td>", lambda cell: cell[0].replace("\\|", "|"), html)
+
+
 def _api() -> str:
     surface = (ROOT / "tests" / "public_surface.txt").read_text(encoding="utf-8").splitlines()
     pinned = dict(line.split(": ", 1) for line in surface if ": " in line)  # the public members of each class
-    entries = ["# The Python API"]
+    entries = ["# The Python API", "[Commands, JSON and the API](reference.md) says which page explains each name."]
     for package in dataflow, alloc, alloc.testing:
-        entries.append(f"## {package.__name__}")
-        for name in package.__all__:
-            thing = getattr(package, name)
-            if inspect.isfunction(thing) or inspect.isclass(thing):
-                title = f"{package.__name__}.{name}"
-                members = f"\n      members: [{', '.join(pinned[title].split())}]" if title in pinned else ""
-                options = f"    options:\n      heading: {title}\n      heading_level: 3{members}"
-                entries.append(f"::: {thing.__module__}.{thing.__name__}\n{options}")
+        things = {f"{package.__name__}.{name}": getattr(package, name) for name in package.__all__}
+        entries.append(f"## {package.__name__}: functions")
+        for name, function in things.items():
+            if callable(function) and not inspect.isclass(function):
+                entries.append(_entry(function, heading=name, toc_label=function.__name__, separate_signature=True))
+        if classes := {name: thing for name, thing in things.items() if inspect.isclass(thing)}:
+            entries.append(f"## {package.__name__}: classes")
+        for name, class_ in classes.items():
+            members, is_error = pinned.get(name, "").split(), issubclass(class_, BaseException)
+            entries.append(_entry(class_, members=members, inherited_members=members, show_bases=is_error))
     return "\n\n".join(entries)
+
+
+def _entry(thing: Any, **options: object) -> str:
+    return f"::: {thing.__module__}.{thing.__name__}\n    options: {json.dumps(options)}"
 
 
 class FencedExamples(griffe.Extension):
