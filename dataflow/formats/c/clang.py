@@ -121,7 +121,7 @@ def compile_error(report: str, file: str) -> InputError:
         cause += f" (and {len(errors) - 1} more)"
     if not line:
         return InputError(f"clang says: {cause}", file)
-    return InputError(f"column {column}: clang says: {cause}", file if where == "<stdin>" else where, int(line))
+    return InputError(f"clang says: {cause}", file if where == "<stdin>" else where, int(line), column=int(column))
 
 
 def build_flags(file: str) -> list[str]:

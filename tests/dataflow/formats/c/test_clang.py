@@ -60,7 +60,7 @@ def test_only_a_builds_harmless_flags_are_taken(project):
 
 def test_a_compile_error_has_its_place(project):
     (project / "bad.c").write_text("int f(void) {\n  return x;\n}\n")
-    assert refusal("bad.c").startswith("bad.c:2:")
+    assert refusal("bad.c").startswith("bad.c:2:10: ")
     assert "undeclared identifier 'x'" in refusal("bad.c")
 
 
