@@ -23,7 +23,9 @@ _GAP = re.compile(r"(?:\s|\\\n){2,}|[\t\n]|\\\n")
 _CHOICE = re.compile(rb"&&|\|\||\?")
 _LONGEST, _REACH = 200, 400  # bytes
 # `#line 7 "a.y"`, or the preprocessor's own `# 7 "a.h" 1 3`. After one, clang's lines are not those of the text.
-LINE_DIRECTIVE = re.compile(r"""^[ \t]*#[ \t]*(?:line[ \t]+\w+|\d+)(?:[ \t]+"(?:\\.|[^"\\\n])*"[ \t\d]*)?""", re.M)
+LINE_DIRECTIVE = re.compile(
+    r"""(?<![^\r\n])[ \t]*#[ \t]*(?:line[ \t]+\w+|\d+)(?:[ \t]+"(?:\\.|[^"\\\r\n])*"[ \t\d]*)?"""
+)
 
 
 class Statement(NamedTuple):

@@ -136,9 +136,10 @@ def test_what_is_not_modeled_still_reads_its_operands():
 
 
 @pytest.mark.parametrize("directive", ["#line 1", '#line 40 "parse.y"', '# 1 "a.h" 1 3', "  # line 2 // why"])
-def test_a_line_directive_moves_no_row(directive, tmp_path):
+@pytest.mark.parametrize("newline", ["\n", "\r"])
+def test_a_line_directive_moves_no_row(directive, newline, tmp_path):
     text = f"int f(int a) {{\n  int x = 1;\n{directive}\n  x += a;\n  return x;\n}}\n"
-    (tmp_path / "f.c").write_text(text)
+    (tmp_path / "f.c").write_text(text, newline=newline)
     assert rows(dataflow.read(tmp_path / "f.c")["f"]) == [(2, "int x = 1"), (4, "x += a"), (5, "return x")]
 
 
