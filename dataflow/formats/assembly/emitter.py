@@ -45,8 +45,7 @@ class Emitter:
         elif instruction.op == "swap":
             self._swap(*instruction.results)
         elif instruction.op == "const":
-            number = _value(instruction.args[0])
-            self.emit(machine.write["number"], to=machine.spelled(instruction.results[0]), number=number)
+            self._number(instruction.results[0], _value(instruction.args[0]))
         elif instruction.op == FRAME_ADDRESS.name:
             cell = _value(instruction.args[0])
             assert isinstance(cell, Cell)
@@ -63,6 +62,17 @@ class Emitter:
                 self._as_written(instruction.reading(lambda _: register))
         else:
             self._as_written(instruction)
+
+    def _number(self, register: str, number: object) -> None:
+        """The only number that reaches a float register is the 0 of an instruction like `xorps x, x`."""
+        machine = self.machine
+        bank, to = machine.bank_of[register], machine.spelled(register)
+        if bank is machine.banks[0]:
+            self.emit(machine.write["number"], to=to, number=number)
+            return
+        zeroing = (row for rows in machine.rows.values() for row in rows if "zeroes" in row.properties)
+        row = next(row for row in zeroing if row.roles[0].register_class == bank.name)
+        self.lines.append(f"    {row.name} {', '.join(to for _ in row.roles)}")
 
     def _bank(self, instruction: Instruction) -> Bank:
         assert instruction.signature

@@ -61,6 +61,7 @@ def read(text: str, file: str, machine: InstructionSet | None = None) -> Program
     for routine in routines:
         widths = find_widths(routine, machine, allocated=False)
         _refuse_hidden_inputs(routine, machine, widths)
+        _refuse_hidden_arguments(routine, machine, needs[routine])
         _raise_first(routine)
         for name, line in possible_globals(routine, machine).items():
             message = (
@@ -89,6 +90,14 @@ def possible_globals(routine: Routine, machine: InstructionSet) -> dict[str, int
 def _raise_first(routine: Routine) -> None:
     if routine.faults:
         raise min(routine.faults, key=lambda fault: fault.line)
+
+
+def _refuse_hidden_arguments(routine: Routine, machine: InstructionSet, needs: Needs) -> None:
+    """The function's own memory may move, and an argument may not. Only a call that fills its registers has any."""
+    for call, store in needs.by_pointer.items():
+        if any(bank.arguments and bank.arguments[-1] in call.passed for bank in machine.banks):
+            message = f"`{store.text}` may store an argument for `{call.text}`, or only write to an array"
+            routine.unclear(store, f"{message}; address it from {machine.spelled(machine.stack_pointer)} itself")
 
 
 def _refuse_hidden_inputs(routine: Routine, machine: InstructionSet, widths: Widths) -> None:

@@ -34,10 +34,14 @@ class Needs:
     outgoing: dict[Step, dict[int, int]] = field(factory=dict)  # by call and offset from its stack pointer: the bytes
     incoming: dict[int, int] = field(factory=dict)  # the arguments that it only reads, with their widths
     changed: set[int] = field(factory=set)  # the arguments that it may write
+    by_pointer: dict[Step, Step] = field(
+        factory=dict
+    )  # by call: a store that may give it an argument, through a pointer
 
 
 def find_needs(routine: Routine, machine: InstructionSet) -> Needs:
     needs, anchors = Needs(), (machine.stack_pointer, machine.frame_pointer)
+    needs.by_pointer = dict(_stores_by_pointer(routine, anchors))
     for step in routine.steps():
         needs.derived.update(offset for place, offset in step.pointers.items() if place not in anchors)
         keep_only_anchored(step, {place for place in step.pointers if place in anchors})
@@ -61,6 +65,19 @@ def find_needs(routine: Routine, machine: InstructionSet) -> Needs:
             needs.incoming[offset] = mention.role.bits
     finish(routine, machine, needs, 0)
     return needs
+
+
+def _stores_by_pointer(routine: Routine, anchors: tuple[str, str]) -> Iterator[tuple[Step, Step]]:
+    """Each call with a store before it, as in `mv p, sp` and `sd x, 0(p)`."""
+    for run in routine.runs:
+        store = None
+        for step in run.steps:
+            at_bottom = (m for m in step.mentions if m.role.writes and m.offset is not None and m.offset == step.depth)
+            if any(mention.memory and mention.memory.base not in anchors for mention in at_bottom):
+                store = step
+            elif step.kind == "call" and store:
+                yield step, store
+                store = None
 
 
 def _find_own_memory(routine: Routine, machine: InstructionSet, needs: Needs, lowest: int) -> None:

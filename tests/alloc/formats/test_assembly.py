@@ -336,6 +336,7 @@ def test_the_rest_of_the_file_is_kept(tmp_path):
         (X86, "addsd a, b; addq a, c; retq", "a is of the class int here"),
         (RV64, "fadd.d x, fa0, 1; ret", "do not fit fadd.d"),
         (RV64, "add p, sp, a0; ret", "other than by a constant offset"),
+        (RV64, "addi sp, sp, -16; mv p, sp; sd a0, 0(p); li a7, 1; call g; ret", "may store an argument"),
         (RV64, "call g # reads: q9; ret", "q9 is none"),
     ],
 )

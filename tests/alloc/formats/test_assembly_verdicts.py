@@ -283,11 +283,11 @@ def test_a_name_that_nothing_writes_may_be_a_global(tmp_path):
     assert verdict(tmp_path, X86, f".extern stdout; {code}", f".extern stdout; {code}").valid
 
 
-def test_what_is_written_keeps_an_argument_for_a_callee_and_takes_any_number(tmp_path):
+def test_what_is_written_keeps_an_argument_for_a_callee_and_takes_any_constant(tmp_path):
     require_tools(X86)
     values = [f"v{n}" for n in range(9)]
     crowd = "; ".join([*(f"leaq {n}(%rsi), {v}" for n, v in enumerate(values)), *(f"addq {v}, v0" for v in values)])
-    before = write(tmp_path / "before.s", f"{crowd}; addq $5000000000, v0; jmp g{CALLEE}")
+    before = write(tmp_path / "before.s", f"{crowd}; addq $5000000000, v0; pxor z, z; addsd z, z; jmp g{CALLEE}")
     command("alloc", "run", before, "--machine", X86, "-o", tmp_path / "after.s")
     assert run(X86, tmp_path, (tmp_path / "after.s").read_text(), ["f"]) == [7]
 
