@@ -20,7 +20,7 @@ from dataflow.batch.child import CrashError
 from dataflow.batch.files import files_under
 from dataflow.batch.workers import run_all
 from dataflow.errors import InputError, MeetpointError
-from dataflow.formats import FORMATS
+from dataflow.formats import FORMATS, format_of
 
 _EXTENSIONS = sorted({*GRAPH_EXTENSIONS, *(known.extension for known in FORMATS.values())})
 
@@ -34,6 +34,7 @@ class Reader:
     machine: Machine | None = None
     profile: Callable[[Input], CostModel] | None = None
     answer_format: str | None = None
+    registers: int | None = None
     incomplete: list[str] = field(factory=list, init=False)  # files with a function that the reader refused
 
     def tasks(self, file: str, answer_file: str | None = None, required: bool = False) -> list[Task]:
@@ -49,18 +50,34 @@ class Reader:
         profile = self.profile(given) if self.profile else None
         return [Task(subject, answers.get(subject.name), profile, self.machine) for subject in subjects]
 
+    def other_target(self, file: str) -> str:
+        """Why the file is not for the registers that were asked for; empty if it may be."""
+        format, machine = self.format or format_of(file), self.machine
+        if format == "assembly" and not (machine and machine.instruction_set):
+            return "assembly needs --machine rv64, x86-64 or a spec with instructions"
+        if format == "mir" and self.registers:
+            return "MIR names its own machine, and takes no -k"
+        return ""
+
 
 def gather(
     paths: Iterable[str], reader: Reader, warn: Callable[[str], None], answers: str | None = None
 ) -> list[Task | Record]:
     """The functions of the files, and of the files under the folders; a record for each file that cannot be read.
 
-    A code base holds other JSON too, such as compile_commands.json or a saved report. Under a folder, that only
-    gets a warning. `answers` is a folder with a file for each of those under the one path.
+    A code base holds other JSON too, such as compile_commands.json or a saved report, and code for other machines.
+    Under a folder, that only gets a warning. `answers` is a folder with a file for each of those under the one path;
+    then no code is passed over, or a wrong option could let a wrong allocation by.
     """
     found: list[Task | Record] = []
     for path in paths:
         for file in files_under(path, _EXTENSIONS) if os.path.isdir(path) else [path]:
+            if file != path and (why := reader.other_target(file)):
+                if answers:
+                    found.append(failure_record(file, None, InputError(why, file), bad_input=True))
+                else:
+                    warn(f"{file}: skipped, as {why}")
+                continue
             try:
                 found += reader.tasks(file, answers and _counterpart(file, path, answers, reader))
             except MeetpointError as error:

@@ -69,7 +69,7 @@ def compare(
     """Set every heuristic beside the optimum. FILES may be folders."""
     if rewrites and not (allocators or commands):
         raise click.UsageError("--rewrites goes with --allocator or --command")
-    reader = Reader(input_format, function_name, machine, judging.profiler(cost, arguments, words))
+    reader = Reader(input_format, function_name, machine, judging.profiler(cost, arguments, words), registers=registers)
     items = gather(files, reader, common.warn)
     for task in (item for item in items if isinstance(item, Task)):
         target_of(task.subject, registers, task.machine)

@@ -2,6 +2,7 @@
 
 import click
 
+from alloc.audit.allocate import target_of
 from alloc.cli import options
 from alloc.formats import GRAPH_WRITERS, Subject, read_input
 from alloc.machine.machine import Machine
@@ -11,6 +12,7 @@ from alloc.render.intervals import intervals_data
 from alloc.teach.listing import Listing
 from dataflow.cli import common
 from dataflow.errors import InputError
+from dataflow.ir import Function
 
 
 def one_subject(file: str, input_format: str | None, name: str | None, machine: Machine | None = None) -> Subject:
@@ -38,7 +40,7 @@ def one_subject(file: str, input_format: str | None, name: str | None, machine: 
 @click.option(
     "--format",
     type=click.Choice(list(dict.fromkeys([*GRAPH_WRITERS, *common.TABLES, *common.PICTURES])), case_sensitive=False),
-    help="The form of the report.  [default: dimacs; for intervals, table]",
+    help="The form of the report.  [default: dimacs; on a machine, json; for intervals, table]",
 )
 def graph(
     file: str,
@@ -50,11 +52,13 @@ def graph(
     format: str | None,
 ) -> None:
     """Print the interference graph of one function, with spill costs as weights, or its live intervals."""
-    format = format or ("dimacs" if picture == "graph" else "table")
     if (picture, format) == ("intervals", "dimacs"):
         raise click.UsageError("intervals are no graph, so not --format dimacs")
     subject = one_subject(file, input_format, function_name, machine)
     options.warn_about([subject], "dimacs")  # no report here holds the reader's warnings
+    if isinstance(subject, Function) and subject.traits.target:
+        _, machine = target_of(subject, None, machine)
+    format = format or ("table" if picture == "intervals" else "json" if machine else "dimacs")
     problem = problem_of(subject, cost, machine)
     drawing = Drawing(picture, problem)
     if format in common.PICTURES:

@@ -15,6 +15,7 @@ from alloc.oracle.whole.minimum import Minimum
 from alloc.render.reports import minimum_parts
 from dataflow.cli import common
 from dataflow.errors import UnsupportedError
+from dataflow.formats import format_of
 from dataflow.ir import Function
 
 
@@ -29,6 +30,8 @@ def minimum(
     file: str, ssa: bool, timeout: float, function_name: str | None, input_format: str | None, format: str
 ) -> None:
     """Find the fewest registers that need no spill."""
+    if (input_format or format_of(file)) == "assembly":
+        raise UnsupportedError("this question is for interchangeable registers, and assembly is for a machine", file)
     given = read_input(file, input_format)
     subjects = given.select(function_name)
     options.warn_about(subjects, format)

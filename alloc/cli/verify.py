@@ -85,7 +85,8 @@ def verify(
         raise click.UsageError("give two files or two folders")
     if in_folders and not os.path.exists(allocation):
         raise click.UsageError(f"there is no folder {allocation}")
-    reader = Reader(input_format, function_name, machine, judging.profiler(cost, arguments, words), allocation_from)
+    profiler = judging.profiler(cost, arguments, words)
+    reader = Reader(input_format, function_name, machine, profiler, allocation_from, registers)
     items = gather([file], reader, common.warn, allocation) if in_folders else reader.tasks(file, allocation, True)
     tasks = [item for item in items if isinstance(item, Task)]
     options.warn_about([task.subject for task in tasks], format)

@@ -138,6 +138,19 @@ def test_a_scheduler_with_no_workers_is_reported(monkeypatch):
     assert "has no workers. Waiting" in said and "start some with `dask worker" in said
 
 
+def test_two_folders_are_verified_on_a_cluster(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    for name, after in ("right", "right"), ("wrong", "divisor"):
+        for folder, source in ("before", "mix.x86.s"), ("after", f"mix.x86.{after}.s"):
+            (tmp_path / folder).mkdir(exist_ok=True)
+            (tmp_path / folder / f"{name}.s").write_text((CASES / "assembly" / source).read_text())
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as cluster:
+        words = "alloc", "verify", tmp_path / "before", tmp_path / "after", "--machine", "x86-64"
+        right, wrong = report(*words, "--scheduler", cluster.scheduler_address, status=1)
+    assert (right["status"], right["cost"], right["split_gap"], wrong["status"]) == ("valid", 6, 0, "invalid")
+
+
 def test_a_command_runs_without_a_shell(save, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     command("alloc", "compare", EXAMPLES / "petersen.col", "-k", 3, "--command", "echo $(touch made) > made", status=1)

@@ -47,6 +47,26 @@ def verdict(tmp_path, after, status, header=slots(8, 8)):  # noqa: B008
     return report("alloc", "verify", tmp_path / "before.mir", tmp_path / "after.mir", status=status)[0]
 
 
+def test_mir_brings_its_own_machine(tmp_path):
+    (path := tmp_path / "f.mir").write_text(function(ORIGINAL))
+    for words in ("run", path), ("compare", path), ("verify", path, path):
+        assert "leave out -k" in command("alloc", *words, "-k", 4, status=2).stderr
+    for file in path, CASES / "assembly" / "mix.x86.s":
+        assert "interchangeable registers" in command("alloc", "minimum", file, status=2).stderr
+    nodes = {node["id"]: node for node in json.loads(command("alloc", "graph", path).stdout)["nodes"]}
+    assert "f8" in nodes["%1"]["allowed"] and "f10" not in nodes["%1"]["allowed"]  # it is live across the call
+
+
+def test_code_for_another_machine_does_not_fail_a_folder(tmp_path):
+    (tmp_path / "f.mir").write_text(function(ORIGINAL))
+    (tmp_path / "g.s").write_text("g: ret")
+    (tmp_path / "h.tac").write_text("x = 1\nprint x")
+    done = command("alloc", "compare", tmp_path, "-k", 3, "--method", "briggs", "--format", "jsonl")
+    assert json.loads(done.stdout)["file"].endswith("h.tac") and done.stderr.count("skipped") == 2
+    records = report("alloc", "verify", tmp_path, tmp_path, "-k", 3, status=2)  # there nothing is passed over
+    assert [record.get("valid") for record in records] == [None, None, True]
+
+
 def test_a_folded_reload_and_a_recomputed_constant(tmp_path):
     found = verdict(tmp_path, ALLOCATED, 0)
     assert (found["cost"], found["loads"], found["stores"], found["split_gap"]) == (4, 2, 2, 0)
