@@ -64,24 +64,26 @@ class Chart:
         self.height = self.head + _ROW * len(listing.rows) + 4
 
     def svg(self) -> str:
-        shapes, width = [], 0.0
-        left_to_right = [self._code, self._bars, self._pressure]
         if self.staircase:
-            left_to_right = [self._bars, self._pressure, self._code]
-        for part in left_to_right:
-            drawn, width = part(width)
-            shapes += drawn
-        if self.staircase:  # a name may reach past all else
+            bars, left = self._bars(0)
+            pressure, left = self._pressure(left)
+            code, width = self._code(left)
             names = (self.listing.problem.names[variable] for variable in self.columns)
             width = max(width, *(40 * (n + 1) + _LETTER * len(name) for n, name in enumerate(names)))
-        paper = _rect(0, 0, width, self.height, 'class="paper" fill="white"')
-        stripes = [
-            _rect(0, self._top(n), width, _ROW, 'fill="gray" opacity=".1"') for n in range(0, len(self.listing.rows), 2)
-        ]
+        else:
+            code, left = self._code(0)
+            code = ['<g class="pinned">', *self._paper(left), *code, "</g>"]  # a page pans the bars under it
+            bars, left = self._bars(left)
+            pressure, width = self._pressure(left)
         size = f'width="{width:g}" height="{self.height}" viewBox="0 0 {width:g} {self.height}"'
         font = f'font-family="Liberation Mono, Menlo, Courier, monospace" font-size="14" fill="{INK}"'
         start = f'<svg xmlns="http://www.w3.org/2000/svg" {size} preserveAspectRatio="xMidYMin" {font}>'
-        return "\n".join([start, paper, *stripes, *shapes, "</svg>\n"])
+        return "\n".join([start, *self._paper(width), *bars, *pressure, *code, "</svg>\n"])
+
+    def _paper(self, width: float) -> list[str]:
+        every_other = range(0, len(self.listing.rows), 2)
+        stripes = [_rect(0, self._top(n), width, _ROW, 'fill="gray" opacity=".1"') for n in every_other]
+        return [_rect(0, 0, width, self.height, 'class="paper" fill="white"'), *stripes]
 
     def _top(self, row: float) -> float:
         return self.head + _ROW * row

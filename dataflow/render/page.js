@@ -53,12 +53,13 @@ function reveal() {
   for (const pane of roots[deck].querySelectorAll(".pane:not(:has(.viewport)), .viewport")) {
     const marked = (mark) => [...pane.querySelectorAll(`[data-mark=${mark}]:not(.edge)`)];
     const current = marked("current"), head = pane.querySelector("thead")?.offsetHeight ?? 0;
+    const covered = Picture.of.get(pane)?.covered() ?? 0;
     for (const element of [...marked("path"), ...marked("good"), ...marked("bad"), current.at(-1), current[0]]) {
       if (!element?.getClientRects().length) continue;
       const box = element.getBoundingClientRect(), { left, top } = pane.getBoundingClientRect();
       const shift = (before, after) => Math.min(before - 8, Math.max(after + 8, 0));
-      const across = element instanceof SVGElement ? shift(box.left - left, box.right - left - pane.clientWidth) : 0;
-      pane.scrollBy(across, shift(box.top - top - head, box.bottom - top - pane.clientHeight));
+      const across = shift(box.left - left - covered, box.right - left - pane.clientWidth);
+      pane.scrollBy(element instanceof SVGElement ? across : 0, shift(box.top - top - head, box.bottom - top - pane.clientHeight));
     }
   }
 }

@@ -29,6 +29,7 @@ class Picture {
 
   listen() {
     const { port } = this;
+    port.addEventListener("scroll", () => this.pin());
     port.addEventListener("pointermove", (event) => { // a finger scrolls by itself
       if (event.pointerType !== "mouse" || event.buttons !== 1) return;
       port.scrollBy(-event.movementX, -event.movementY);
@@ -58,6 +59,18 @@ class Picture {
     this.scale = this.chosen ?? Math.max(this.legible, Math.min(this.whole, MAX_LABEL / this.font));
     svg.classList.toggle("distant", this.scale < this.legible);
     Object.assign(svg.style, { width: `${width * this.scale}px`, height: `${height * this.scale}px` });
+    this.pin();
+  }
+
+  // The pixels on the left that a `.pinned` part keeps as the rest pans; none if it would leave too little room.
+  covered() {
+    const width = (this.svg.querySelector(".pinned")?.getBBox().width ?? 0) * this.scale;
+    return width < 0.6 * this.port.clientWidth ? width : 0;
+  }
+
+  pin() {
+    const shift = this.covered() ? this.port.scrollLeft / this.scale : 0;
+    this.svg.querySelector(".pinned")?.setAttribute("transform", `translate(${shift})`);
   }
 
   // The point (x, y) of the viewport stays where it is. Zooming out ends when the whole picture shows.

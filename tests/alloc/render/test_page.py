@@ -167,6 +167,17 @@ def test_long_names_leave_the_bars_and_the_start_of_the_code_in_view(visit, save
     assert all(port["x"] <= each.bounding_box()["x"] < port["x"] + port["width"] / 2 for each in shown)
 
 
+def test_the_code_stays_in_view_as_the_scan_moves_right(visit, save):
+    page = visit(html("run", save("p.tac", FORTY), "-k", 40, "--method", "linear-scan"))
+    page.evaluate("go(30)")
+    page.wait_for_function("document.querySelector('.pinned').transform.baseVal[0].matrix.e > 0")
+    port, code, bar = (
+        page.locator(part).bounding_box() for part in (".viewport:visible", ".pinned", ".node[data-mark]")
+    )
+    assert code["x"] == pytest.approx(port["x"], abs=1)
+    assert code["x"] + code["width"] < bar["x"] < port["x"] + port["width"]
+
+
 def test_zooming_out_shows_the_whole_picture_and_no_tiny_label(visit, save):
     page = visit(html("run", save("p.tac", FORTY), "-k", 40))
     page.set_viewport_size({"width": 390, "height": 720})
