@@ -11,7 +11,7 @@ from alloc.model.allocation import Allocation
 from alloc.render import pictures
 from alloc.render.comparison import comparison_parts
 from alloc.render.frames import Film
-from alloc.render.reports import reason_text, standing
+from alloc.render.reports import reason_text, standing, target_text
 from alloc.render.views import is_charted, result_view, round_view
 from alloc.render.whereabouts import MAX_LINES, PlaceChart
 from alloc.teach.steps import Steps
@@ -190,9 +190,7 @@ def allocation_page(results: Sequence[tuple[Allocation, Allocation]]) -> str:
             shown = list(dict.fromkeys([allocation, best]))
             decks.summarize(allocation.name, summary_parts(shown), _too_large(allocation))
     named = f"{first.name}: " if len(results) == 1 else ""
-    machine = first.problem.machine
-    target = f"on {machine.name}" if machine else f"with {count(first.registers, 'register')}"
-    return decks.page(f"{named}{first.method} {target}")
+    return decks.page(f"{named}{first.method} {target_text(first)}")
 
 
 def comparison_page(comparisons: Sequence[Comparison]) -> str:

@@ -8,14 +8,10 @@ from alloc.audit.hunt import Counterexample
 from alloc.audit.records import Record
 from alloc.check.fault import CANNOT_CHECK
 from alloc.graphs.graph import Graph
-from alloc.render.reports import standing
+from alloc.render.reports import number, standing
 from dataflow.formats import unparse
 from dataflow.render.document import Code, Heading, Part, Table
 from dataflow.text import count
-
-
-def _number(value: float) -> str:
-    return str(value if isinstance(value, int) else round(value, 9))
 
 
 def gap_text(gaps: Sequence[float] | None) -> str:
@@ -112,8 +108,8 @@ def _total_parts(sums: Mapping[str, Record]) -> list[Part]:
         row = [method, f"{total['functions'] - total['invalid']} of {total['functions']}"]
         for prefix in prefixes:
             proved, missed = total[prefix + "proved"], total[prefix + "missed"]
-            cost = [] if prefix else [_number(total["cost"])]
-            row += [f"{proved - missed} of {proved}", *cost, _number(total[prefix + "gap"])]
+            cost = [] if prefix else [number(total["cost"])]
+            row += [f"{proved - missed} of {proved}", *cost, number(total[prefix + "gap"])]
         rows.append([*row, f"{total['seconds']:.3f}"])
     split = ("split optimal", "split gap") if len(prefixes) > 1 else ()
     parts: list[Part] = [Table(("method", "valid", *split, "optimal", "cost", "gap", "seconds"), rows)]

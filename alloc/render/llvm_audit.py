@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from alloc.audit.llvm import totals
 from alloc.audit.records import Record
+from alloc.render.reports import between
 from dataflow.render.document import Heading, Part, Table
 from dataflow.text import count
 
@@ -40,9 +41,7 @@ def _ranking(records: Sequence[Record], names_files: bool) -> Table:
 
 
 def _range(ends: Sequence[int] | None) -> str:
-    if ends is None:
-        return "no gap"
-    return str(ends[0]) if ends[0] == ends[1] else f"{ends[0]} to {ends[1]}"
+    return "no gap" if ends is None else between(*ends)
 
 
 def _summary(summed: Record, audited: int) -> Iterator[Part]:

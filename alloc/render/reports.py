@@ -15,6 +15,15 @@ _LISTED_EDGES = 30
 _LISTED_LINES = 5
 
 
+def number(value: float) -> str:
+    """Less the noise that a sum of floats has."""
+    return str(value) if isinstance(value, int) else f"{round(value, 9):.15g}"
+
+
+def between(least: float, most: float) -> str:
+    return number(least) if least == most else f"{number(least)} to {number(most)}"
+
+
 def assignment_table(assignment: Mapping[str, str]) -> Table:
     holders: dict[str, list[str]] = {}
     for name, place in assignment.items():

@@ -5,6 +5,7 @@ from typing import Any
 
 from alloc.model.allocation import MoveTest, Neighbor
 from alloc.render.pictures import graph_table
+from alloc.render.reports import target_text
 from alloc.teach.listing import Listing
 from alloc.teach.steps import Round, Step, Steps, workings
 from dataflow.render.document import Code, Heading, Part, Table
@@ -97,7 +98,7 @@ def steps_parts(run: Steps) -> list[Part]:
     problem = allocation.problem
     if not run.rounds:
         return [NO_STEPS]
-    title = f"{allocation.name}: {allocation.method} with {count(allocation.registers, 'register')}, step by step"
+    title = f"{allocation.name}: {allocation.method} {target_text(allocation)}, step by step"
     parts: list[Part] = [Heading(title)]
     if allocation.splits:
         (only,) = run.rounds

@@ -8,7 +8,10 @@ from dataflow.spec.language.value_spec import INTEGERS
 from dataflow.spec.prove.check import TIMEOUT, check_spec
 
 
-@click.command(epilog=common.example("dataflow check mine.toml", "dataflow check sign --integers wrapping"))
+@click.command(
+    short_help="Prove a spec's laws, or show a counterexample.",
+    epilog=common.example("dataflow check mine.toml", "dataflow check sign --integers wrapping"),
+)
 @click.argument("spec")
 @click.option(
     "--integers",

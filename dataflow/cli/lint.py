@@ -15,10 +15,11 @@ from dataflow.spec.calls.sensitivity import Sensitivity
 
 
 @click.command(
+    short_help="Print warnings, each with the path that leads to it.",
     epilog=common.example(
         "dataflow lint uninitialized,dead_stores prog.c",
         "dataflow lint all src/ --jobs 4 --format sarif -- -Iinclude > warnings.sarif",
-    )
+    ),
 )
 @click.argument("specs")
 @click.argument("files", nargs=-1, required=True)

@@ -144,7 +144,7 @@ def mem2reg(
     input_format: str | None,
     format: str,
 ) -> None:
-    """Promote stack cells to SSA values, and say why the others stay."""
+    """Promote stack cells to SSA values, or say why they stay."""
     gc.set_threshold(5_000_000)  # a module is some hundred thousand objects, and next to none are garbage
     program = formats.read(file, input_format, allow_empty=True)  # a build sends every module through here
     functions = [program[function_name]] if function_name else program.functions

@@ -8,6 +8,7 @@ from alloc.audit.records import Record
 from alloc.check.fault import VALID
 from alloc.render.code_base import wording
 from alloc.render.code_base.entries import GRADES, Entry, Total, ranked, totals
+from alloc.render.reports import between, number
 from dataflow.render.document import Part, Table
 from dataflow.render.page import Deck, Frame, page
 from dataflow.text import count
@@ -52,8 +53,8 @@ def _overview(entries: Sequence[Entry], warnings: Sequence[str]) -> dict[str, An
 
 def _total_row(total: Total) -> dict[str, Any]:
     least, most = total.loss
-    optimum = wording.between(total.cost - most, total.cost - least)
-    sums = wording.between(least, most), wording.number(total.cost), optimum
+    optimum = between(total.cost - most, total.cost - least)
+    sums = between(least, most), number(total.cost), optimum
     cells = [*(sums if total.summed else ("", "", "")), f"{total.valid} of {total.functions}"]
     return {"name": total.name, "cells": cells, "grades": total.grades}
 
@@ -72,7 +73,7 @@ def _plot(entries: Sequence[Entry], name: str) -> dict[str, Any] | None:
     bars = [
         {
             "rank": rank,
-            "label": f"{entry.title}: {wording.between(*loss)}",
+            "label": f"{entry.title}: {between(*loss)}",
             "sure": round(100 * loss.least / top, 2),
             "unsure": round(100 * (loss.most - loss.least) / top, 2),
         }
@@ -85,7 +86,7 @@ def _plot(entries: Sequence[Entry], name: str) -> dict[str, Any] | None:
         said += f" The worst 5 make up {sum(sure[:5]) / sum(sure):.0%} of the loss that is certain."
     if len(losing) > MAX_BARS:
         said += f" The worst {MAX_BARS} are drawn."
-    return {"name": name, "top": wording.number(top), "bars": bars, "said": said}
+    return {"name": name, "top": number(top), "bars": bars, "said": said}
 
 
 def _ranking_row(rank: int, entry: Entry, tried: Sequence[str]) -> dict[str, Any]:
@@ -133,7 +134,7 @@ def _results_table(entry: Entry, first: Sequence[str]) -> Table:
     kinds = [kind for kind in _COUNTED if any(record.get(kind) for record in records)]
 
     def figures(record: Record) -> list[str]:
-        return ["" if record.get(key) is None else wording.number(record[key]) for key in ("cost", *kinds)]
+        return ["" if record.get(key) is None else number(record[key]) for key in ("cost", *kinds)]
 
     results = {name: entry.results[name] for name in (*first, *entry.results)}
     rows = [[name, wording.loss_text(result), *figures(result.record)] for name, result in results.items()]

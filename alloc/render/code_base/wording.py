@@ -7,6 +7,7 @@ from alloc.audit.gaps import SPLIT, WHOLE
 from alloc.audit.listings import YOURS
 from alloc.check.fault import CANNOT_CHECK, INVALID, VALID
 from alloc.render.code_base.entries import FAILED, Entry, Result
+from alloc.render.reports import between, number
 from dataflow.text import count
 
 _LISTED_ERRORS = 20
@@ -15,14 +16,6 @@ _COVERS = {
     SPLIT: "the best allocation of any kind (exact-split)",
     WHOLE: "the best allocation that spills whole variables (exact)",
 }
-
-
-def number(value: float) -> str:
-    return str(value) if isinstance(value, int) else f"{round(value, 9):.15g}"
-
-
-def between(least: float, most: float) -> str:
-    return number(least) if least == most else f"{number(least)} to {number(most)}"
 
 
 def loss_text(result: Result) -> str:
