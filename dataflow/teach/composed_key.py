@@ -101,6 +101,8 @@ class ComposedKey(AnswerKey):
         match type:
             case Lifted(inner):
                 return None if text.lower() == "unset" else self._parsed(inner, text)
+            case SetOf(element) if text == "0" and self.atoms.element(text) is None:
+                return frozenset()
             case SetOf(element):
                 return frozenset(self._element(element, word) for word in _listed(text))
             case MapOf(key, value):
@@ -153,7 +155,7 @@ def _listed(text: str, brackets: str = "{}") -> list[str]:
     """The items of a list, which may stand in `brackets`."""
     if re.fullmatch(r"._*.", masked(text, _BRACKETS)) and text[0] + text[-1] == brackets:
         text = text[1:-1].strip()
-    if text.casefold() in (*EMPTY, "0"):
+    if text.casefold() in EMPTY:
         return []
     if re.fullmatch(r"\w+( +\w+)+", text) and not re.fullmatch(r"line \d+", text):
         return text.split()

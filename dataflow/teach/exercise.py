@@ -111,7 +111,7 @@ def exercise(
     found = f"they took {', '.join(map(str, sorted(first_with)))}" if first_with else "none had facts worth asking for"
     raise InputError(
         f"none of {tries:,} programs of {blocks} blocks takes {wanted} passes in {order} order ({found}); "
-        "try other passes, blocks or order"
+        "try other passes, blocks or order, or name a program of your own"
     )
 
 

@@ -266,6 +266,15 @@ def test_a_structured_exercise_has_the_statements_that_its_spec_speaks_of(langua
     assert "lock(" in made.program and dataflow.grade("locks", made.function, made.answers).correct
 
 
+def test_zero_is_the_empty_set_unless_it_could_be_a_member():
+    function = dataflow.parse("B: x = 1; return x")["main"]
+    assert dataflow.grade("dead_stores", function, "IN[B] = 0\nOUT[B] = 0").correct
+    zeros = ", ".join(map(str, range(1, 64)))
+    for ones in "0", "{0}":
+        sheet = f"IN[B] = {{}}\nOUT[B] = {{x: {{zeros: {{{zeros}}}, ones: {ones}}}}}"
+        assert dataflow.grade(EXAMPLES / "specs" / "known_bits.toml", function, sheet).correct
+
+
 def test_an_exercise_settles_for_two_passes_unless_three_are_asked_for(monkeypatch):
     monkeypatch.setattr("dataflow.teach.exercise.COSTLY_TRIES", 10)
     assert dataflow.exercise("dominators", language="while").solution.passes == 2
