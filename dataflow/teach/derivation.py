@@ -9,14 +9,17 @@ from attrs import field, frozen
 from dataflow.engine.flow import Statement
 from dataflow.engine.lattices import ANY, UNSET
 from dataflow.engine.result import Result
-from dataflow.engine.shapes import Atom, element_text
+from dataflow.engine.shapes import Atom, LiftShape, element_text
 from dataflow.errors import InputError
 from dataflow.spec.compile.binder import Binder
 from dataflow.spec.compile.tracing import Move, Point, Tracer
 from dataflow.teach.atoms import Atoms
 from dataflow.teach.explanation import Cause, Explanation
+from dataflow.teach.loop_origin import from_a_loop
 from dataflow.teach.system import Node, System
 from dataflow.teach.wording import Wording
+
+_REACHED = ("reached", "reachable")  # what may be asked of any lifted state
 
 
 @frozen
@@ -56,10 +59,17 @@ class Deriver:
         point = self._point(node, side)._replace(frame=frame)
         fact = self.tracer.fact(point)
         asked = self.atoms.read(text, fact)
-        if asked is None:
-            raise InputError(f"in {self.flow.function.name}, {self.atoms.complaint(text)}", self.flow.function.file)
         answer = partial(Derivation, self.system, self.words, text.strip(), side, node)
-        if fact is None:
+        if asked is None and text.strip().lower() in _REACHED and isinstance(self.view.shape, LiftShape):
+            if fact is not None:
+                path = self.tracer.statements(self.tracer.trace(point, [None]))
+                account = "one path to it has no edge that is ruled out"
+                return answer(
+                    holds=True, witnessed=True, causes=[], path=path, assertion="a run may arrive", account=account
+                )
+        elif asked is None:
+            raise InputError(f"in {self.flow.function.name}, {self.atoms.complaint(text)}", self.flow.function.file)
+        if fact is None or asked is None:
             return answer(
                 holds=False, witnessed=False, causes=[], assertion="nothing holds", account="no run arrives there"
             )
@@ -76,7 +86,7 @@ class Deriver:
             )
         if found != asked and not asks_for_any_value:
             claim += f", not {element_text(asked.leaf)},"
-        moves = self.tracer.trace(point, [found])
+        moves = self.tracer.trace(point, [found]) or from_a_loop(self.tracer, point, found)
         path, events = self._told(moves)
         blocks = [move.point.block for n, move in enumerate(moves) if not n or move.kind == "edge"]
         return answer(
@@ -135,7 +145,7 @@ class Deriver:
 
     def _account(self, moves: Sequence[Move]) -> str:
         if not moves:
-            return "it sustains itself in a loop, which only a rule that is not monotone allows"
+            return "it is handed on around a loop, and the facts at the fixpoint do not show where it began"
         clauses = self._clauses([move for move in moves if move is moves[0] or not move.passes])
         return "; ".join(clauses[:12]) + ("; and so on" if len(clauses) > 12 else "")
 
@@ -162,7 +172,9 @@ class Deriver:
 
     def _origin(self, point: Point, atom: Atom) -> str:
         """The last place at which one of the values that meet was changed."""
-        changes = [move for move in self.tracer.trace(point, [atom]) if not move.passes or move.kind == "entry"]
+        if not (moves := self.tracer.trace(point, [atom])):
+            return "around a loop"
+        changes = [move for move in moves if not move.passes or move.kind == "entry"]
         return self._place(changes[-1]) if changes else ""
 
     def _obstacles(self, point: Point, atom: Atom) -> list[Cause]:

@@ -12,6 +12,7 @@ from tests.support.properties import examples
 
 VALUES = "A: a = 1; B: b = a + 1; C: if c goto E; D: y = 1; goto F; E: y = 2; F: z = y + b; G: print z"
 POINTERS = "A: p = &a; B: q = &b; C: r = &p; D: *r = q; E: s = *r; F: p = &d; G: print s"
+COUNTING = "A: i = 0; L: i = i + 1; M: t = i * i; if c goto L; G: print t"
 
 
 def main(text):
@@ -37,6 +38,17 @@ def main(text):
             False,
             "a is not in the set of p before G: on every path to here, it is removed at F",
         ),
+        (
+            "constants",
+            COUNTING,
+            "i",
+            True,
+            "at block L, where i: 0 from A and i: any from around a loop arrive",
+        ),
+        ("constants", COUNTING, "t", True, "i: any from around a loop arrive; M gives t: any, from i: any"),
+        ("sign", COUNTING, "i", True, "where i: zero from A and i: any from around a loop arrive"),
+        ("unreachable", COUNTING, "reached", True, "a run may arrive before G"),
+        ("unreachable", "x = 1; if x > 1 goto G; return; G: print x", "reached", False, "no run arrives there"),
         ("locks", "A: lock(&m); G: unlock(&m)", "m", True, "m is in locks before G"),
         ("uninitialized", "if c goto G; x = 1; G: print x", "unwritten: x", True, "the entry gives unwritten: x"),
         ("intervals", "x = 1; if x > 1 goto G; return; G: print x", "x", False, "no run arrives there"),
