@@ -47,6 +47,7 @@ def main(text):
         ),
         ("constants", COUNTING, "t", True, "i: any from around a loop arrive; M gives t: any, from i: any"),
         ("sign", COUNTING, "i", True, "where i: zero from A and i: any from around a loop arrive"),
+        ("taint", "A: x = input(); s = 0; L: s = s + x; if s goto L; G: print s", "s", True, "L gives s, from x"),
         ("unreachable", COUNTING, "reached", True, "a run may arrive before G"),
         ("unreachable", "x = 1; if x > 1 goto G; return; G: print x", "reached", False, "no run arrives there"),
         ("locks", "A: lock(&m); G: unlock(&m)", "m", True, "m is in locks before G"),
