@@ -92,6 +92,31 @@ class Flow:
     def loops(self) -> LoopForest:
         return LoopForest(self.cfg)
 
+    @cached_property
+    def spent(self) -> dict[tuple[int, int], list[str]]:
+        """By segment and position, the hidden variables that are read there for the last time.
+
+        Only those are listed that one segment writes first and then reads, and that no other mentions.
+        """
+        born: dict[str, int] = {}
+        last_read: dict[str, tuple[int, int]] = {}
+        lasting = set(self.function.addressed)
+        for segment, steps in enumerate(self.segments):
+            for position, step in enumerate(steps):
+                for name in self.hidden.intersection(step.uses):
+                    last_read[name] = segment, position
+                    if born.get(name) != segment or step.targets:  # an edge may yet read what a branch does
+                        lasting.add(name)
+                for name in self.hidden.intersection(step.results):
+                    if name in born:
+                        lasting.add(name)
+                    born[name] = segment
+        found: dict[tuple[int, int], list[str]] = {}
+        for name, place in last_read.items():
+            if name not in lasting:
+                found.setdefault(place, []).append(name)
+        return found
+
     def statement_at(self, segment: int, step: int) -> Statement | None:
         """The statement that a step belongs to, if it belongs to any."""
         return self._owners.get((segment, step))

@@ -147,6 +147,9 @@ class SetShape(Shape):
     def forget(self, fact: Any, names: Collection[str]) -> Any:
         if self.holds is True:
             return fact if fact.isdisjoint(names) else fact.difference(names)
+        if self.holds == (True, True):
+            dropped = [pair for pair in fact if pair[0] in names or pair[1] in names]
+            return fact.difference(dropped) if dropped else fact
         return super().forget(fact, names)
 
 

@@ -9,19 +9,24 @@
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeAlias
 
 from dataflow.engine.bound import Bound
 from dataflow.spec.calls.link import Linked
 from dataflow.spec.calls.parts import Names, Parts
-from dataflow.spec.calls.procedures import Procedure
+from dataflow.spec.calls.procedures import Procedure, Site
+from dataflow.spec.compile.bound_patterns import run
+
+Transfer: TypeAlias = Callable[[Any], Any]
 
 
 class Frame:
     """One function as a callee, for one analysis."""
 
     def __init__(self, linked: Linked, procedure: Procedure, analysis: Bound[Any], parts: Parts) -> None:
-        self.name, self.parts, self.forward = procedure.name, parts, analysis.forward
+        self.name, self.analysis, self.parts, self.forward = procedure.name, analysis, parts, analysis.forward
+        self.passages = cache(self._passages)
         self.owner, self.carriers, self.visible = linked.owner, linked.carriers, linked.visible[procedure.name]
         self.params = frozenset(procedure.function.params)
         self.outputs = frozenset([procedure.result]) if self.forward else self.params
@@ -42,16 +47,29 @@ class Frame:
         )
         self.as_root = parts.union(root, self.idle)
 
-    def into(self, fact: Any, passage: Any) -> Any:
-        """The fact with which the callee starts. `passage` makes the copies that lie between caller and callee."""
-        sent = self.parts.with_pointed_at(self.sent(fact), fact)
-        entered = passage(self.parts.union(sent, self.locals))
+    def into(self, site: Site, fact: Any) -> Any:
+        """The fact with which the callee starts."""
+        entered = self.passages(site)[0](self.parts.union(self.sent(fact), self.locals))
         return None if entered is None else self._settled(entered)
 
-    def out_of(self, summary: Any, passage: Any) -> Any:
+    def after(self, site: Site, before: Any, summary: Any) -> Any:
+        """The fact on the far side of the call."""
+        back = self.out_of(site, before, summary)
+        return None if back is None else self.parts.union(self.around(before), back)
+
+    def out_of(self, site: Site, before: Any, summary: Any) -> Any:
         """What the callee's summary means to the caller."""
-        left = passage(summary if self.forward else self.parts.union(summary, self.idle))
+        left = self.passages(site)[1](summary if self.forward else self.parts.union(summary, self.idle))
         return None if left is None else self.returned(left)
+
+    def may_tell_of(self, site: Site, names: Names) -> bool:
+        """Whether the return may change an item that has gone around the callee."""
+        return False
+
+    def _passages(self, site: Site) -> tuple[Transfer, Transfer]:
+        """The copies on the way into the callee and on the way out, in the direction of flow."""
+        enter, leave = (passage(self.analysis, block) for block in site.passages[self.name])
+        return (enter, leave) if self.forward else (leave, enter)
 
     def _settled(self, fact: Any) -> Any:
         fact = self.without_carriers(fact)
@@ -88,3 +106,9 @@ class Frame:
 
     def _is_returned(self, names: Names, must: bool) -> bool:
         return self._is_sent(names, must) if must else not any(map(self._is_own, names))
+
+
+def passage(analysis: Bound[Any], block: str) -> Transfer:
+    """Across one of the blocks that lie between functions, less its terminator."""
+    steps = analysis.transfers(analysis.flow.cfg.number[block])[:-1]
+    return partial(run, steps if analysis.forward else steps[::-1])

@@ -64,6 +64,8 @@ class Linked:
         between = len(self._between)
         blocks = [self._block(function, block, name) for block in function.blocks]
         result = qualified(function.name, "<return>")
+        changing = {*function.addressed, *(result for i in function.instructions() for result in i.results)}
+        anchors = {name(param): name(f"<given {param}>") for param in function.params if param in changing}
         renamed = evolve(
             function,
             blocks=tuple(blocks),
@@ -71,13 +73,13 @@ class Linked:
             declared=(*((name(variable), type) for variable, type in function.declared), (result, "")),
             volatile=names(function.volatile),
             escaping=names(function.escaping),
-            temporaries=frozenset([result, *map(name, function.temporaries)]),
+            temporaries=frozenset([result, *anchors.values(), *map(name, function.temporaries)]),
         )
         in_memory = tuple(dict.fromkeys([*names(function.addressed), *self.calls.reach(function.name)]))
         reach = in_memory, tuple(dict.fromkeys([*in_memory, *self.globals]))
         self._reach |= {id(i): reach for block in (*blocks, *self._between[between:]) for i in block.instructions}
-        self.procedures[function.name] = Procedure(renamed, in_memory)
-        own = {result, *names(function.variables)}.difference(function.globals, nulls)
+        self.procedures[function.name] = Procedure(renamed, in_memory, anchors)
+        own = {result, *anchors.values(), *names(function.variables)}.difference(function.globals, nulls)
         self.owner |= dict.fromkeys(own, function.name)
 
     def _block(self, function: Function, block: Block, name: Callable[[str], str]) -> Block:
@@ -118,7 +120,7 @@ class Linked:
         result, *carriers = [f"<{number}.{n}>" for n in range(len(call.args) + 1)]
         self.carriers.update(carriers, [result])
         copy = partial(assign, line=call.line, label=call.label, span=call.span)
-        site = Site(call, carriers[0] if indirect else None)
+        site = Site(call, result, tuple(carriers), carriers[0] if indirect else None)
         for target in targets:
             callee = self.calls.functions[target]
             params = [qualified(target, param) for param in callee.params]
@@ -185,6 +187,14 @@ class Linked:
     @property
     def calls_through_pointers(self) -> bool:
         return any(site.pointer for site in self._sites.values())
+
+    def spares(self, callee: str, variable: str) -> bool:
+        """Whether it is a global whose address nothing takes, and that a call of the function does not assign."""
+        functions = self.calls.functions
+        if variable not in self.globals or any(variable in f.address_taken for f in functions.values()):
+            return False
+        code = (i for name in (callee, *self.calls.below[callee]) for i in functions[name].instructions())
+        return all(variable not in instruction.results for instruction in code)
 
     @cached_property
     def visible(self) -> dict[str, frozenset[str]]:

@@ -119,15 +119,6 @@ class Parts:
                 found[bit] += (name,)
         return found
 
-    def with_pointed_at(self, part: Any, whole: Any) -> Any:
-        """The part, and what the whole's sets of places say of the places that the part's maps point at."""
-        if not isinstance(self.type, Product):
-            return part
-        places, kinds = SetOf(types.PLACES), self.type.parts
-        maps = (own for kind, own in zip(kinds, part) if isinstance(kind, MapOf) and kind.value == places)
-        pointed = frozenset[str]().union(*(targets for own in maps for targets in own.values()))
-        return tuple(own | (every & pointed) if kind == places else own for kind, own, every in zip(kinds, part, whole))
-
 
 def _lifted(union: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     return b if a is None else a if b is None else union(a, b)

@@ -91,22 +91,25 @@ class ProgramTracer(Tracer):
             if callee.summary is None:
                 continue
             if atom is None or (
-                (absent or self.shape.has(self.fact(origin), atom)) and self._spares(name, atom, absent)
+                (absent or self.shape.has(self.fact(origin), atom)) and self._spares(site, name, atom, absent)
             ):
                 yield origin, step, lambda fact: fact
                 continue
             inner, procedure = Activation(callee, () if absent else (*stack, (context, site))), callee.procedure
             ends = [Point(end, len(self.flow.segments[end]), inner) for end in procedure.returns]
             for end in ends if self.forward else [Point(procedure.first, 0, inner)]:
-                yield end, step, partial(self._in, context, partial(self._out_of, site, name))
+                yield end, step, partial(self._in, context, partial(self._out_of, site, name, origin))
 
-    def _out_of(self, site: Site, name: str, fact: Any) -> Any:
+    def _out_of(self, site: Site, name: str, origin: Point, fact: Any) -> Any:
         frame = self.solver.frame(name)
-        return frame.out_of(frame.summary(fact), self.solver.passages(site, name)[1])
+        before = self.session.view_in(self.spec, origin.frame.context).facts(origin.block)[origin.position]
+        return frame.out_of(site, before, frame.summary(fact))
 
-    def _spares(self, callee: str, atom: Atom, absent: bool) -> bool:
-        names = self.solver.parts.names_in(atom)
-        if self.solver.frame(callee).goes_around(names, atom.kind == "absent"):
+    def _spares(self, site: Site, callee: str, atom: Atom, absent: bool) -> bool:
+        names, frame = self.solver.parts.names_in(atom), self.solver.frame(callee)
+        if absent and frame.may_tell_of(site, names):
+            return False
+        if frame.goes_around(names, atom.kind == "absent"):
             return True
         linked = self.session.linked
         return not absent and linked.carriers.isdisjoint(names) and self._mentioned(callee).isdisjoint(names)
@@ -124,7 +127,7 @@ class ProgramTracer(Tracer):
 
         def arrival(caller: Context, site: Site, stack: tuple[tuple[Context, Site], ...]) -> Arrival:
             origin = Point(site.block, site.position + (not self.forward), Activation(caller, stack))
-            enter = partial(self.solver.frame(name).into, passage=self.solver.passages(site, name)[0])
+            enter = partial(self.solver.frame(name).into, site)
             return origin, Point(site.block, site.position), partial(self._in, caller, enter)
 
         if frame.stack and atom and not absent:

@@ -25,7 +25,9 @@ def as_seen_in(function: str, text: str) -> str:
 class Site:
     """A call that is followed. It is step `position` of `block`. The other blocks named here lie outside functions."""
 
-    call: Instruction  # as it was read
+    call: Instruction  # with the variables of the linked program
+    result: str  # the carrier of what it returns
+    carriers: tuple[str, ...]  # of its operands
     pointer: str | None  # the carrier of what it calls through
     passages: dict[str, tuple[str, str]] = field(factory=dict)  # for each target, the blocks that enter and leave it
     unknown: str | None = None  # the block that calls code outside the program instead
@@ -47,6 +49,7 @@ class Procedure:
 
     function: Function  # with its new variables, but its own names for blocks
     in_memory: tuple[str, ...]  # what it may touch through a pointer
+    anchors: dict[str, str]  # for each parameter that may change, a variable that can keep its first value
     first: int = 0
     graph: FlowGraph = field(factory=lambda: FlowGraph([]))
     sites: dict[int, dict[int, Site]] = field(factory=dict)  # by block and position

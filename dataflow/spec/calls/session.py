@@ -16,7 +16,7 @@ from dataflow.spec.calls.graph import CallGraph, reached
 from dataflow.spec.calls.link import Linked
 from dataflow.spec.calls.procedures import Site
 from dataflow.spec.calls.sensitivity import Sensitivity
-from dataflow.spec.calls.solver import ContextSolver, through
+from dataflow.spec.calls.solver import ContextSolver
 from dataflow.spec.compile.binder import Binder
 from dataflow.spec.compile.operations import Operation
 from dataflow.spec.compile.views import View
@@ -65,7 +65,7 @@ class Facts:
         try:
             facts, steps = [self._incoming(context, segment)], solver.transfers(context, segment, solver.across)
             for step in steps if solver.forward else steps[::-1]:
-                facts.append(through([step], facts[-1]))
+                facts.append(None if facts[-1] is None else step(facts[-1]))
         finally:
             around.current = outer
         return facts if solver.forward else facts[::-1]

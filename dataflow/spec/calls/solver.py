@@ -15,7 +15,7 @@ the summary. A recursive call takes the summary as it stands; when a summary cha
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, partial, reduce
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from dataflow.cfg import LoopForest
 from dataflow.engine.bound import Bound
@@ -24,15 +24,16 @@ from dataflow.engine.flow import EXIT
 from dataflow.engine.lattices import lift
 from dataflow.engine.solver import fixpoint
 from dataflow.errors import ConvergenceError
+from dataflow.spec.calls.arguments import FrameWithArguments
 from dataflow.spec.calls.context import Context, Surroundings
-from dataflow.spec.calls.frames import Frame
+from dataflow.spec.calls.frames import Frame, Transfer, passage
 from dataflow.spec.calls.parts import Parts
 from dataflow.spec.calls.procedures import Site
 from dataflow.spec.calls.sensitivity import CALL_STRINGS, VALUE_CONTEXTS, Sensitivity
+from dataflow.spec.compile.bound_patterns import BoundPatterns, run
 from dataflow.spec.compile.scope import Scope
 from dataflow.spec.language.load import Spec
 
-Transfer: TypeAlias = Callable[[Any], Any]
 _NESTING = 24  # of solvers inside solvers; a deeper callee waits its turn, so Python's stack stays small
 _PATIENCE = 3  # how often an entry or a summary may change before it is widened
 
@@ -47,7 +48,7 @@ class ContextSolver:
         self.lattice = lift(analysis.lattice) if self.forward else analysis.lattice
         self.parts = Parts(spec, scope)
         self.shape = self.parts.shape
-        self.frame = cache(lambda name: Frame(self.linked, self.linked.procedures[name], analysis, self.parts))
+        self.frame, self.passage = cache(self._frame), cache(partial(passage, analysis))
         self.has_loops = cache(lambda procedure: bool(LoopForest(procedure.graph).loops))
         self.steps = cache(analysis.transfers)
         self.roots: dict[str, Context] = {}
@@ -59,6 +60,12 @@ class ContextSolver:
         self._stale: dict[Context, None] = {}
         self._solved: set[Context] = set()  # in this round
         self._depth = 0
+
+    def _frame(self, name: str) -> Frame:
+        procedure = self.linked.procedures[name]
+        if isinstance(self.analysis, BoundPatterns) and self.analysis.spec.arguments:
+            return FrameWithArguments(self.linked, procedure, self.analysis, self.parts)
+        return Frame(self.linked, procedure, self.analysis, self.parts)
 
     def add_root(self, name: str, needs: dict[Spec, Context]) -> None:
         root = Context(self.linked.procedures[name], "root", (), needs, self.frame(name).as_root, self.lattice.top)
@@ -138,15 +145,6 @@ class ContextSolver:
         own = copy if context.kind == "root" else last
         return [own, own - 1] if own and steps[own - 1].op == "clobber" else [own]
 
-    def passage(self, block: str) -> Transfer:
-        steps = self.steps(self.linked.flow.cfg.number[block])[:-1]
-        return partial(through, steps if self.forward else steps[::-1])
-
-    def passages(self, site: Site, callee: str) -> tuple[Transfer, Transfer]:
-        """The copies on the way into the callee and on the way out, in the direction of flow."""
-        enter, leave = map(self.passage, site.passages[callee])
-        return (enter, leave) if self.forward else (leave, enter)
-
     def call(self, context: Context, site: Site, fact: Any) -> Any:
         """Across a call, while solving."""
         targets, unknown = self._targets(context, site, fact)
@@ -159,10 +157,8 @@ class ContextSolver:
         """Across a call whose contexts are known."""
         outcomes = []
         for name, callee in context.callees.get(site, {}).items():
-            frame = self.frame(name)
-            if callee.summary is not None:
-                back = frame.out_of(callee.summary, self.passages(site, name)[1])
-                outcomes += [] if back is None else [self.parts.union(frame.around(fact), back)]
+            if callee.summary is not None and (after := self.frame(name).after(site, fact, callee.summary)) is not None:
+                outcomes.append(after)
         if site.unknown and site in context.unknown:
             outcomes.append(self.passage(site.unknown)(fact))
         if not self.forward and not context.callees.get(site) and not outcomes:
@@ -188,7 +184,7 @@ class ContextSolver:
                 needs[spec] = onward
             elif spec.direction == "forward":
                 return None
-        entry = self.frame(name).into(fact, self.passages(site, name)[0])
+        entry = self.frame(name).into(site, fact)
         if entry is None:
             return None
         callee = self._context_for(context, site, name, entry, needs)
@@ -267,15 +263,7 @@ class _InContext(Equations[Any]):
         for site in self.context.procedure.sites.get(block, {}).values():
             self.context.callees.pop(site, None)
         steps = solver.transfers(self.context, block, solver.call)
-        return through(steps if self.forward else steps[::-1], fact)
-
-
-def through(steps: Sequence[Transfer], fact: Any) -> Any:
-    for step in steps:
-        if fact is None:
-            break
-        fact = step(fact)
-    return fact
+        return run(steps if self.forward else steps[::-1], fact)
 
 
 def _unchanged(fact: Any) -> Any:

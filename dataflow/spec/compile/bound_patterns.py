@@ -36,9 +36,7 @@ class BoundPatterns(Bound[Any]):
         self.state = scope.shape(spec.state)
         self.shape: Shape = LiftShape(self.state) if spec.lifted else self.state
         self._closure = cache(lambda rule: RuleCompiler(scope, spec.name).closure(rule.result))
-        self._candidates = cache(
-            lambda op, callee: [rule for rule in spec.transfers if fits_opcode(rule.pattern, op, callee)]
-        )
+        self._candidates = cache(lambda rules, op, callee: [r for r in rules if fits_opcode(r.pattern, op, callee)])
         self._minds_memory = {rule for rule in spec.transfers if _minds_memory(rule)}
         self._effects = cache(lambda segment: [self.effects(step) for step in scope.steps[segment]])
         self.effects_of = cache(self._effects_of)
@@ -57,8 +55,10 @@ class BoundPatterns(Bound[Any]):
         return partial(_apply, self._closure(rule), slots_for(operation, names, rule.slots), self.state.update)
 
     def matching(self, operation: Operation) -> tuple[Rule, Effect] | None:
-        """The first rule that fits."""
-        for rule in self._candidates(operation.op, operation.callee):
+        return self.first_fit(self.spec.transfers, operation)
+
+    def first_fit(self, rules: tuple[Rule, ...], operation: Operation) -> tuple[Rule, Effect] | None:
+        for rule in self._candidates(rules, operation.op, operation.callee):
             if (names := bindings(rule.pattern, operation)) is not None:
                 return rule, self.effect(rule, operation, names)
         return None
@@ -85,8 +85,9 @@ class BoundPatterns(Bound[Any]):
     def effects(self, step: Step) -> list[Effect]:
         operations = step.operations if self.spec.direction == "forward" else step.operations[::-1]
         found = [effect for operation in operations for effect in self.effects_of(operation)]
-        if found and step.meanings:
-            found.append(partial(_forget, self.state, tuple(step.meanings)))
+        ended = (*(step.meanings if found else ()), *(self.scope.spent.get(step, ()) if self.forward else ()))
+        if ended:
+            found.append(partial(_forget, self.state, ended))
         return found
 
     def transfers(self, segment: int) -> Sequence[Callable[[Any], Any]]:
@@ -122,7 +123,8 @@ class BoundPatterns(Bound[Any]):
             if never or self._closed(source, target):
                 return [lambda _: None]
         branch, found = Branch(steps, self.flow.function.addressed), []
-        for comparison, outcome in branch.comparisons(taken) if self.spec.edges else ():
+        tested = list(branch.comparisons(taken)) if self.spec.edges else []
+        for comparison, outcome in dict.fromkeys([*tested, *self.scope.flags.implied(source, tested)]):
             op = comparison.op if outcome else comparison.opcode.inverted
             sides: list[Sequence[Operand]] = [[*branch.holders(arg)] or [arg] for arg in comparison.args]
             for operands in product(*sides):

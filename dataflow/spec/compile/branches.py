@@ -1,9 +1,14 @@
 """What a branch says about the variables on each of its two edges."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import TypeAlias
 
 from dataflow.ir import OPCODES, Const, Expr, Instruction, Operand
 from dataflow.ir.operations import COMPARISONS
+
+Outcome: TypeAlias = tuple[Expr, bool]  # of a comparison
+_NONE: Mapping[str, Operand] = MappingProxyType({})
 
 
 class Branch:
@@ -24,30 +29,35 @@ class Branch:
             and all(written.get(u, -1) < position for u in steps[position].uses)
         }
 
-    def comparisons(self, taken: bool) -> Iterator[tuple[Expr, bool]]:
+    def comparisons(self, taken: bool) -> Iterator[Outcome]:
         """The comparisons whose outcome is known on one edge."""
-        todo, seen = [(self.test, taken)], set()
-        while todo:
-            test, outcome = known = todo.pop()
-            if known in seen:
-                continue
-            seen.add(known)
-            match test:
-                case str():
-                    yield Expr("ne", (test, Const(0))), outcome
-                    todo.append((self.values.get(test), outcome))
-                case Expr("not", (a,)):
-                    todo.append((a, not outcome))
-                case Expr("and" | "or" as op, (a, b)) if outcome == (op == "and"):
-                    todo += [(b, outcome), (a, outcome)]
-                case Expr(op) if op in COMPARISONS:
-                    yield test, outcome
+        return comparisons(self.test, taken, self.values)
 
     def holders(self, operand: Operand | None) -> Iterator[str]:
         """The operand, if it is a variable, and the variables that it is a copy of."""
         while isinstance(operand, str):
             yield operand
             operand = self.values.get(operand)
+
+
+def comparisons(test: Operand | None, outcome: bool, values: Mapping[str, Operand] = _NONE) -> Iterator[Outcome]:
+    """Those whose outcome follows from the test's. `values` has the operands that some variables stand for."""
+    todo, seen = [(test, outcome)], set()
+    while todo:
+        test, outcome = known = todo.pop()
+        if known in seen:
+            continue
+        seen.add(known)
+        match test:
+            case str():
+                yield Expr("ne", (test, Const(0))), outcome
+                todo.append((values.get(test), outcome))
+            case Expr("not", (a,)):
+                todo.append((a, not outcome))
+            case Expr("and" | "or" as op, (a, b)) if outcome == (op == "and"):
+                todo += [(b, outcome), (a, outcome)]
+            case Expr(op) if op in COMPARISONS:
+                yield test, outcome
 
 
 def restated(

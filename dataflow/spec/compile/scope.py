@@ -16,6 +16,7 @@ from dataflow.ir.integers import width
 from dataflow.ir.operands import substitute, variables
 from dataflow.ir.operations import COMPARISONS
 from dataflow.ir.spelling import operand_text
+from dataflow.spec.compile.flags import Flags
 from dataflow.spec.compile.operations import Operation, Splitter, Step
 from dataflow.spec.compile.set_compiler import Compiler
 from dataflow.spec.language import types
@@ -34,6 +35,7 @@ class Scope:
     def __init__(self, compiler: Compiler, needed: Callable[[Any, Operation], tuple[Any, Any]]) -> None:
         self.compiler, self.needed = compiler, needed
         self.flow, self.function = compiler.flow, compiler.flow.function
+        self.flags = Flags(self.flow)
         self.shape, self.members = cache(self._shape), cache(self._members)
         self._in_memory = cache(frozenset[str])
         self._column = cache(lambda word, segment: list(compiler.column(_SET_WORDS[word])(segment)))
@@ -60,6 +62,11 @@ class Scope:
                         operation.site = site if seen[site] == 1 else f"{site}.{seen[site]}"
             found.append(steps)
         return found
+
+    @cached_property
+    def spent(self) -> dict[Step, list[str]]:
+        """The hidden variables that each step is the last to read. Facts stay small if they forget these."""
+        return {self.steps[segment][position]: names for (segment, position), names in self.flow.spent.items()}
 
     def operations(self) -> Iterator[Operation]:
         return (operation for steps in self.steps for step in steps for operation in step.operations)
@@ -133,7 +140,8 @@ class Scope:
         used = {name for operation in self.operations() if operation.op not in numeric for name in operation.args}
         declared = self.function.types
         numbers = {name for name, type in declared.items() if width(type) or type in ("int", "bool", "float")}
-        return frozenset(used.intersection(self.function.variables) - numbers)
+        numbers.update(i.dest for i in self.function.instructions() if i.dest in self.flow.hidden and width(i.type))
+        return frozenset((used.intersection(self.function.variables) | self.flow.hidden) - numbers)
 
     def _members(self, element: Type) -> frozenset[Any]:
         if isinstance(element, Pair):

@@ -14,7 +14,7 @@ from attrs import evolve, frozen
 from dataflow import limits
 from dataflow.engine.equations import Direction
 from dataflow.spec.language import types
-from dataflow.spec.language.patterns import Pattern, statement_pattern, test_pattern
+from dataflow.spec.language.patterns import Pattern, binding_pattern, statement_pattern, test_pattern
 from dataflow.spec.language.rule_checker import Checker
 from dataflow.spec.language.source import SHARED_KEYS, Formula, Source
 from dataflow.spec.language.state import StateReader, declared_lattices, declared_names
@@ -23,7 +23,9 @@ from dataflow.spec.language.types import TRUTH, Lifted, SetOf, Type
 from dataflow.spec.language.value_spec import ValueSpec
 from dataflow.spec.language.vocabulary import Vocabulary
 
-KEYS = ("description", "direction", "state", "lattices", "boundary", "let", "transfer", "edges", *SHARED_KEYS)
+KEYS = (
+    "description", "direction", "state", "lattices", "boundary", "let", "transfer", "edges", "arguments", *SHARED_KEYS,
+)  # fmt: skip
 POINTS = ("exit", "unreachable")  # a warning may stand at these, as well as at a pattern
 
 
@@ -55,6 +57,7 @@ class PatternSpec:
     boundary: Rule | None
     transfers: tuple[Rule, ...]
     edges: tuple[Rule, ...]
+    arguments: tuple[Rule, ...]  # what the return from a call that is followed says of each argument
     needs: Mapping[str, Any]
     warnings: tuple[WarningRule, ...]
 
@@ -95,9 +98,15 @@ def check_pattern_spec(
         rule(key := f'edges."{written}"', test_pattern(source, key, written), text)
         for written, text in _table(source, "edges").items()
     ]
+    arguments = [
+        rule(key := f'arguments."{written}"', binding_pattern(source, key, written), text)
+        for written, text in _table(source, "arguments").items()
+    ]
+    if arguments and direction == "backward":
+        source.fail("arguments", "these rules apply when a call returns, so they are for a forward spec")
     _refuse_hidden_rules(source, transfers)
     boundary = rule("boundary", Pattern("", "any"), data["boundary"]) if "boundary" in data else None
-    rules = [*transfers, *edges, *filter(None, [boundary])]
+    rules = [*transfers, *edges, *arguments, *filter(None, [boundary])]
     closes = any(term.op == "unreachable" for rule in rules for term in rule.result.walk())
     return PatternSpec(
         source,
@@ -108,6 +117,7 @@ def check_pattern_spec(
         boundary,
         tuple(transfers),
         tuple(edges),
+        tuple(arguments),
         {name: spec for name, (spec, _) in needs.items()},
         check_warnings(source, vocabulary),
     )

@@ -55,6 +55,14 @@ def test_pattern(source: Source, key: str, text: str) -> Pattern:
     return reader.whole(reader.test())
 
 
+def binding_pattern(source: Source, key: str, text: str) -> Pattern:
+    """How a parameter gets its argument."""
+    pattern = statement_pattern(source, key, text, {})
+    if pattern.op not in ("id", "addr"):
+        source.fail(key, "the pattern is `p = a` or `p = &a`, for a parameter p and its argument")
+    return pattern
+
+
 class _Reader:
     def __init__(self, source: Source, key: str, text: str, names: Mapping[str, Sort]) -> None:
         self.source, self.key, self.text, self.groups = source, key, text, names

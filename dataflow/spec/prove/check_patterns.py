@@ -45,7 +45,7 @@ def check_patterns(spec: PatternSpec, prover: Prover) -> Iterator[Finding]:
             )
             if flaw:
                 return
-    rules = [*spec.transfers, *spec.edges]
+    rules = [*spec.transfers, *spec.edges, *spec.arguments]
     for law in "monotone", "distributive":
         if not rules:
             yield Finding(law, "transfer", "proved")
@@ -157,10 +157,11 @@ def _trials(spec: PatternSpec, rule: Rule) -> Iterator[_Trial]:
                 target = bound.flow.cfg.number["after"]
                 yield _Trial(f"{text}, on the true edge", program, bound, lambda f: bound.along(0, target, f))  # noqa: B023
                 continue
-            matches = [bound.matching(operation) for step in bound.scope.steps[0][:2] for operation in step.operations]
-            yield from [_Trial(text, program, bound, effect) for fits, effect in filter(None, matches) if fits is rule][
-                :1
-            ]
+            table = spec.arguments if rule in spec.arguments else spec.transfers
+            operations = (operation for step in bound.scope.steps[0][:2] for operation in step.operations)
+            matches = filter(None, (bound.first_fit(table, operation) for operation in operations))
+            if effect := next((effect for fits, effect in matches if fits is rule), None):
+                yield _Trial(text, program, bound, effect)
 
 
 def _namer(variables: str) -> Callable[[str], str]:

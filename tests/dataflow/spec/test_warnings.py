@@ -102,6 +102,7 @@ PROGRAMS = {
         free(p);
         renew(&p);
         print *p;
+        for (old = malloc(8); c; old = young) { young = malloc(8); free(old); *young = 1; }
     }""",
     "locks": """func f(c) {
         lock(&m);
@@ -114,6 +115,8 @@ PROGRAMS = {
         unlock(p);
         lock(&m);
         lock(p);  // warns
+        lock(&box.first);
+        lock(&box.second);
     }""",
     "tainted_sinks": """func f(c, arg) {
         t = getenv("A");
@@ -128,6 +131,10 @@ PROGRAMS = {
         alias = b;
         fgets(b, 9, c);
         system(alias);  // warns
+        strcpy(&clean, "ls");
+        system(&clean);
+        scanf("%d %s", &k, &word);
+        system(&word);  // warns
     }""",
     "files.toml": """func f(c) {
         a = open("a");
@@ -165,6 +172,28 @@ def test_it_warns_on_the_marked_lines_only(name):
         n for n, line in enumerate(PROGRAMS[name].splitlines(), 1) if "warns" in line
     ]
     assert not any(re.search(r"<t?\d|\$\d", alert.message) for alert in found)
+
+
+@pytest.mark.parametrize(
+    ("flag", "between", "warns"),
+    [
+        ("ok = p != null;", "", False),
+        ("bad = !p; ok = !bad;", "while (n) { n--; }", False),
+        ("ok = 0; if (p) { ok = n > 1; }", "", False),
+        ("if (p == null) { ok = 0; } else { ok = 1; }", "", False),
+        ("ok = p != null;", "p = null;", True),
+        ("ok = p != null;", "ok = 1;", True),
+        ("ok = p == null;", "", True),
+        ("ok = p != null;", "set(&ok);", True),
+        ("ok = 1; if (p) { ok = n > 1; }", "", True),
+        ("ok = 0; if (p) { p = null; ok = 1; }", "", True),
+        ("if (n) { ok = p != null; }", "", True),
+    ],
+)
+def test_an_edge_rule_sees_through_a_flag_that_still_holds(flag, between, warns):
+    body = f"p = null; if (c) {{ p = c; }} {flag} if (n > 3) {{ {between} }} if (ok) {{ print *p; }}"
+    text = f"func f(c, n, ok) {{ {body} }}"
+    assert bool(warnings_in(dataflow.parse(text)["f"], [loaded("null_dereference")])) == warns
 
 
 def test_the_path_avoids_the_branch_that_would_mend_it():
