@@ -1,6 +1,7 @@
 """Whether an instruction of a rewritten function is one of the original's, with places for variables."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from itertools import chain, islice, product
 from typing import NamedTuple
 
@@ -34,11 +35,14 @@ class Twins:
     """A literal may stand for a variable, or the other way around. Each side then gets it in a name of its own."""
 
     def __init__(self, original: Function, rewritten: Rewritten, place: Callable[[str], Location]) -> None:
-        self.rewritten, self.place, self.types = rewritten, place, original.types
+        self.original, self.rewritten, self.place, self.types = original, rewritten, place, original.types
         self.literals: dict[str, Instruction] = {}  # by the name of the variable or the scratch register
         self.homes: dict[str, str] = {}  # as operands such as `&x` show them
-        # Where a NaN may turn up, `a >= b` is not the opposite of `a < b`.
-        self.orders_totally = original.traits.variable_operands or not _mentions_floats(original)
+
+    @cached_property
+    def orders_totally(self) -> bool:
+        """Where a NaN may turn up, `a >= b` is not the opposite of `a < b`."""
+        return self.original.traits.variable_operands or not _mentions_floats(self.original)
 
     def of(self, old: Instruction, new: Instruction) -> Twin | None:
         if old.signature and (implicit := self._implicit(old, new)):
@@ -134,6 +138,8 @@ class Twins:
         return is_twin and not any(row.writes_memory or row.acts or row.calls for row in inner)
 
     def _operands(self, old: Expr, args: tuple[Operand, ...]) -> _Match | None:
+        if all(isinstance(arg, str) for arg in (*old.args, *args)):  # nearly always
+            return _Match(old, [tuple([self.place(str(arg)) for arg in args])])
         matches = []
         for mine, theirs in zip(old.args, args):
             match = self._match(mine, theirs)

@@ -131,6 +131,8 @@ def for_each(names: Sequence[str], found: Mapping[str, T], only: bool, file: str
     """What a file has for each of the named functions. A single assignment is found under no name."""
     if len(found) == 1 == len(names) and (only or "" in found):
         return {names[0]: next(iter(found.values()))}
+    if not found:
+        raise InputError("it holds no allocation", file)
     if "" in found:
         raise InputError(
             f"this is one assignment, but the input has {len(names)} functions; pick one with --function", file

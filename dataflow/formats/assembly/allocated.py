@@ -51,12 +51,13 @@ def read_allocated(text: str, file: str, before: Program) -> dict[str, Allocated
 
 def _allocated(routine: Routine, original: Original, origin: Origin, need_no_alignment: Set[str]) -> Allocated:
     machine = origin.machine
+    untouched = _untouched(original.routine, machine)
+    at_exit = follow_frame(routine, machine, allocated=True, kept=(*machine.kept, *untouched))
     _check_names(routine, original.routine, machine)
     unreadable = list(routine.faults)
     _check_numbers(routine, machine)
-    at_exit = follow_frame(routine, machine, allocated=True)
     leaving = {step: state for step, state in at_exit.items() if not _may_end_the_program(step, origin)}
-    check_exits(routine, machine, leaving)
+    check_exits(routine, machine, leaving, (*machine.kept, *{machine.frame_pointer}.intersection(untouched)))
     find_twins(original.routine, routine, machine)
     find_slots(routine, machine, original.routine, original.needs)
     widths = find_widths(routine, machine, allocated=True)
@@ -71,6 +72,15 @@ def _allocated(routine: Routine, original: Original, origin: Origin, need_no_ali
     ]
     faults = unreadable or sorted(routine.faults, key=lambda fault: fault.line)
     return Allocated(function, frozenset(routine.slots), _saved(routine, machine), faults, notes)
+
+
+def _untouched(original: Routine, machine: InstructionSet) -> list[str]:
+    """The reserved registers that the original keeps no value in. A frame may save and restore them."""
+    used = {machine.stack_pointer, machine.zero, machine.program_counter}
+    for step in original.steps():
+        if step.address is None and not step.saves:
+            used.update(place for place, _ in (*step.reads(), *step.writes()))
+    return [register for register in machine.names if register not in machine.bank_of and register not in used]
 
 
 def _may_end_the_program(step: Step, origin: Origin) -> bool:
@@ -94,9 +104,9 @@ def _check_names(routine: Routine, original: Routine, machine: InstructionSet) -
     strangers = machine.names.keys() - machine.bank_of.keys() - {machine.stack_pointer, machine.frame_pointer}
     strangers -= {place for step in original.steps() for place, _ in step.writes()}
     for step in routine.steps():
-        for register in [place for place, _ in step.writes() if place in strangers]:
+        for register in [place for place, _ in step.writes() if place in strangers and place != step.saves]:
             message = f"`{step.text}` writes {machine.spelled(register)}, which is reserved"
-            routine.unclear(step, f"{message}; a register that spill code may use must not be")
+            routine.unclear(step, f"{message}, and the original does not; if spill code needs it, do not reserve it")
             strangers.discard(register)
 
 

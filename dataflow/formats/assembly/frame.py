@@ -8,7 +8,7 @@ the value that a register had on entry, or something else:
     sd   a0, 8(sp)       word -8 = Other(line 3), so s1 can no longer come back
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from attrs import frozen
@@ -39,9 +39,9 @@ Value: TypeAlias = Pointer | Entry | Other | int
 State: TypeAlias = dict[str | int, Value]  # by register, or by the offset of a word
 
 
-def follow_frame(routine: Routine, machine: InstructionSet, allocated: bool) -> dict[Step, State]:
-    """Note on each step where its stack operands lie. Returns the state at each way out."""
-    entry: State = {register: Entry(register) for register in machine.kept}
+def follow_frame(routine: Routine, machine: InstructionSet, allocated: bool, kept: Sequence[str]) -> dict[Step, State]:
+    """Note on each step where its stack operands lie, and which `kept` register it saves. Returns each exit's state."""
+    entry: State = {register: Entry(register) for register in kept}
     entry[machine.stack_pointer] = Pointer(0)
     if not allocated and _assumes_frame_pointer(routine, machine):
         entry[machine.frame_pointer] = Pointer(-machine.pushed_by_call)
@@ -50,13 +50,13 @@ def follow_frame(routine: Routine, machine: InstructionSet, allocated: bool) -> 
     return follower.at_exit
 
 
-def check_exits(routine: Routine, machine: InstructionSet, at_exit: Mapping[Step, State]) -> None:
+def check_exits(routine: Routine, machine: InstructionSet, at_exit: Mapping[Step, State], kept: Sequence[str]) -> None:
     """Of allocated code."""
     for step, state in at_exit.items():
         if step.kind == "return" and step.text == RUNS_OFF:
             routine.wrong(step, "the function runs on past this line, with no return")
         elif step.kind != "stop":
-            _check_exit(routine, machine, step, state)
+            _check_exit(routine, machine, step, state, kept)
 
 
 def _assumes_frame_pointer(routine: Routine, machine: InstructionSet) -> bool:
@@ -94,7 +94,7 @@ class _Follower:
         if step.exits:
             self.at_exit[step] = dict(state)
         value = self._result(step, state)
-        step.address = _offset(value)
+        step.address, step.makes_pointer = _offset(value), isinstance(value, Pointer)
         step.saves = value.register if isinstance(value, Entry) else ""
         written = [mention for mention in step.mentions if mention.role.writes]
         values = [self._read(mention, state) for mention in written[::-1]] if step.kind == "swap" else None
@@ -151,7 +151,7 @@ def _offset(value: Value | None) -> int | None:
     return value.offset if isinstance(value, Pointer) else None
 
 
-def _check_exit(routine: Routine, machine: InstructionSet, step: Step, state: State) -> None:
+def _check_exit(routine: Routine, machine: InstructionSet, step: Step, state: State, kept: Sequence[str]) -> None:
     pointer = state[machine.stack_pointer]
     if isinstance(pointer, Other) and not pointer.by_join:
         routine.unclear(step, f"the stack pointer cannot be followed past line {pointer.line}")
@@ -163,7 +163,7 @@ def _check_exit(routine: Routine, machine: InstructionSet, step: Step, state: St
         routine.wrong(
             step, f"the stack is not balanced at `{step.text}`: {machine.spelled(machine.stack_pointer)} {how}"
         )
-    for register in machine.kept:
+    for register in kept:
         if (value := state[register]) == Entry(register):
             continue
         held = "something else, on some path"

@@ -6,12 +6,10 @@ What is used most lies lowest, where a short offset reaches it.
 """
 
 from dataflow.formats.assembly.instruction_set import InstructionSet
-from dataflow.formats.assembly.rows import WORD
+from dataflow.formats.assembly.rows import BYTES
 from dataflow.formats.assembly.stack import Needs
 from dataflow.formats.assembly.steps import Cell
 from dataflow.ir import Function
-
-BYTES = WORD // 8
 
 
 def _rounded_up(size: int, unit: int) -> int:
@@ -34,7 +32,7 @@ class Layout:
         self.slots = {slot: start + n * BYTES for n, slot in enumerate(slots)}
         size = start + len(slots) * BYTES
         # The function's own memory moves by a multiple of the alignment, and so keeps whatever alignment it had.
-        self.shift = -needs.extent.stop // machine.alignment * machine.alignment
+        self.shift = 0 if needs.is_pinned else -needs.extent.stop // machine.alignment * machine.alignment
         if needs.extent:
             size -= needs.extent.start + self.shift
         if calls or size:

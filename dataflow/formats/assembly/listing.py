@@ -16,7 +16,8 @@ _DATA = re.compile(
     r"\.([248]?byte|half|short|value|word|dword|int|long|quad|octa|ascii|asciz|string|float|single|double"
     r"|zero|space|skip|fill|insn|inst)"
 )
-_NAMING = (".equ", ".set", ".equiv", ".comm", ".lcomm", ".extern", ".local")
+_DEFINING = (".equ", ".set", ".equiv")
+_NAMING = (*_DEFINING, ".comm", ".lcomm", ".extern", ".local")
 _EXPANDING = re.compile(r"\.(macro|rept|irpc?|include|if\w*)")
 
 
@@ -35,6 +36,7 @@ class Listing:
     labels: dict[str, int] = field(factory=dict)  # the position of each
     exported: set[str] = field(factory=set)  # by .globl, or said to be functions
     symbols: set[str] = field(factory=set)  # the names of data and of numbers
+    definitions: dict[str, list[str]] = field(factory=dict)  # what .equ and its kin say that each name stands for
     mentioned: set[str] = field(factory=set)  # by data, as in a table of addresses
 
 
@@ -68,6 +70,8 @@ def read_listing(text: str, file: str, comment: str) -> Listing:
                 listing.exported.update(operands[:1])
             elif name in _NAMING:
                 listing.symbols.update(operands[:1])
+                if name in _DEFINING and len(operands) == 2:
+                    listing.definitions.setdefault(operands[0], []).append(operands[1])
             elif _DATA.fullmatch(name):
                 kind = "data"
                 listing.mentioned.update(re.findall(SYMBOL, re.sub(_STRING, "", " ".join(operands))))
@@ -79,6 +83,7 @@ def read_listing(text: str, file: str, comment: str) -> Listing:
         elif kind == "instruction" and (assigned := re.match(rf"({SYMBOL})\s*=", words)):
             kind = "directive"
             listing.symbols.add(assigned[1])
+            listing.definitions.setdefault(assigned[1], []).append(words[assigned.end() :].strip())
         elif kind == "instruction" and not sections.in_code:
             raise InputError(f"`{words}` is in a section for data; put .text before it", file, line)
         listing.statements.append(Statement(kind, words, line, sections.in_code))

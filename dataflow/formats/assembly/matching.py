@@ -38,6 +38,7 @@ class Matcher:
 
     def __init__(self, machine: InstructionSet, listing: Listing, allocated: bool) -> None:
         self.machine, self.listing, self.allocated = machine, listing, allocated
+        self._known: dict[tuple[str, bool], list[Step]] = {}  # most instructions stand many times
 
     def texts(self, statement: Statement) -> list[str]:
         """The instructions that it stands for."""
@@ -51,6 +52,12 @@ class Matcher:
 
     def forms(self, text: str, statement: Statement) -> list[Step]:
         """The readings of an instruction. They differ in the classes of virtual registers."""
+        key = text, text != statement.text
+        if key not in self._known:
+            self._known[key] = self._fitting(text, statement)
+        return [step.copy_for(statement.text, statement.line) for step in self._known[key]]
+
+    def _fitting(self, text: str, statement: Statement) -> list[Step]:
         machine, file, line = self.machine, self.listing.file, statement.line
         mnemonic, operands = split_instruction(text)
         if mnemonic not in machine.rows:
@@ -128,7 +135,11 @@ class Matcher:
             return self._immediate(role, text, text.removeprefix(machine.immediate_prefix).strip(), lenient)
         if role.register and _VIRTUAL.fullmatch(text) and not (text in self.listing.symbols and role.memory):
             is_number = role.immediate and text in self.listing.symbols
-            return Mention(role, text) if is_number else Mention(role, text, self._virtual(text))
+            return (
+                Mention(role, text, number=self._number(text))
+                if is_number
+                else Mention(role, text, self._virtual(text))
+            )
         if role.memory and (memory := self._memory(text)):
             return Mention(role, text, memory=memory)
         if machine.immediate_prefix or text.endswith(")") != bool(re.match(r"%\w+\([^()]*\)$|\(.*[-+*<].*\)$", text)):
@@ -149,7 +160,7 @@ class Matcher:
         return Mention(role, text, register)
 
     def _immediate(self, role: Role, text: str, value: str, lenient: bool) -> Mention | None:
-        found = number(value)
+        found = self._number(value)
         is_integer = all(role.register_class != bank.name for bank in self.machine.banks[1:])
         in_place_of_register = lenient and found is not None and role.register and is_integer and not role.writes
         if not value or not (role.immediate or in_place_of_register):
@@ -174,8 +185,13 @@ class Matcher:
             if register and self.machine.narrow_names and name != self.machine.spelled(register):
                 return None
         base, index = (register or (name and self._virtual(name)) for name, register in zip((base, index), registers))
-        value = number(displacement or "0")
+        value = self._number(displacement or "0")
         return Memory(displacement if value is None else value, base, index, (scale or "1") if index else "")
+
+    def _number(self, text: str) -> int | None:
+        """As it is written, or by a name that the file defines once."""
+        definition, *others = self.listing.definitions.get(text, [text])
+        return None if others else number(definition)
 
     def _virtual(self, name: str) -> str:
         """In AT&T syntax a plain `rax` is no register, so it must not get that register's name."""

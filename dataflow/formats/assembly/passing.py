@@ -191,10 +191,11 @@ def _arguments(call: Step, state: State, machine: InstructionSet) -> Reads:
     """Any other register that was written for nothing else may be one too, such as a static link."""
     reads = {register: certain for bank in machine.banks for register, certain in _in_bank(bank, state).items()}
     named = {place for place, _ in call.reads()}
+    passes_floats = any(machine.bank_of[register] is not machine.banks[0] for register in reads)
     for register in machine.caller_saved:
         is_other = register not in named and register not in machine.arguments and register not in machine.kept
         if is_other and _statuses(state, register) == {Status.FRESH}:
-            reads[register] = register in machine.extra_arguments
+            reads[register] = passes_floats and register in machine.extra_arguments
     return reads
 
 

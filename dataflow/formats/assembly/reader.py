@@ -54,7 +54,7 @@ def read(text: str, file: str, machine: InstructionSet | None = None) -> Program
         stop_after_calls(routine, final)
         for run in routine.runs:
             run.steps = [each for step in run.steps for each in legalized(step, routine, cutter.matcher)]
-        follow_frame(routine, machine, allocated=False)
+        follow_frame(routine, machine, allocated=False, kept=_with_frame_pointer(machine))
         needs[routine] = find_needs(routine, machine)
     find_passed(routines, machine, {each.line: each.text for each in listing.statements if each.kind == "comment"})
     functions, originals = [], {}
@@ -73,6 +73,11 @@ def read(text: str, file: str, machine: InstructionSet | None = None) -> Program
         positions = {name: n for n, name in enumerate(lowering.names.values())}
         originals[routine.name] = Original(routine, needs[routine], positions)
     return Program(tuple(functions), "assembly", file=file, origin=Origin(machine, listing, originals, final))
+
+
+def _with_frame_pointer(machine: InstructionSet) -> tuple[str, ...]:
+    """A prologue saves it even if it is reserved."""
+    return tuple(dict.fromkeys(filter(None, (*machine.kept, machine.frame_pointer))))
 
 
 def possible_globals(routine: Routine, machine: InstructionSet) -> dict[str, int]:

@@ -13,6 +13,7 @@ from attrs import evolve, frozen
 from dataflow.text import unknown
 
 WORD = 64  # bits in a register
+BYTES = WORD // 8
 WIDTHS = (WORD, 32, 16, 8)
 
 

@@ -20,7 +20,7 @@ from dataflow.formats.assembly.twins import is_landmark
 
 
 def find_slots(routine: Routine, machine: InstructionSet, before: Routine, needs: Needs) -> None:
-    shift, is_certain = _shift(routine, before, needs)
+    shift, is_certain = (0, False) if needs.is_pinned else _shift(routine, before, needs)
     _drop_other_pointers(routine, machine, needs, shift)
     _find_outgoing(routine, needs)
     others = [(step, mention, offset) for step, mention, offset in accesses(routine) if not mention.cell]
@@ -57,7 +57,7 @@ def _drop_other_pointers(routine: Routine, machine: InstructionSet, needs: Needs
         }
         if machine.frame_pointer in step.pointers:  # it may point at the function's own memory by chance
             reached = [mention.offset for mention in step.mentions if mention.offset is not None]
-            if any(offset - shift not in needs.extent and offset not in addresses for offset in reached):
+            if needs.is_pinned or any(at - shift not in needs.extent and at not in addresses for at in reached):
                 anchors.add(machine.frame_pointer)
         keep_only_anchored(step, anchors)
 

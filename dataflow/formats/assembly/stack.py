@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from attrs import define, evolve, field
 
 from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.rows import BYTES
 from dataflow.formats.assembly.steps import Cell, Mention, Routine, Step
 from dataflow.formats.assembly.stores import Stores
 from dataflow.text import fresh
@@ -29,6 +30,8 @@ class Needs:
     bytes: set[int] = field(factory=set)  # of those cells, but for any that also serve to pass an argument
     addresses: set[int] = field(factory=set)  # that it computes
     derived: set[int] = field(factory=set)  # that it computes from those
+    reached: set[int] = field(factory=set)  # the cells that it is seen to reach through those
+    is_pinned: bool = False  # it hands out its frame pointer, as a static link, so its own memory cannot move
     reach: range = range(0)  # what those addresses may lead to
     extent: range = range(0)  # all of its own memory
     outgoing: dict[Step, dict[int, int]] = field(factory=dict)  # by call and offset from its stack pointer: the bytes
@@ -44,17 +47,17 @@ def find_needs(routine: Routine, machine: InstructionSet) -> Needs:
     needs.by_pointer = dict(_stores_by_pointer(routine, anchors))
     for step in routine.steps():
         needs.derived.update(offset for place, offset in step.pointers.items() if place not in anchors)
+        needs.reached.update(at for m, at in accessed_by(step) if m.memory and m.memory.base not in anchors)
         keep_only_anchored(step, {place for place in step.pointers if place in anchors})
         if step.address is not None and step.destination.place not in anchors:
             needs.addresses.add(step.address)
-    needs.addresses.update(
-        offset for _, mention, offset in accesses(routine) if mention.memory and mention.memory.index
-    )
-    lowest = min((address for address in needs.addresses if address < 0), default=0)
+            needs.is_pinned |= step.address == step.pointers.get(machine.frame_pointer) == -machine.pushed_by_call
+    needs.addresses.update(at for _, mention, at in accesses(routine) if mention.memory and mention.memory.index)
+    lowest = min([0, *needs.addresses, *needs.derived, *needs.reached])
     _find_outgoing(routine, machine, needs, lowest)
     _find_own_memory(routine, machine, needs, lowest)
     others = [(step, mention, offset) for step, mention, offset in accesses(routine) if not mention.cell]
-    is_exposed = any(address >= 0 for address in needs.addresses)
+    is_exposed = needs.is_pinned or any(address >= 0 for address in needs.addresses)
     needs.changed = {offset for _, mention, offset in others if offset >= 0 and (mention.role.writes or is_exposed)}
     for step, mention, offset in others:
         if step.saves and offset < 0:
@@ -92,8 +95,13 @@ def _find_own_memory(routine: Routine, machine: InstructionSet, needs: Needs, lo
             needs.cells.add(offset)
             needs.bytes.update(range(offset, offset + mention.bytes))
     ends = [max(needs.bytes) + 1] if needs.bytes else []
-    if lowest < 0:
-        highest = max(offset for offset in needs.cells | needs.addresses if offset < 0)
+    known = [at for at in needs.cells | needs.addresses | needs.reached | {lowest} if at < 0]
+    if needs.is_pinned:  # the usual prologue keeps the return address and the old frame pointer in the top two words
+        top = max([-2 * BYTES + machine.pushed_by_call, *ends, *(at + 1 for at in needs.reached if at < 0)])
+        needs.reach = range(min([top, *known]), top)
+        ends.append(top)
+    elif lowest < 0:
+        highest = max(known)
         frame_pointers = [step.pointers.get(machine.frame_pointer, 0) for step in routine.steps()]
         needs.reach = range(lowest, min((at for at in saves + frame_pointers if highest < at < 0), default=0))
         ends.append(needs.reach.stop)

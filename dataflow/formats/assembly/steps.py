@@ -10,7 +10,7 @@ from typing import TypeVar
 from attrs import define, field, frozen
 
 from dataflow.errors import InputError, MeetpointError, UnsupportedError
-from dataflow.formats.assembly.rows import Role, Row
+from dataflow.formats.assembly.rows import WORD, Role, Row
 from dataflow.ir import Symbol
 
 K = TypeVar("K")
@@ -75,7 +75,8 @@ class Step:
     depth: int | None = 0  # the stack pointer before it, from that on entry
     depth_after: int | None = 0
     pointers: dict[str, int] = field(factory=dict)  # the registers that it reads, if they point into the stack
-    address: int | None = None  # its result, if that points into the stack
+    makes_pointer: bool = False  # its result points into the stack
+    address: int | None = None  # where to; `stack` forgets it, unless it comes from the stack or the frame pointer
     saves: str = ""  # it moves the value that this register had on entry
     # What `widths` finds.
     needed: dict[str, int] = field(factory=dict)  # how many bits of each result are read later
@@ -99,15 +100,20 @@ class Step:
         places = {mention.place for mention in self.mentions if mention.role.reads}
         return "zeroes" in self.row.properties and len(places) == 1 and "" not in places
 
-    def reads(self) -> Iterator[tuple[str, int]]:
-        """Places, each with the bits that are read."""
+    def copy_for(self, text: str, line: int) -> "Step":
+        """Without what the analyses have found."""
+        mentions = [Mention(m.role, m.text, m.place, m.memory, m.number) for m in self.mentions]
+        return Step(self.row, mentions, text, line, self.kind, self.target, self.expanded)
+
+    def reads(self, most: int = WORD) -> Iterator[tuple[str, int]]:
+        """Places, each with the bits that are read: all of an address, and at `most` so many of a value."""
         for mention in self.mentions:
             if mention.place and mention.role.reads:
-                yield mention.place, mention.role.bits
-            elif mention.memory:
-                yield from ((register, 64) for register in (mention.memory.base, mention.memory.index) if register)
+                yield mention.place, WORD if mention.role.prefix else min(most, mention.role.bits)
+            elif memory := mention.memory:
+                yield from ((register, WORD) for register in (memory.base, memory.index) if register)
         yield from self.row.reads
-        yield from self.passed.items()
+        yield from ((register, min(most, bits)) for register, bits in self.passed.items())
 
     def writes(self) -> Iterator[tuple[str, int]]:
         yield from ((m.place, m.role.bits) for m in self.mentions if m.place and m.role.writes)

@@ -29,7 +29,7 @@ class _Cursor(NamedTuple):
 
 def is_landmark(step: Step) -> bool:
     """Whether it must stand in both."""
-    return step.kind not in _MAY_COME_AND_GO and step.address is None and step.row.kind not in ("move", "constant")
+    return step.kind not in _MAY_COME_AND_GO and not step.makes_pointer and step.row.kind not in ("move", "constant")
 
 
 def find_twins(before: Routine, after: Routine, machine: InstructionSet) -> None:

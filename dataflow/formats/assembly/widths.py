@@ -5,6 +5,8 @@ extends, and is an instruction like any other. The same rule holds before and af
 cuts a pointer in half shows as an instruction that the original lacks.
 """
 
+from collections.abc import Iterable
+
 from attrs import evolve
 
 from dataflow.formats.assembly.instruction_set import InstructionSet
@@ -60,15 +62,30 @@ class Widths:
         self.redundant: set[Step] = set()  # narrow moves of a value that is extended already
         self.unextended: dict[Step, dict[str, str]] = {}  # what a call is passed by a narrow copy, and by which
         self.faults: dict[Step, str] = {}
+        self.passed_bits = WORD  # the most that a call or a return reads of a register
         self.on_entry = self._solve()
         if any(is_copy(step) and step.source.role.bits < WORD for step in routine.steps()):
             forward(routine, {}, self._extend, _join_extended)
             self.on_entry = self._solve()
+        harmless = self._harmless_if_ints()
         for step in routine.steps():
-            if step in self.faults:
+            if step in harmless:
+                routine.unclear(step, f"{self.faults[step]}, to be passed on; that is right only for a 32-bit value")
+            elif step in self.faults:
                 routine.wrong(step, self.faults[step])
             if step.kind == "move" and self._does_more_than_move(step):
                 step.kind = ""
+
+    def _harmless_if_ints(self) -> set[Step]:
+        """Of the faults. On x86-64, a 32-bit argument or result may have anything in its upper half."""
+        suspects = {step for step in self.faults if not is_copy(step) or step in self.redundant}
+        if not suspects or self.machine.sign_extends:
+            return set()
+        self.passed_bits = EXTENDED
+        self._solve()
+        harmless, self.passed_bits = suspects - self.faults.keys(), WORD
+        self._solve()
+        return harmless
 
     def _solve(self) -> Needed:
         self.faults.clear()
@@ -107,10 +124,17 @@ class Widths:
             first, second = (mention.place for mention in step.mentions)
             reads += [(first, step.needed.get(second, 0)), (second, step.needed.get(first, 0))]
         elif step.kind not in ("frame", "constant"):
-            reads += step.reads()
+            reads += self._bits_read(step)
         for place, bits in reads:
             if bits > needed.get(place, 0):
                 needed[place] = bits
+
+    def _bits_read(self, step: Step) -> Iterable[tuple[str, int]]:
+        """A mask of one byte reads no more, so `setl x` and `andq $1, x` need nothing of what x held before."""
+        if "masks" in step.row.properties and any(m.number is not None and 0 <= m.number < 256 for m in step.mentions):
+            return step.reads(most=8)
+        passes = step.kind == "move" and step.destination.cell and step.destination.cell.area == "outgoing"
+        return step.reads(most=self.passed_bits if passes or step.kind in ("call", "tail", "return") else WORD)
 
     def _check_slots(self, step: Step, needed: Needed, written: Needed) -> None:
         """`needed` lacks what the step itself writes."""

@@ -6,11 +6,11 @@ import alloc
 from alloc.check.fault import CANNOT_CHECK, INVALID, VALID
 from alloc.machine.load import parse_machine
 from dataflow.errors import InputWarning
-from tests.support.assembly import require_tools, run
+from tests.support.assembly import INPUTS, require_tools, run
 from tests.support.commands import command
 
 X86, RV64 = "x86-64", "rv64"
-NO_R11 = parse_machine('extends = "x86-64"\nreserved = ["r11"]')
+RESERVING = parse_machine('extends = "x86-64"\nreserved = ["r11", "r15", "rbp"]')
 
 TWO = "movq %rdi, a; movq %rsi, b"
 CHECKED = "movq %rdi, a; testq a, a; jne .L1; callq NAME; .L1: movq (a), %rax; retq"
@@ -21,6 +21,13 @@ ARRAY = (
 )
 FILLED = "addi sp, sp, -32; mv a0, sp; call g; ld a0, 0(sp); addi sp, sp, 32; ret"
 COPY = "mv a, a0; mv a0, a; ret"
+ACROSS = "movq %rdi, a; callq g; addq a, %rax; retq"
+FRAMED = "pushq %rbp; movq %rsp, %rbp; subq $16, %rsp"
+LINKED = "movq %rbp, t; addq $-8, t; movq %rdi, (t); movq %rsi, a; movq %rbp, %rdi; callq g; addq a, %rax; retq"
+LINKED_AFTER = (
+    f"{FRAMED}; movq %rbp, %rax; addq $-8, %rax; movq %rdi, (%rax); movq %rsi, SLOT(%rbp); movq %rbp, %rdi; callq g; "
+    "addq SLOT(%rbp), %rax; leave; retq"
+)
 CALLEE = "; .globl g; g: movq %rdi, %rax; retq"
 
 # Each with the machine, the code before and after, the verdict, and words of its report.
@@ -193,12 +200,51 @@ CASES = {
     "an address of 32 bits": (X86, "leal 1(%rdi), %eax; retq", "leal 1(%edi), %eax; retq", CANNOT_CHECK, "32 bits"),
     "ra by its number": (RV64, COPY, "jalr x0, 0(x1)", VALID, ""),
     "spill code in a reserved register": (
-        NO_R11,
+        RESERVING,
         "movq %rdi, a; negq a; movq a, %rax; retq",
         "movq %rdi, %r11; negq %r11; movq %r11, %rax; retq",
         CANNOT_CHECK,
         "%r11, which is reserved",
     ),
+    "a reserved frame pointer": (
+        RESERVING,
+        ACROSS,
+        f"{FRAMED}; movq %rdi, -8(%rbp); pushq %r15; pushq %r15; callq g; popq %r15; addq -8(%rbp), %rax; leave; retq",
+        VALID,
+        "",
+    ),
+    "that is not restored": (RESERVING, "retq", "movq %rsp, %rbp; retq", INVALID, "%rbp is callee-saved"),
+    "a frame whose size has a name": (
+        X86,
+        ACROSS,
+        ".set size, 8; subq $size, %rsp; movq %rdi, (%rsp); callq g; addq (%rsp), %rax; addq $size, %rsp; retq",
+        VALID,
+        "",
+    ),
+    "a name for another number": (X86, "N = 1; movq $N, %rax; retq", "N = 2; movq $N, %rax; retq", INVALID, "holds 2"),
+    "a mask needs no more than the byte": (
+        X86,
+        "movq %rdi, a; cmpl $0, a; setg %al; andl $1, %eax; retq",
+        "movl %edi, %eax; cmpl $0, %eax; setg %al; andl $1, %eax; retq",
+        VALID,
+        "",
+    ),
+    "an int that is passed with what lies beside it": (
+        X86,
+        "movl %edi, a; incl a; movq a, %rdi; jmp g",
+        "movl %edi, -8(%rsp); incl -8(%rsp); movq -8(%rsp), %rdi; jmp g",
+        CANNOT_CHECK,
+        "only for a 32-bit value",
+    ),
+    "a system call's number is used again": (
+        RV64,
+        "li a7, 1; ecall; addi x, a0, 1; mv a0, x; ecall",
+        "li a7, 1; ecall; addi a7, a0, 1; mv a0, a7; ecall",
+        INVALID,
+        "should read a7",
+    ),
+    "the frame pointer as a static link": (X86, LINKED, LINKED_AFTER.replace("SLOT", "-16"), VALID, ""),
+    "a spill over what it leads to": (X86, LINKED, LINKED_AFTER.replace("SLOT", "-8"), CANNOT_CHECK, "-8(%rbp)"),
     "a spill over an argument": (
         X86,
         PUSHES,
@@ -290,6 +336,21 @@ def test_what_is_written_keeps_an_argument_for_a_callee_and_takes_any_constant(t
     before = write(tmp_path / "before.s", f"{crowd}; addq $5000000000, v0; pxor z, z; addsd z, z; jmp g{CALLEE}")
     command("alloc", "run", before, "--machine", X86, "-o", tmp_path / "after.s")
     assert run(X86, tmp_path, (tmp_path / "after.s").read_text(), ["f"]) == [7]
+
+
+@pytest.mark.parametrize(
+    ("machine", "code"),
+    [
+        (X86, f"{LINKED}; .globl g; g: movq -8(%rdi), %rax; retq"),
+        (RV64, "sd a0, -24(s0); mv a, a1; mv a0, s0; call g; add a0, a0, a; ret; .globl g; g: ld a0, -24(a0); ret"),
+    ],
+)
+def test_what_is_written_keeps_a_frame_that_a_static_link_leads_to(tmp_path, machine, code):
+    require_tools(machine)
+    before, after = write(tmp_path / "before.s", code), tmp_path / "after.s"
+    command("alloc", "run", before, "--machine", machine, "-o", after)
+    assert run(machine, tmp_path, after.read_text(), ["f"]) == [INPUTS[0] + INPUTS[1]]
+    command("alloc", "verify", before, after, "--machine", machine)
 
 
 def test_writing_warns_of_an_argument_that_may_be_lost(tmp_path):
