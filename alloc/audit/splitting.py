@@ -1,7 +1,12 @@
 """Run a method that splits live ranges."""
 
+from contextlib import suppress
+
+from alloc.heuristics import color_by
+from alloc.heuristics.rounds import Run
 from alloc.heuristics.splitting import SPLITTING
-from alloc.machine.machine import TooFewRegistersError
+from alloc.heuristics.splitting.belady import Belady
+from alloc.machine.machine import AllocatorError, TooFewRegistersError
 from alloc.model.allocation import Allocation, Event, from_solution, solution_of
 from alloc.model.cost import prices_accesses
 from alloc.model.problem import Problem, ProgramProblem, as_program
@@ -37,20 +42,26 @@ def split(problem: Problem, registers: int, method: str, deadline: Deadline, tra
 def _exact(problem: ProgramProblem, values: Values, deadline: Deadline) -> Allocation:
     weights, registers = problem.frequencies, len(values.code.machine.registers)
 
-    def belady() -> Solution:
-        return realize(SPLITTING["belady"](values, weights, None), weights)
+    def belady(deadline: Deadline) -> Solution:
+        return realize(Belady(values, weights, watch=deadline.check), weights, deadline.check)
 
-    def whole_variables() -> Solution | None:
-        try:
+    def whole_variables(deadline: Deadline) -> Solution | None:
+        with suppress(TooFewRegistersError, AllocatorError):  # where operands are equal, splitting needs fewer
             problem.require(registers)
             return solution_of(cheapest_spills(problem, registers, deadline.within(_SECONDS_FOR_WHOLE), False))
-        except TooFewRegistersError:  # it needs more than splitting does, where operands are equal
-            return None
+        return None
+
+    def linear_scan(_: Deadline) -> Solution | None:
+        with suppress(TooFewRegistersError, AllocatorError):
+            problem.require(registers)
+            coloring = color_by("linear-scan", Run(problem, registers))
+            return solution_of(Allocation(problem, coloring, "linear-scan", registers))
+        return None
 
     def allocation(found: SplitOptimum) -> Allocation:
         return from_solution(problem, found.solution, "exact-split", found.bound, found.proof, evidence=found.evidence)
 
     try:
-        return allocation(split_optimum(values, weights, deadline, (belady, whole_variables)))
+        return allocation(split_optimum(values, weights, deadline, (belady, whole_variables), linear_scan))
     except Interrupted as interrupt:
         raise Interrupted(allocation(interrupt.best)) from None

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Any, TypeVar
 
 from dataflow.waiting import seconds_of
@@ -34,11 +35,16 @@ class Deadline:
         if time.monotonic() >= self.end:
             raise OutOfTime
 
-    def watching(self, items: Iterable[T]) -> Iterator[T]:
-        for number, item in enumerate(items):
-            if number % 256 == 255:
+    def watching(self, items: Iterable[T], every: int = 256) -> Iterator[T]:
+        for number, item in enumerate(items, 1):
+            if number % every == 0:
                 self.check()
             yield item
 
     def within(self, seconds: float) -> "Deadline":
         return Deadline(min(seconds, self.remaining))
+
+    def extended(self, seconds: float) -> "Deadline":
+        later = copy(self)
+        later.end += seconds
+        return later

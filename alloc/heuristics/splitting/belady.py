@@ -5,7 +5,7 @@ way. The paper's set W is what is in registers.
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 
 from alloc.heuristics.splitting.evicting import NEVER, Evicting
@@ -19,10 +19,12 @@ from dataflow.cfg import Loop, LoopForest
 
 
 class Belady(Evicting):
-    def __init__(self, values: Values, weights: Weights, trace: list[Event] | None = None) -> None:
+    def __init__(
+        self, values: Values, weights: Weights, trace: list[Event] | None = None, watch: Callable[[], None] = lambda: None
+    ) -> None:
         super().__init__(values, weights, trace)
         self.loops = LoopForest(values.code.cfg)
-        self.at_start, self.at_end = next_uses(values, self.loops)
+        self.at_start, self.at_end = next_uses(values, self.loops, watch)
         self.peak_in = cache(self._peak_in)
 
     def rank(self, step: Step, value: int) -> float:

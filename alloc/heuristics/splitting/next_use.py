@@ -7,6 +7,7 @@
 It is a backward analysis on the engine. Where paths meet, the shorter distance wins.
 """
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 from alloc.model.code import ENTRY
@@ -27,14 +28,15 @@ def _shorter(first: Distances, second: Distances) -> Distances:
 class _NextUses(Equations[Distances]):
     monotone = True
 
-    def __init__(self, values: Values, loops: LoopForest) -> None:
+    def __init__(self, values: Values, loops: LoopForest, watch: Callable[[], None]) -> None:
         super().__init__("backward", Lattice({}, _shorter))
-        self.values, self.loops, self.edge = values, loops, self.along
+        self.values, self.loops, self.edge, self.watch = values, loops, self.along, watch
 
     def boundary(self, node: int) -> Distances:
         return {}
 
     def transfer(self, node: int, fact: Distances) -> Distances:
+        self.watch()
         steps = self.values.blocks[node]
         found = {value: distance + len(steps) for value, distance in fact.items()}
         for position, step in reversed(list(enumerate(steps))):
@@ -50,8 +52,10 @@ class _NextUses(Equations[Distances]):
         return found
 
 
-def next_uses(values: Values, loops: LoopForest) -> tuple[dict[int, Distances], dict[int, Distances]]:
-    """The distances at the start of each block, and those at its end."""
-    equations = _NextUses(values, loops)
+def next_uses(
+    values: Values, loops: LoopForest, watch: Callable[[], None]
+) -> tuple[dict[int, Distances], dict[int, Distances]]:
+    """The distances at the start of each block, and those at its end. `watch` may raise to stop the analysis."""
+    equations = _NextUses(values, loops, watch)
     at_start, at_end = fixpoint(values.code.cfg, equations).in_program_order("backward")
     return dict(enumerate(at_start)), {ENTRY: equations.along(ENTRY, 0, at_start[0]), **dict(enumerate(at_end))}

@@ -4,7 +4,7 @@ Which merges fail depends on their order, and the best order is a multiway cut, 
 edges first, and then tries again a few times with the failures in front.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from alloc.model.cost import Weights
@@ -14,6 +14,7 @@ from alloc.model.realize.stays import Stay, merge
 from alloc.model.solution import Edge
 
 _TRIES = 5
+_MOST_RETRIED = 200_000  # crossings, in all the tries together
 
 
 class Crossing(NamedTuple):
@@ -26,10 +27,13 @@ class Crossing(NamedTuple):
     price: int  # of a store there
 
 
-def join_slots(policy: Policy, weights: Weights, slots: Mapping[int, BlockSlots]) -> dict[Edge, list[Crossing]]:
+def join_slots(
+    policy: Policy, weights: Weights, slots: Mapping[int, BlockSlots], watch: Callable[[], None]
+) -> dict[Edge, list[Crossing]]:
     """Returns the crossings that need a store."""
     values, crossings = policy.values, []
     for edge in values.code.edges():
+        watch()
         before = slots[edge[0]]
         for value, stays in slots[edge[1]].start.items():
             if (source := values.source(edge, value)) not in values.undefined:
@@ -42,7 +46,8 @@ def join_slots(policy: Policy, weights: Weights, slots: Mapping[int, BlockSlots]
     order = best = crossings
     failed = _merge_in_turn(order, every_stay)
     least = sum(crossing.price for crossing in failed)
-    for _ in range(_TRIES):
+    for _ in range(min(_TRIES, _MOST_RETRIED // max(len(crossings), 1))):
+        watch()
         if not (unlucky := {id(c) for c in failed if c.offered and not policy.stores_on(c.edge, c.value)}):
             break
         order = sorted(order, key=lambda crossing: id(crossing) not in unlucky)

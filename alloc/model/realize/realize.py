@@ -1,6 +1,6 @@
 """Turn a policy into a solution: choose registers, find the stores, join slots across edges, and write the edits."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import count, islice
 
 from alloc.machine.machine import Location, Slot
@@ -15,30 +15,33 @@ from alloc.model.realize.stays import Stay, name_slots
 from alloc.model.solution import Edge, Edit, Move, Placement, Solution
 
 
-def realize(policy: Policy, weights: Weights) -> Solution:
+def realize(policy: Policy, weights: Weights, watch: Callable[[], None] = lambda: None) -> Solution:
     """A valid solution, as near to what the policy wants as the machine allows.
 
     It raises `TooFewRegistersError` only if some instruction cannot run on the machine at all.
+    It calls `watch` often, which may raise to stop it.
     """
-    return _Realizer(policy, weights).solution
+    return _Realizer(policy, weights, watch).solution
 
 
 class _Realizer:
-    def __init__(self, policy: Policy, weights: Weights) -> None:
+    def __init__(self, policy: Policy, weights: Weights, watch: Callable[[], None]) -> None:
         self.policy, self.weights, self.values = policy, weights, policy.values
         self.code, self.homes = self.values.code, self.values.code.homes()
         registers = RegisterFile(self.values, weights, policy)
-        self.walks, self.usable = registers.run(), registers.free_of_charge
+        self.walks, self.usable = registers.run(watch), registers.free_of_charge
         self.slots: dict[int, BlockSlots] = {}
         self._wanted: dict[int, set[int]] | None = None
         for block in self.values.order:
+            watch()
             at_start, at_end = self._at_start(block), self._at_end(block)
             self.slots[block] = BlockSlots(policy, self.walks[block], at_start, at_end, self.usable)
-        stored = join_slots(policy, weights, self.slots)
+        stored = join_slots(policy, weights, self.slots, watch)
         self.names = name_slots((s for each in self.slots.values() for s in each.stays), self.homes, self.code.machine)
         self.shuffler = Shuffler(self.values, self.usable, self._spare_slot)
         self.solution = Solution(self.code, homes=self.homes)
         for edge in self.code.edges():
+            watch()
             if edits := self.shuffler.edits(self._on_edge(edge, stored.get(edge, []))):
                 self.solution.on_edge[edge] = edits
         for block in self.values.order:

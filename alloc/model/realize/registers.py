@@ -4,7 +4,7 @@ A value keeps its register for as long as it can. A new one prefers that of the 
 outlasts a call if it meets one, or else the fixed register that it is bound for. Slots come later.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from alloc.machine.machine import Register, RegisterClass
@@ -58,11 +58,14 @@ class RegisterFile:
         self._lasting: dict[RegisterClass, list[Register]] = {}
         self._rank()
 
-    def run(self) -> dict[int, Walk]:
+    def run(self, watch: Callable[[], None]) -> dict[int, Walk]:
         for block in self.policy.order:
             start = self._enter(block)
             self.where = dict(start)
-            visits = [self._visit(step) for step in self.values.blocks[block]]
+            visits = []
+            for step in self.values.blocks[block]:
+                watch()
+                visits.append(self._visit(step))
             self.walks[block] = Walk(start, visits, self.where)
             for header in self._awaited.keys() & set(self.values.successors[block]):
                 if all(source in self.walks for source in self.values.predecessors[header]):
@@ -220,9 +223,7 @@ def _groups(values: Values) -> list[int]:
         return value
 
     pairs = [pair for feeds in values.feeds.values() for pair in feeds.items()]
-    for step in values.steps:
-        if not step.is_plain:
-            pairs += [(v, step.reads[r.tied]) for v, r in zip(step.writes, step.results) if r.tied is not None]
+    pairs += [pair for step in values.steps if not step.is_plain for pair in step.ties]
     for first, second in pairs:
         if second not in values.constants:
             group[find(first)] = find(second)

@@ -44,5 +44,19 @@ class Step:
         return self.reads[: len(self.site.uses)] if self.site else ()
 
     @property
+    def all_reads(self) -> tuple[int, ...]:
+        """With the values that it reads from their homes."""
+        return self.reads + tuple(home.value for home in self.reads_homes) if self.reads_homes else self.reads
+
+    @property
+    def all_writes(self) -> tuple[int, ...]:
+        return self.writes + tuple(home.value for home in self.writes_homes) if self.writes_homes else self.writes
+
+    @property
+    def ties(self) -> list[tuple[int, int]]:
+        """Each result that overwrites an operand, with that operand's value."""
+        return [(v, self.reads[result.tied]) for v, result in zip(self.writes, self.results) if result.tied is not None]
+
+    @property
     def line(self) -> int:
         return self.site.instruction.line if self.site else 0

@@ -205,9 +205,8 @@ class Values:
             known = defined[block] = set()
             for step in steps:
                 known.update(value for _, value in step.constants)
-                read = (*step.reads, *(home.value for home in step.reads_homes))
-                self.live_in[block].update(value for value in read if value not in known)
-                known.update(step.writes, (home.value for home in step.writes_homes))
+                self.live_in[block].update(value for value in step.all_reads if value not in known)
+                known.update(step.all_writes)
             todo += [(block, value) for value in self.live_in[block]]
         while todo:
             block, value = todo.pop()
@@ -223,8 +222,7 @@ class Values:
         for block, steps in self.blocks.items():
             live = set(self.live_out[block])
             for step in reversed(steps):
-                read = (*step.reads, *(home.value for home in step.reads_homes))
-                made = (*step.writes, *(home.value for home in step.writes_homes))
+                read, made = step.all_reads, step.all_writes
                 step.dying = frozenset([value for value in (*read, *made) if value not in live])
                 live.difference_update(made)
                 live.update(read)

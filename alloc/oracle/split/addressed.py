@@ -28,9 +28,8 @@ from alloc.model.values.values import Values
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.highs import branch, relax
 from alloc.oracle.split.optimum import BRANCHING, EXACT, SplitOptimum
-from alloc.oracle.split.program import Program, Sum, negated
+from alloc.oracle.split.program import ONE, Program, Sum, negated
 
-_ONE: Sum = [(1, None)]
 _FIRST_WINDOW = 4
 
 
@@ -79,7 +78,7 @@ class _Model:
         for value, times in self.times.items():
             for opens, _ in pairwise(times):
                 kept = self.kept[value, opens] = program.column("kept", 1)
-                program.charge([*_ONE, (-1, kept)], weight)
+                program.charge([*ONE, (-1, kept)], weight)
                 program.require([(1, kept), (1, self.spilled[value])], 1)
         self._stored: dict[int, Sum] = {}  # of each live value, by the last point
         self._gap: dict[int, int] = {}
@@ -119,7 +118,7 @@ class _Model:
     def _held(self, value: int) -> Sum:
         stored, kept = self._stored[value], (1, self._gap[value])
         if not stored or stored == [(1, self.spilled[value])]:
-            return [kept] if stored else _ONE
+            return [kept] if stored else ONE
         held = self.program.column("held", 1)
         self.program.require([(1, held), *stored], 1)
         self.program.require([(1, held), *negated([kept])])

@@ -56,13 +56,14 @@ def build(
 ) -> Network:
     builder = _Builder(pressure, weights, modeled, fine)
     for blocks, passing in untouched(pressure.values, weights, builder.variables) if merges_loops else ():
+        deadline.check()
         nodes = {value: builder.network.node(value) for value in passing}
         for block in blocks:
             builder.in_loop[block] |= nodes
     for block in pressure.values.order:
         deadline.check()
         builder.add_block(block, deadline)
-    builder.add_edges()
+    builder.add_edges(deadline)
     return builder.network
 
 
@@ -105,9 +106,10 @@ class _Builder:
             self._add_step(step, block != ENTRY and (self.fine or step is steps[-1]))
         network.end[block] = self.current
 
-    def add_edges(self) -> None:
+    def add_edges(self, deadline: Deadline) -> None:
         network = self.network
         for edge, feeds in self.values.feeds.items():
+            deadline.check()
             ending, fed = network.end[edge[0]], dict[int, list[Node]]()
             for value, node in network.start[edge[1]].items():
                 if node is not ending.get(value):

@@ -10,10 +10,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 
-from alloc.oracle.split.model import ONE
 from alloc.oracle.split.network import Arc, Node
 from alloc.oracle.split.plan import Plan
-from alloc.oracle.split.program import Sum, negated
+from alloc.oracle.split.program import ONE, Sum, negated
 from alloc.oracle.split.refine import FineModel
 
 Vertex = Node | int  # a number is the home of that variable

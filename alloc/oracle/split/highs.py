@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from alloc.model.evidence import Prices, Proof, Split
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.program import Program, Ranges
+from dataflow.batch.child import Child, CrashError
 from dataflow.waiting import interruptible
 
 _TOLERANCE = 1e-6
 _MOST_CASES = 200
 _FAR = 1000
 _LARGEST_COST = 1e9  # larger costs are scaled down, and what branching says of them is not believed
-_OPTIONS: dict[str, object] = {
+_MOST_COLUMNS_HERE = 4000  # a larger program branches in a process of its own
+_TO_START = 1.0  # seconds, for that process to start and to answer
+_Options = Mapping[str, object]
+_OPTIONS: _Options = {
     "output_flag": False,
     "parallel": "off",
     "threads": 1,
@@ -58,7 +63,23 @@ def branch(
     program: Program, deadline: Deadline, nodes: int | None = None, nudges: Mapping[int, float] = {}
 ) -> Branched:
     """Solve it in whole numbers, or stop after so many nodes."""
-    solver, scale = _solved(program, nudges, deadline, whole=True, nodes=nodes)
+    options = {"mip_max_nodes": nodes} if nodes else {}
+    if len(program.costs) <= _MOST_COLUMNS_HERE:
+        return _branch(program, deadline, nudges, options)
+    # On a large program HiGHS can go minutes without a look at the clock, and only a process can be stopped.
+    deadline.check()
+    with closing(Child()) as child, suppress(CrashError):
+        seconds = deadline.remaining
+        return child.call(_branch_for, program, seconds - min(seconds / 2, _TO_START), nudges, options, timeout=seconds)
+    return Branched(None, 0)
+
+
+def _branch_for(program: Program, seconds: float, nudges: Mapping[int, float], options: _Options) -> Branched:
+    return _branch(program, Deadline(seconds), nudges, options)
+
+
+def _branch(program: Program, deadline: Deadline, nudges: Mapping[int, float], options: _Options) -> Branched:
+    solver, scale = _solved(program, nudges, deadline, whole=True, options=options)
     solution, bound = solver.getSolution(), solver.getInfo().mip_dual_bound
     is_believed = not nudges and scale == 1 and math.isfinite(bound) and abs(bound) <= _LARGEST_COST
     point = [round(x) for x in solution.col_value] if solution.value_valid else None
@@ -97,7 +118,7 @@ def prove(program: Program, goal: int, deadline: Deadline) -> Proof | None:
 
 
 def _solved(
-    program: Program, nudges: Mapping[int, float], deadline: Deadline, whole: bool, nodes: int | None = None
+    program: Program, nudges: Mapping[int, float], deadline: Deadline, whole: bool, options: _Options = {}
 ) -> tuple[Any, float]:
     deadline.check()
     highspy: Any = import_module("highspy")  # it takes a while to load, and most functions spill nothing
@@ -116,8 +137,7 @@ def _solved(
     if whole:
         lp.integrality_ = [highspy.HighsVarType.kInteger] * len(costs)
     solver = highspy.Highs()
-    options = _OPTIONS | {"time_limit": deadline.remaining} | ({"mip_max_nodes": nodes} if nodes else {})
-    for name, value in options.items():
+    for name, value in {**_OPTIONS, **options, "time_limit": deadline.remaining}.items():
         solver.setOptionValue(name, value)
     solver.passModel(lp)
     solver.HandleUserInterrupt = len(costs) > 2000 or whole

@@ -14,10 +14,7 @@ from dataflow.cfg import LoopForest
 def untouched(values: Values, weights: Weights, modeled: set[int]) -> Iterator[tuple[frozenset[int], list[int]]]:
     """The blocks of each loop, with those values that are not already given with a loop around it."""
     forest = LoopForest(values.code.cfg)
-    named = {
-        block: {value for step in steps for value in (*step.reads, *(home.value for home in step.reads_homes))}
-        for block, steps in values.blocks.items()
-    }
+    named = {block: {value for step in steps for value in step.all_reads} for block, steps in values.blocks.items()}
     given: dict[object, set[int]] = {None: set()}
     for loop in forest.loops:
         members = loop.members

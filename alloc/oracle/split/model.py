@@ -7,6 +7,7 @@ sum of in_register <= room + saved                          in each row
 """
 
 from collections.abc import Sequence
+from math import ceil, floor
 
 from alloc.machine.machine import RegisterClass
 from alloc.model.cost import SAVE_AND_RESTORE, Weights
@@ -14,11 +15,11 @@ from alloc.oracle.clock import Deadline
 from alloc.oracle.split.build import build, contested
 from alloc.oracle.split.network import Arc, Network, Node, Row
 from alloc.oracle.split.pressure import Pressure
-from alloc.oracle.split.program import Program, Sum, negated
+from alloc.oracle.split.program import ONE, Program, Sum, negated
 from alloc.oracle.split.reduce import count_useful_slots, reduce
 
 _NUDGE = 1 / 64
-ONE: Sum = [(1, None)]
+_SLACK = 1e-6
 
 
 class Model:
@@ -132,6 +133,11 @@ class Model:
             )
         return nudges | self.favoring_saved()
 
+    def rounded(self, point: Sequence[float]) -> list[int]:
+        """A plan near a fractional point: a value that has only a share of a register goes to a slot."""
+        kinds = self.program.kinds
+        return [floor(x + _SLACK) if kind == "register" else ceil(x - _SLACK) for kind, x in zip(kinds, point)]
+
     def forbid_slots(self, node: Node) -> None:
         """This rules out some allocations, so from here on the model gives plans, and no bound."""
         self.program.require(negated(self.slots[node.root]))
@@ -143,8 +149,8 @@ class Model:
         return sum(coefficient * (1 if column is None else point[column]) for coefficient, column in terms)
 
 
-def reduced_model(pressure: Pressure, weights: Weights, deadline: Deadline) -> Model:
-    network = build(pressure, weights, contested(pressure), deadline, merges_loops=True)
+def reduced_model(pressure: Pressure, weights: Weights, deadline: Deadline, merges_loops: bool = True) -> Model:
+    network = build(pressure, weights, contested(pressure), deadline, merges_loops=merges_loops)
     count_useful_slots(network)
     reduce(network, deadline)
     return Model(pressure, weights, network, deadline)

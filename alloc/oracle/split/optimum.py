@@ -1,11 +1,13 @@
 """The splitting oracle: a bound that no allocation beats, and the allocation that comes nearest to it.
 
 It solves ever stronger models, and stops as soon as the plan of one costs no more than the bound of any.
+If the first model may take too long, it provides for a timeout beforehand, with a quick allocation and a quick bound.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import cached_property
 
 from attrs import field, frozen
 
@@ -19,6 +21,7 @@ from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
 from alloc.oracle.split.cuts import add_cuts
 from alloc.oracle.split.highs import branch, prove, relax
 from alloc.oracle.split.model import Model, reduced_model, unmerged_model
+from alloc.oracle.split.parts import bounds_of_parts
 from alloc.oracle.split.plan import Plan
 from alloc.oracle.split.pressure import Pressure
 from alloc.oracle.split.program import Program
@@ -29,15 +32,21 @@ from alloc.oracle.split.sharing import may_share
 TRIVIAL = "no cost is below 0"
 EXACT = "prices checked in exact arithmetic"
 REFINED = "prices of the finer model, checked in exact arithmetic"
+PARTS = "prices of parts of the function, checked in exact arithmetic"
 BRANCHING = "HiGHS's branching, in floating point"
 
 _FINE_COLUMNS = 40_000  # in all the rounds of the finer model together
+_FINE_COLUMNS_A_VALUE = 8  # for each value that is live at a step
 _OTHER_PLANS = 4
 _UNMERGED_NODES = 1000  # up to here, other plans come from a model with more ties to choose from
 _FINE_ROUNDS = 25
 _FINE_BRANCHES = 200  # in one round
+_GRACE = 0.5  # seconds past the deadline, to finish an allocation that is under way
+_SECONDS_A_STEP = 5e-4  # about what the first model takes; and beside that, for each value that is live at a step:
+_SECONDS_A_VALUE = 5e-6
+_MARGIN = 10  # with less than so many times that estimate, time is short
 
-Rival = Callable[[], Solution | None]
+Rival = Callable[[Deadline], Solution | None]  # it may raise `OutOfTime`
 
 
 @frozen(eq=False)
@@ -51,14 +60,16 @@ class SplitOptimum:
     evidence: Evidence = field(factory=Evidence)
 
 
-def split_optimum(values: Values, weights: Weights, deadline: Deadline, rivals: Iterable[Rival] = ()) -> SplitOptimum:
+def split_optimum(
+    values: Values, weights: Weights, deadline: Deadline, rivals: Sequence[Rival] = (), stopgap: Rival | None = None
+) -> SplitOptimum:
     """The `rivals` are other allocators. They are tried in turn, but only while the bound is not met.
 
-    The first runs even when the time is up. Ctrl-C raises `Interrupted`, with the best so far.
+    The `stopgap` is a quick one, which runs even when the time is up. Ctrl-C raises `Interrupted`, with the best so far.
     """
-    search = _Search(values, weights, deadline)
+    search = _Search(values, weights, deadline, rivals, stopgap)
     try:
-        search.run(rivals)
+        search.run()
     except KeyboardInterrupt:
         raise Interrupted(search.result()) from None
     return search.result()
@@ -68,33 +79,61 @@ def proving_program(values: Values, weights: Weights, all_limits: bool) -> Progr
     """The one that the prices of some `Evidence` are for."""
     if values.joins_classes:
         return Program()
-    pressure = Pressure(values, may_share(values))
+    pressure = Pressure(values, may_share(values, Deadline(None)))
     return reduced_model(pressure if all_limits else pressure.tightest(), weights, Deadline(None)).program
 
 
 class _Search:
-    def __init__(self, values: Values, weights: Weights, deadline: Deadline) -> None:
+    def __init__(
+        self, values: Values, weights: Weights, deadline: Deadline, rivals: Sequence[Rival], stopgap: Rival | None
+    ) -> None:
         self.values, self.weights, self.deadline = values, weights, deadline
+        self.last_moment = deadline.extended(_GRACE)
+        self.rivals, self.stopgap = list(rivals), stopgap  # those that have not run yet
+        self.size = sum(len(steps) * len(values.live_in[block]) for block, steps in values.blocks.items())
+        self.estimate = _SECONDS_A_STEP * len(values.steps) + _SECONDS_A_VALUE * self.size
         self.best: tuple[int, Solution] | None = None
         self.evidence = Evidence()
-        self.bounds = {TRIVIAL: 0, EXACT: 0, REFINED: 0, BRANCHING: 0}  # the most trusted first
+        self.bounds = {TRIVIAL: 0, EXACT: 0, REFINED: 0, PARTS: 0, BRANCHING: 0}  # the most trusted first
+
+    @property
+    def bound(self) -> int:
+        return max(self.bounds.values())
 
     @property
     def is_done(self) -> bool:
-        return self.best is not None and self.best[0] <= max(self.bounds.values())
+        return self.best is not None and self.best[0] <= self.bound
 
-    def run(self, rivals: Iterable[Rival]) -> None:
+    @property
+    def is_hurried(self) -> bool:
+        """For a small function, the grace is enough to make up for a timeout afterwards."""
+        return self.estimate > _GRACE and self.deadline.remaining < _MARGIN * self.estimate
+
+    @cached_property
+    def shared(self) -> set[int]:
+        return may_share(self.values, self.deadline)
+
+    def run(self) -> None:
         with suppress(OutOfTime):
             self._solve()
-        for number, rival in enumerate(rivals):
-            if self.is_done or (number and not self.deadline.remaining):
-                break
-            if solution := rival():
-                self._offer(solution)
+        if self.best is None:
+            self._try_a_rival(self.last_moment)
+        while self.rivals and not self.is_done and self.deadline.remaining:
+            self._try_a_rival(self.deadline)
 
-    def result(self) -> SplitOptimum:
+    def _try_a_rival(self, deadline: Deadline) -> None:
+        with suppress(OutOfTime):
+            if self.rivals and deadline.remaining:
+                self._offer(self.rivals.pop(0)(deadline))
+
+    def _fill_the_gap(self) -> None:
+        if self.best is None and self.stopgap:
+            self._offer(self.stopgap(self.deadline))
         if self.best is None:
             self._offer(realize(Policy(self.values), self.weights))
+
+    def result(self) -> SplitOptimum:
+        self._fill_the_gap()
         assert self.best
         cost, solution = self.best
         if self.bounds[BRANCHING] > cost:  # floating point can be wrong, and the solution shows that it was
@@ -102,10 +141,14 @@ class _Search:
         proof = max(self.bounds, key=self.bounds.__getitem__)
         return SplitOptimum(solution, cost, self.bounds[proof], proof, self.evidence)
 
-    def _offer(self, solution: Solution) -> None:
-        cost = Tally.of(charges(solution), self.weights).cost
-        if self.best is None or cost <= self.best[0]:
-            self.best = cost, solution
+    def _offer(self, solution: Solution | None) -> None:
+        if solution:
+            cost = Tally.of(charges(solution), self.weights).cost
+            if self.best is None or cost <= self.best[0]:
+                self.best = cost, solution
+
+    def _realize(self, policy: Policy) -> None:
+        self._offer(realize(policy, self.weights, self.last_moment.check))
 
     def _prove(self, proof: str, bound: int) -> None:
         self.bounds[proof] = max(self.bounds[proof], bound)
@@ -113,22 +156,31 @@ class _Search:
     def _solve(self) -> None:
         values, pressure = self.values, Pressure(self.values)
         if not (pressure.at_step or pressure.at_start or pressure.forced or values.code.in_memory):
-            self._offer(realize(Policy(values), self.weights))
+            self._realize(Policy(values))
             if self.is_done:
                 return
+        if self.is_hurried:
+            self._provide_for_a_timeout()
         self.deadline.check()
-        shared = may_share(values)
-        proves = not (values.joins_classes or shared)
-        if shared and not values.joins_classes:
-            self._solve_coarsely(Pressure(values, shared), proves=True, plans=False)
+        proves = not (values.joins_classes or self.shared)
+        if self.shared and not values.joins_classes:
+            self._solve_coarsely(Pressure(values, self.shared), proves=True, plans=False)
         self._solve_coarsely(pressure, proves, plans=True)
         if self.best and not self.is_done and not values.joins_classes:
             self._solve_finely(pressure, proves)
 
+    def _provide_for_a_timeout(self) -> None:
+        self._fill_the_gap()
+        if not self.values.joins_classes:
+            share = self.deadline.within(self.deadline.remaining / 2)
+            with suppress(OutOfTime):
+                for bound in bounds_of_parts(self.values, self.weights, self.shared, share):
+                    self.bounds[PARTS] += bound
+        self._try_a_rival(self.deadline)
+
     def _solve_coarsely(self, pressure: Pressure, proves: bool, plans: bool) -> None:
         """The tightest limits are enough if the callee-saved registers that they call for are all paid for."""
-        tightest = pressure.tightest()
-        for limits in dict.fromkeys([tightest, pressure]):
+        for limits in dict.fromkeys([pressure.tightest(), pressure]):
             model = reduced_model(limits, self.weights, self.deadline)
             program = model.program
             relaxed = relax(program, self.deadline, model.favoring_saved())
@@ -137,13 +189,9 @@ class _Search:
                 self.evidence = Evidence(bound, [prices], limits is pressure, self._worth(model, prices))
                 self._prove(EXACT, bound)
             if (point := relaxed.whole if program.costs else []) is None:
-                point, bound = branch(program, self.deadline)
-                self._prove(BRANCHING, bound if proves else 0)
-                if proves and bound > self.evidence.bound and (proof := prove(program, bound, self.deadline)):
-                    self.evidence = Evidence(
-                        program.proved_by(proof) or 0, proof, limits is pressure, self.evidence.worth
-                    )
-                    self._prove(EXACT, self.evidence.bound)
+                if plans and relaxed.point and self.estimate > _GRACE:  # branching may find nothing in time
+                    self._realize(Plan(model, model.rounded(relaxed.point)))
+                point = self._branch(program, proves, all_limits=limits is pressure)
             if point is None:
                 return
             if all(model.evaluate(model.saved[each], point) >= count for each, count in limits.assumed.items()):
@@ -151,32 +199,48 @@ class _Search:
                     self._follow(model, point)
                 return
 
+    def _branch(self, program: Program, proves: bool, all_limits: bool) -> list[int] | None:
+        """It stops early enough to leave time for realizing its point."""
+        remaining = self.deadline.remaining
+        deadline = self.deadline.within(max(remaining - self.estimate, remaining / 2))
+        point, bound = branch(program, deadline)
+        if proves:
+            self._prove(BRANCHING, bound)
+            with suppress(OutOfTime):
+                if bound > self.evidence.bound and (proof := prove(program, bound, deadline)):
+                    self.evidence = Evidence(program.proved_by(proof) or 0, proof, all_limits, self.evidence.worth)
+                    self._prove(EXACT, self.evidence.bound)
+        return point
+
     def _follow(self, model: Model, point: Sequence[int]) -> None:
-        """If the plan costs more than the model thought, others may not: first a tie, then one without its clashes."""
-        self._offer(realize(Plan(model, point), self.weights))
+        """If the plan costs more than the model thought, others may not."""
+        self._realize(Plan(model, point))
         if self.is_done and 0 not in self.weights.edges.values():  # where code never runs, any plan is free
             return
-        if len(model.network.nodes) <= _UNMERGED_NODES:
-            model = unmerged_model(model.pressure, self.weights, self.deadline)
+        self._try_other_plans(model)
+        if not self.is_done and len(model.network.nodes) <= _UNMERGED_NODES:
+            self._try_other_plans(unmerged_model(model.pressure, self.weights, self.deadline))
+
+    def _try_other_plans(self, model: Model) -> None:
+        """First the simplest of those that tie, and then ones that avoid the clashes of slots in those before."""
         nudges = model.favoring_simple()
         for _ in range(_OTHER_PLANS):
-            other = relax(model.program, self.deadline, nudges).whole
-            if not (other := other or branch(model.program, self.deadline, _FINE_BRANCHES, nudges).point):
+            point = relax(model.program, self.deadline, nudges).whole
+            if not (point := point or branch(model.program, self.deadline, _FINE_BRANCHES, nudges).point):
                 return
-            self._offer(realize(plan := Plan(model, other), self.weights))
+            self._realize(plan := Plan(model, point))
             if self.is_done or not plan.clashes:
                 return
             for node in dict.fromkeys(plan.clashes):
                 model.forbid_slots(node)
 
     def _solve_finely(self, pressure: Pressure, proves: bool) -> None:
-        values, budget = self.values, _FINE_COLUMNS
-        if 8 * sum(len(steps) * len(values.live_in[block]) for block, steps in values.blocks.items()) > budget:
+        if _FINE_COLUMNS_A_VALUE * self.size > _FINE_COLUMNS:
             return
         assert self.best
         model = FineModel(pressure, self.weights, ceiling := self.best[0], self.deadline)
         program = model.program
-        for _ in range(min(_FINE_ROUNDS, budget // len(program.costs))):
+        for _ in range(min(_FINE_ROUNDS, _FINE_COLUMNS // len(program.costs))):
             relaxed = relax(program, self.deadline)
             self._prove(REFINED, min(ceiling, program.best_prices(relaxed.duals, relaxed.value)[1]) if proves else 0)
             if self.is_done:
@@ -186,8 +250,7 @@ class _Search:
                 self._prove(BRANCHING, min(ceiling, bound) if proves else 0)
             if point is None or self.is_done:
                 return
-            plan = Plan(model, point)
-            self._offer(realize(plan, self.weights))
+            self._realize(plan := Plan(model, point))
             if self.is_done or not add_cuts(model, plan, point):
                 return
 

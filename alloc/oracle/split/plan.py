@@ -84,5 +84,5 @@ class Plan(Policy):
         return sorted(self.fresh_before.get(step.number, ()))
 
     def clashed(self, edge: Edge, value: int) -> None:
-        if (node := self.network.start[edge[1]].get(value)) and value in self.values.feeds[edge]:
+        if node := self.network.start[edge[1]].get(value):
             self.clashes.append(node)

@@ -112,7 +112,7 @@ class Pressure:
                 is_roomy = step.is_plain and len(present) + operands <= self.free[each]
                 if not is_roomy and (limits := list(self._limits(step, each, present))):
                     self.at_step.setdefault(step.number, []).extend(limits)
-            for value in (*step.writes, *(home.value for home in step.writes_homes)):
+            for value in step.all_writes:
                 if value not in self.ignored:
                     live[classes[value]].add(value)
             for value in step.dying:

@@ -16,6 +16,7 @@ from attrs import define, field
 from alloc.model.evidence import Prices, Proof, Split
 
 Sum = list[tuple[int, int | None]]  # coefficients with their columns; None is the number 1
+ONE: Sum = [(1, None)]
 Ranges = Mapping[int, tuple[int, int | None]]  # by column: its least and its most, in one case of a proof
 _WHOLE_RANGES: Ranges = {}
 # The first are enough at almost every vertex; the last is for a solver that was stopped early.

@@ -9,6 +9,7 @@ Most nodes belong to values that pass through blocks where nothing binds, and th
 """
 
 from collections import Counter
+from collections.abc import Iterable
 
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.network import Arc, Network, Node, Row
@@ -33,11 +34,12 @@ def count_useful_slots(network: Network) -> None:
 
 
 def reduce(network: Network, deadline: Deadline) -> None:
-    network.rows = _not_implied(network.rows)
-    for row in network.rows:
+    network.rows = _not_implied(deadline.watching(network.rows))
+    for row in deadline.watching(network.rows):
         for node in row.nodes:
             node.is_limited = True
     _fix_registers(network)
+    deadline.check()
     _fix_slots(network)
     _merge_all(network.nodes[::-1], deadline)
     for node in deadline.watching([node for node in reversed(network.nodes) if len(node.arcs_out) > 1]):
@@ -46,19 +48,21 @@ def reduce(network: Network, deadline: Deadline) -> None:
                 _merge(inner, node)
             _merge_all([*node.arcs_out[0].targets, node], deadline)
             node = node.root
-    network.rows = _not_implied([row._replace(nodes=[node.root for node in row.nodes]) for row in network.rows])
+    merged = (row._replace(nodes=[node.root for node in row.nodes]) for row in network.rows)
+    network.rows = _not_implied(deadline.watching(merged))
     share_slots(network)
 
 
 def _merge_all(todo: list[Node], deadline: Deadline) -> None:
-    for _ in deadline.watching(iter(todo.__len__, 0)):
+    while todo:
+        deadline.check()
         if (node := todo.pop()).merged_into is None and (into := _partner(node)):
             _merge(node, into)
             todo += [arc.source for arc in into.arcs_in[:_NEIGHBORS]]
             todo += [*(arc.targets[0] for arc in into.arcs_out[:_NEIGHBORS]), into]
 
 
-def _not_implied(rows: list[Row]) -> list[Row]:
+def _not_implied(rows: Iterable[Row]) -> list[Row]:
     """A row goes if a neighbor leaves it enough room for all the nodes that the neighbor lacks."""
     kept: dict[str, list[tuple[Row, set[Node]]]] = {}
     for row in rows:

@@ -7,9 +7,10 @@ M:  ...
 """
 
 from alloc.model.values.values import Values
+from alloc.oracle.clock import Deadline
 
 
-def may_share(values: Values) -> set[int]:
+def may_share(values: Values, deadline: Deadline) -> set[int]:
     """One of each such pair, and any value that is a constant wherever it is defined. The bound leaves them out."""
     doubtful = _sometimes_undefined(values)
     if not doubtful:
@@ -18,7 +19,7 @@ def may_share(values: Values) -> set[int]:
     pairs = {
         block: {
             (x, y)
-            for x in doubtful & values.live_in[block]
+            for x in deadline.watching(doubtful & values.live_in[block], every=1)
             for y in (*values.entering(block), *values.constants)
             if x != y and y not in values.undefined
         }
@@ -34,6 +35,7 @@ def may_share(values: Values) -> set[int]:
     while changed:
         changed = False
         for block in values.order:
+            deadline.check()
             sources = values.predecessors[block]
             struck = {pair for pair in pairs[block] if not all(can_share(s, block, *pair) for s in sources)}
             pairs[block] -= struck
