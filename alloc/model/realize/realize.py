@@ -7,29 +7,38 @@ from alloc.machine.machine import Location, Slot
 from alloc.model.code import ENTRY
 from alloc.model.cost import Weights
 from alloc.model.realize.joins import Crossing, join_slots
+from alloc.model.realize.odds import Odds
 from alloc.model.realize.policy import Policy
+from alloc.model.realize.recolor import recolor
 from alloc.model.realize.registers import RegisterFile, Visit
+from alloc.model.realize.segments import Segments
 from alloc.model.realize.shuffle import Shuffler, Transfer
 from alloc.model.realize.slots import BlockSlots, Source
 from alloc.model.realize.stays import Stay, name_slots
-from alloc.model.solution import Edge, Edit, Move, Placement, Solution
+from alloc.model.solution import Edge, Edit, Move, Placement, Solution, Swap
 
 
-def realize(policy: Policy, weights: Weights, watch: Callable[[], None] = lambda: None) -> Solution:
+def realize(
+    policy: Policy, weights: Weights, watch: Callable[[], None] = lambda: None, saves_moves: bool = False
+) -> Solution:
     """A valid solution, as near to what the policy wants as the machine allows.
 
     It raises `TooFewRegistersError` only if some instruction cannot run on the machine at all.
-    It calls `watch` often, which may raise to stop it.
+    It calls `watch` often, which may raise to stop it. If it `saves_moves`, it takes longer, to run fewer moves and jumps.
     """
-    return _Realizer(policy, weights, watch).solution
+    return _Realizer(policy, weights, watch, saves_moves).solution
 
 
 class _Realizer:
-    def __init__(self, policy: Policy, weights: Weights, watch: Callable[[], None]) -> None:
+    def __init__(self, policy: Policy, weights: Weights, watch: Callable[[], None], saves_moves: bool) -> None:
         self.policy, self.weights, self.values = policy, weights, policy.values
         self.code, self.homes = self.values.code, self.values.code.homes()
         registers = RegisterFile(self.values, weights, policy)
         self.walks, self.usable = registers.run(watch), registers.free_of_charge
+        odds = Odds(self.values, weights)
+        if saves_moves:
+            recolor(segments := Segments(self.values, odds, self.walks, self.usable), watch)
+            self.walks = segments.as_walks()
         self.slots: dict[int, BlockSlots] = {}
         self._wanted: dict[int, set[int]] | None = None
         for block in self.values.order:
@@ -47,6 +56,8 @@ class _Realizer:
         for block in self.values.order:
             for visit in self.walks[block].visits:
                 self._write(visit)
+        for block in self.values.order if saves_moves else ():
+            self._hoist(block, odds)
 
     def _at_start(self, block: int) -> Mapping[int, int]:
         values, start = self.values, self.walks[block].start
@@ -135,6 +146,26 @@ class _Realizer:
                 solution.before[step.site.number] = edits
         if len(uses) > own:
             solution.leaving[step.block] = tuple(uses[own:])
+
+    def _hoist(self, block: int, odds: Odds) -> None:
+        """Moves on a critical edge go before the branch, where that spares a jump and the other edges do not mind."""
+        values, walk, solution = self.values, self.walks[block], self.solution
+        last, edges = walk.visits[-1], [(block, target) for target in values.successors[block]]
+        edge = max((e for e in edges if e in solution.on_edge and odds.is_critical(e)), key=odds.edge, default=None)
+        if edge is None or last.step.site is None or last.step.all_writes or last.step.clobbers:
+            return
+        edits = solution.on_edge[edge]
+        if len(edits) > (len(edits) + 1) * odds.shares[edge]:
+            return
+        wanted = {values.source(other, v) for other in edges if other != edge for v in values.live_in[other[1]]}
+        busy = {*last.seating.uses, *(register for value, register in walk.end.items() if value in wanted)}
+        is_as_heavy = self.weights.edges[edge] == self.weights.blocks[block]
+        for edit in edits:
+            if isinstance(edit, Swap) or isinstance(edit.target, Slot) or edit.target in busy:
+                return
+            if isinstance(edit, Move) and isinstance(edit.source, Slot) and not is_as_heavy:
+                return
+        solution.before.setdefault(last.step.site.number, []).extend(solution.on_edge.pop(edge))
 
     def _at_the_end(self, block: int, edits: list[Edit]) -> None:
         """Of a block with no jump. An empty one has no place for edits, so its edges take them."""

@@ -157,8 +157,7 @@ class RegisterFile:
         seating = seating or Operands(values, step, where, self.preferred).seat(wanted, in_slots)
         if len(seating.kept) < len(wanted):
             self.policy.evicted(step, [value for value in wanted if value not in seating.kept])
-        needed = dict.fromkeys([*seating.kept.items(), *zip(step.reads, seating.uses)])
-        arriving = [(v, r) for v, r in needed if r and where.get(v) != r and v not in values.undefined]
+        arriving = arrivals(values, step, where, seating)
         after = dict(seating.kept)
         for value, register in zip(step.writes, seating.results):
             if register and value not in step.dying:
@@ -210,6 +209,11 @@ class RegisterFile:
         except IndexError:
             return None
         return Seating([before[value] for value in step.reads], results, kept)
+
+
+def arrivals(values: Values, step: Step, where: Where, seating: Seating) -> list[tuple[int, Register]]:
+    needed = dict.fromkeys([*seating.kept.items(), *zip(step.reads, seating.uses)])
+    return [(v, r) for v, r in needed if r and where.get(v) != r and v not in values.undefined]
 
 
 def _groups(values: Values) -> list[int]:

@@ -148,7 +148,7 @@ class _Search:
                 self.best = cost, solution
 
     def _realize(self, policy: Policy) -> None:
-        self._offer(realize(policy, self.weights, self.last_moment.check))
+        self._offer(realize(policy, self.weights, self.last_moment.check, saves_moves=True))
 
     def _prove(self, proof: str, bound: int) -> None:
         self.bounds[proof] = max(self.bounds[proof], bound)

@@ -22,7 +22,7 @@ from tests.support.splitting import Whimsical, code_of
 def realized(code, seed=None):
     values = Values(code)
     policy = Policy(values) if seed is None else Whimsical(values, random.Random(seed))
-    return realize(policy, Weights.of("", code.cfg, "loops"))
+    return realize(policy, Weights.of("", code.cfg, "loops"), saves_moves=seed is None or seed % 3 > 0)
 
 
 seeds = st.none() | st.integers(0, 10**6)
