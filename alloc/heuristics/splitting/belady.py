@@ -25,7 +25,7 @@ class Belady(Evicting):
         super().__init__(values, weights, trace)
         self.loops = LoopForest(values.code.cfg)
         self.at_start, self.at_end = next_uses(values, self.loops, watch)
-        self.peak_in = cache(self._peak_in)
+        self.peak_in = cache(values.peak_in)
 
     def rank(self, step: Step, value: int) -> float:
         if (here := self.next_read(step.block, step.number, value)) != NEVER:
@@ -77,15 +77,3 @@ class Belady(Evicting):
             for target in loop.members.intersection(values.successors[block]):
                 used.update(values.feeds[block, target].values())
         return used
-
-    def _peak_in(self, block: int) -> Counter[RegisterClass]:
-        """The most registers of each class that the block needs, if nothing is spilled."""
-        values = self.values
-        live, peak = values.live_out[block].difference(values.constants), Counter[RegisterClass]()
-        for step in reversed(values.blocks[block]):
-            peak |= Counter(values.classes[value] for value in live.union(step.writes))
-            live.difference_update(step.writes)
-            live.update(step.reads)
-            peak |= Counter(values.classes[value] for value in live)
-            live.difference_update(values.constants.keys() & step.reads)
-        return peak

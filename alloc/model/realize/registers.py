@@ -82,22 +82,34 @@ class RegisterFile:
 
     def _enter(self, block: int) -> Where:
         """Values stay where the busiest edge that has been seen leaves them."""
-        values = self.values
+        values, live = self.values, self.values.live_in[block]
         if block == ENTRY:
             return {}
         seen = [source for source in values.predecessors[block] if source in self.walks]
         seen.sort(key=lambda source: -self.weights.edges[source, block])
-        brought: dict[int, Where] = {}
-        for source in seen:
-            end, feeds = self.walks[source].end, values.feeds[source, block]
-            brought[source] = {v: end[u] for v in sorted(values.live_in[block]) if (u := feeds.get(v, v)) in end}
-        held = {source: where.keys() - values.constants.keys() for source, where in brought.items()}
-        live = values.live_in[block]
-        wanted = self._fitting(v for v in self.policy.entering(block, held) if v in live and v not in values.constants)
+        heads_loop = len(seen) < len(values.predecessors[block])
+        brought = [self._brought(source, block) for source in seen]
+        held = {source: where.keys() - values.constants.keys() for source, where in zip(seen, brought)}
+        wanted = (value for value in self.policy.entering(block, held) if value in live and value not in values.constants)
+        start = self._settle(self._fitting(wanted), brought, heads_loop)
+        self.free_of_charge.update(start.values())
+        if brought:
+            start |= self._constants_left(brought, set(start.values()), heads_loop)
+        if heads_loop:
+            joined = values.feeds[seen[0], block] if seen else {}
+            self._awaited[block] = {register for value, register in start.items() if value in joined}
+            self._rank()
+        return start
+
+    def _brought(self, source: int, block: int) -> Where:
+        """Where the edge leaves the values of its target."""
+        end, feeds = self.walks[source].end, self.values.feeds[source, block]
+        return {value: end[old] for value in sorted(self.values.live_in[block]) if (old := feeds.get(value, value)) in end}
+
+    def _settle(self, wanted: list[int], brought: list[Where], heads_loop: bool) -> Where:
         start: Where = {}
         taken: set[Register] = set()
-        heads_loop = len(seen) < len(values.predecessors[block])
-        for where in brought.values():
+        for where in brought:
             for value in wanted:
                 if heads_loop and self._is_exposed(value, where.get(value)):
                     continue  # it moves to safety once, and not on every trip
@@ -106,22 +118,24 @@ class RegisterFile:
                     taken.add(where[value])
         for value in wanted:
             if value not in start:
-                here = next((where[value] for where in brought.values() if value in where), None)
+                here = next((where[value] for where in brought if value in where), None)
                 spare = [r for r in self.preferred(value) if r not in taken]
                 safe = (r for r in spare if not self._is_exposed(value, r))
                 start[value] = next(safe, here if here and here not in taken else spare[0])
                 taken.add(start[value])
             self._register_of_group[self._group[value]] = start[value]
-        for value, register in brought[seen[0]].items() if seen else ():
-            is_everywhere = value in values.constants and all(each.get(value) == register for each in brought.values())
-            if is_everywhere and register not in taken and not (heads_loop and self._is_exposed(value, register)):
-                start[value] = register
-        if heads_loop:
-            joined = values.feeds[seen[0], block] if seen else {}
-            self._awaited[block] = {register for value, register in start.items() if value in joined}
-            self._rank()
-        self.free_of_charge.update(taken)
         return start
+
+    def _constants_left(self, brought: list[Where], taken: set[Register], heads_loop: bool) -> Where:
+        """Those that every edge brings in one register, which no value has taken."""
+        return {
+            value: register
+            for value, register in brought[0].items()
+            if value in self.values.constants
+            and register not in taken
+            and all(where.get(value) == register for where in brought)
+            and not (heads_loop and self._is_exposed(value, register))
+        }
 
     def _is_exposed(self, value: int, register: Register | None) -> bool:
         return register in self.values.code.machine.caller_saved and self._group[value] in self._meets_call

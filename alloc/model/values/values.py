@@ -9,6 +9,7 @@ This is SSA form without copies. Where paths bring different values to one class
 value, and `feeds` says which value each edge gives it. Names play no part, so renaming changes nothing.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
@@ -65,6 +66,27 @@ class Values:
     def source(self, edge: Edge, value: int) -> int:
         """What a value that is live at the edge's target was at its source."""
         return self.feeds[edge].get(value, value)
+
+    def peak_in(self, block: int) -> Counter[RegisterClass]:
+        """The most registers of each class that the block needs, if nothing is spilled."""
+        live = self.live_out[block].difference(self.constants)
+        present = Counter(self.classes[value] for value in live)
+        peak = present.copy()
+
+        def count(values: Iterable[int], change: int) -> None:
+            for value in values:
+                present[its_class := self.classes[value]] += change
+                peak[its_class] = max(peak[its_class], present[its_class])
+
+        for step in reversed(self.blocks[block]):
+            written, read = set(step.writes), set(step.reads)
+            count(written - live, +1)  # a result that nothing reads needs a register too
+            count(written, -1)
+            live -= written
+            count(read - live, +1)
+            count(read & self.constants.keys(), -1)
+            live |= read - self.constants.keys()
+        return peak
 
     def line_near(self, step: int) -> int:
         """The step's own line, or for one with no site, that of the last instruction before it."""

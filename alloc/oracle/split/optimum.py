@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 from attrs import field, frozen
 
@@ -83,6 +84,12 @@ def proving_program(values: Values, weights: Weights, all_limits: bool) -> Progr
     return reduced_model(pressure if all_limits else pressure.tightest(), weights, Deadline(None)).program
 
 
+class _Found(NamedTuple):
+    solution: Solution
+    tally: Tally
+    policy: Policy | None  # that it was realized from, unless it is a rival's
+
+
 class _Search:
     def __init__(
         self, values: Values, weights: Weights, deadline: Deadline, rivals: Sequence[Rival], stopgap: Rival | None
@@ -92,7 +99,7 @@ class _Search:
         self.rivals, self.stopgap = list(rivals), stopgap  # those that have not run yet
         self.size = sum(len(steps) * len(values.live_in[block]) for block, steps in values.blocks.items())
         self.estimate = _SECONDS_A_STEP * len(values.steps) + _SECONDS_A_VALUE * self.size
-        self.best: tuple[int, Solution] | None = None
+        self.best: _Found | None = None
         self.evidence = Evidence()
         self.bounds = {TRIVIAL: 0, EXACT: 0, REFINED: 0, PARTS: 0, BRANCHING: 0}  # the most trusted first
 
@@ -102,7 +109,7 @@ class _Search:
 
     @property
     def is_done(self) -> bool:
-        return self.best is not None and self.best[0] <= self.bound
+        return self.best is not None and self.best.tally.cost <= self.bound
 
     @property
     def is_hurried(self) -> bool:
@@ -120,6 +127,7 @@ class _Search:
             self._try_a_rival(self.last_moment)
         while self.rivals and not self.is_done and self.deadline.remaining:
             self._try_a_rival(self.deadline)
+        self._save_moves()
 
     def _try_a_rival(self, deadline: Deadline) -> None:
         with suppress(OutOfTime):
@@ -135,20 +143,25 @@ class _Search:
     def result(self) -> SplitOptimum:
         self._fill_the_gap()
         assert self.best
-        cost, solution = self.best
+        cost, solution = self.best.tally.cost, self.best.solution
         if self.bounds[BRANCHING] > cost:  # floating point can be wrong, and the solution shows that it was
             self.bounds[BRANCHING] = 0
         proof = max(self.bounds, key=self.bounds.__getitem__)
         return SplitOptimum(solution, cost, self.bounds[proof], proof, self.evidence)
 
-    def _offer(self, solution: Solution | None) -> None:
+    def _offer(self, solution: Solution | None, policy: Policy | None = None) -> None:
         if solution:
-            cost = Tally.of(charges(solution), self.weights).cost
-            if self.best is None or cost <= self.best[0]:
-                self.best = cost, solution
+            tally = Tally.of(charges(solution), self.weights)
+            if self.best is None or tally.cost <= self.best.tally.cost:
+                self.best = _Found(solution, tally, policy)
 
     def _realize(self, policy: Policy) -> None:
-        self._offer(realize(policy, self.weights, self.last_moment.check, saves_moves=True))
+        self._offer(realize(policy, self.weights, self.last_moment.check), policy)
+
+    def _save_moves(self) -> None:
+        if self.best and self.best.policy and (self.best.tally.copies or self.best.solution.on_edge):
+            with suppress(OutOfTime):
+                self._offer(realize(self.best.policy, self.weights, self.last_moment.check, saves_moves=True))
 
     def _prove(self, proof: str, bound: int) -> None:
         self.bounds[proof] = max(self.bounds[proof], bound)
@@ -172,7 +185,7 @@ class _Search:
     def _provide_for_a_timeout(self) -> None:
         self._fill_the_gap()
         if not self.values.joins_classes:
-            share = self.deadline.within(self.deadline.remaining / 2)
+            share = self.deadline.within(self.deadline.remaining / 3)
             with suppress(OutOfTime):
                 for bound in bounds_of_parts(self.values, self.weights, self.shared, share):
                     self.bounds[PARTS] += bound
@@ -238,7 +251,7 @@ class _Search:
         if _FINE_COLUMNS_A_VALUE * self.size > _FINE_COLUMNS:
             return
         assert self.best
-        model = FineModel(pressure, self.weights, ceiling := self.best[0], self.deadline)
+        model = FineModel(pressure, self.weights, ceiling := self.best.tally.cost, self.deadline)
         program = model.program
         for _ in range(min(_FINE_ROUNDS, _FINE_COLUMNS // len(program.costs))):
             relaxed = relax(program, self.deadline)
