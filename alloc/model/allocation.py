@@ -10,10 +10,10 @@ from alloc.graphs.graph import Graph
 from alloc.machine.machine import Cost, Location, Machine, Register, Slot, plain
 from alloc.model.cost import Tally, charges
 from alloc.model.evidence import Evidence
-from alloc.model.problem import Coloring, Problem, ProgramProblem
+from alloc.model.problem import Coloring, Problem, as_program
 from alloc.model.rewrite import rewrite
 from alloc.model.solution import Move, Solution, Swap
-from alloc.model.spill_everywhere import spill_everywhere
+from alloc.model.unset import with_undef_first
 from dataflow.display import Displayed
 from dataflow.ir import Function
 
@@ -142,7 +142,12 @@ class Allocation(Displayed):
     @cached_property
     def function(self) -> Function | None:
         """The rewritten function; None for a bare graph."""
-        return rewrite(self._solution) if self._solution else None
+        if self._solution is None:
+            return None
+        function = rewrite(self._solution)
+        if self.splits and function.traits.variable_operands:
+            return with_undef_first(function, self._solution.code.machine.registers)
+        return function
 
     @property
     def graph(self) -> Graph:
@@ -157,14 +162,12 @@ class Allocation(Displayed):
 
     @cached_property
     def _solution(self) -> Solution | None:
-        if self._split or not isinstance(self.problem, ProgramProblem):
-            return self._split
-        return spill_everywhere(self.problem.spill_code, self._locations)
+        return self._split or self.problem.solution(self._locations)
 
     @cached_property
     def _tally(self) -> Tally:
-        assert self._solution and isinstance(self.problem, ProgramProblem)
-        return Tally.of(charges(self._solution), self.problem.frequencies)
+        assert self._solution
+        return Tally.of(charges(self._solution), as_program(self.problem, "loads and stores").frequencies)
 
 
 def solution_of(allocation: Allocation) -> Solution | None:

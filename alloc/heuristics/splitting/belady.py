@@ -20,7 +20,11 @@ from dataflow.cfg import Loop, LoopForest
 
 class Belady(Evicting):
     def __init__(
-        self, values: Values, weights: Weights, trace: list[Event] | None = None, watch: Callable[[], None] = lambda: None
+        self,
+        values: Values,
+        weights: Weights,
+        trace: list[Event] | None = None,
+        watch: Callable[[], None] = lambda: None,
     ) -> None:
         super().__init__(values, weights, trace)
         self.loops = LoopForest(values.code.cfg)

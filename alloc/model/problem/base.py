@@ -13,6 +13,7 @@ from alloc.graphs.graph import Graph
 from alloc.machine.machine import Cost, Location, Machine, Register, Slot
 from alloc.model.intervals import Interval
 from alloc.model.pressure import Point
+from alloc.model.solution import Solution
 
 
 @frozen
@@ -111,6 +112,10 @@ class Problem:
             slots[variable] = next(slot for slot in map(machine.slot, count()) if slot not in taken)
         found: dict[int, Location] = {node: Register(names[color]) for node, color in coloring.colors.items()}
         return found | slots
+
+    def solution(self, locations: Mapping[int, Location]) -> Solution | None:
+        """The code with each node in its location; None if there is no code."""
+        return None
 
     def _homes(self) -> dict[int, Slot]:
         return {}

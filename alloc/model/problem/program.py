@@ -13,7 +13,9 @@ from alloc.model.intervals import Interval, temporary_intervals, variable_interv
 from alloc.model.palette import Palette
 from alloc.model.pressure import Point, points_of
 from alloc.model.problem.base import Problem
+from alloc.model.solution import Solution
 from alloc.model.spill_code import NodeNames, SpillCode
+from alloc.model.spill_everywhere import spill_everywhere
 from dataflow import limits
 from dataflow.cfg import loop_depths
 from dataflow.errors import UnsupportedError
@@ -157,6 +159,9 @@ class ProgramProblem(Problem):
 
     def loop_depth(self, variable: int) -> int:
         return self._depths[variable]
+
+    def solution(self, locations: Mapping[int, Location]) -> Solution:
+        return spill_everywhere(self.spill_code, locations)
 
     def _homes(self) -> dict[int, Slot]:
         return self.code.homes()

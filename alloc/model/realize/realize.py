@@ -24,7 +24,8 @@ def realize(
     """A valid solution, as near to what the policy wants as the machine allows.
 
     It raises `TooFewRegistersError` only if some instruction cannot run on the machine at all.
-    It calls `watch` often, which may raise to stop it. If it `saves_moves`, it takes longer, to run fewer moves and jumps.
+    It calls `watch` often, which may raise to stop it.
+    If it `saves_moves`, it takes longer, and the code runs fewer moves and jumps.
     """
     return _Realizer(policy, weights, watch, saves_moves).solution
 

@@ -94,7 +94,7 @@ class _Board:
         return Exchange(best_gain, dict(list(changed.items())[:best_length]))
 
     def _chain(self, start: Segment, other: dict[Register, Register], goal: Segment) -> list[Segment]:
-        """The segments that must change with `start`, each being in the way of one before. None, if one of them cannot."""
+        """What must change with `start`: each is in the way of one before. Empty if one of them cannot."""
         chain, seen = [start], {start}
         for segment in chain:
             self.effort_left -= 1

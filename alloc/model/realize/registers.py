@@ -90,7 +90,9 @@ class RegisterFile:
         heads_loop = len(seen) < len(values.predecessors[block])
         brought = [self._brought(source, block) for source in seen]
         held = {source: where.keys() - values.constants.keys() for source, where in zip(seen, brought)}
-        wanted = (value for value in self.policy.entering(block, held) if value in live and value not in values.constants)
+        wanted = (
+            value for value in self.policy.entering(block, held) if value in live and value not in values.constants
+        )
         start = self._settle(self._fitting(wanted), brought, heads_loop)
         self.free_of_charge.update(start.values())
         if brought:
@@ -104,7 +106,9 @@ class RegisterFile:
     def _brought(self, source: int, block: int) -> Where:
         """Where the edge leaves the values of its target."""
         end, feeds = self.walks[source].end, self.values.feeds[source, block]
-        return {value: end[old] for value in sorted(self.values.live_in[block]) if (old := feeds.get(value, value)) in end}
+        return {
+            value: end[old] for value in sorted(self.values.live_in[block]) if (old := feeds.get(value, value)) in end
+        }
 
     def _settle(self, wanted: list[int], brought: list[Where], heads_loop: bool) -> Where:
         start: Where = {}

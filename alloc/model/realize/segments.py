@@ -1,7 +1,7 @@
 """Walks taken apart into segments, each a stretch of one block over which a register holds one thing.
 
-Time passes in ticks, three to a step: before the edits, as the step reads, and as it writes. Any new choice of registers
-is valid if each segment gets one that it allows, and segments that share a tick get different ones.
+Time passes in ticks, three to a step: before the edits, as the step reads, and as it writes. Any new choice of
+registers is valid if each segment gets one that it allows, and segments that share a tick get different ones.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -53,7 +53,10 @@ class Segments:
                 bound = () if visit.step.is_plain else visit.step.writes
         for edge in values.code.edges():
             before, after = walks[edge[0]], walks[edge[1]]
-            ending, starting = self._at[before.visits[-1].step.number].writing, self._at[after.visits[0].step.number].head
+            ending, starting = (
+                self._at[before.visits[-1].step.number].writing,
+                self._at[after.visits[0].step.number].head,
+            )
             price = odds.edge(edge) * (2 if odds.is_critical(edge) else 1)
             for value, register in after.start.items():
                 if source := before.end.get(values.source(edge, value)):

@@ -18,8 +18,7 @@ _FAR = 1000
 _LARGEST_COST = 1e9  # larger costs are scaled down, and what branching says of them is not believed
 _MOST_COLUMNS_HERE = 4000  # a larger program branches in a process of its own
 _TO_START = 1.0  # seconds, for that process to start and to answer
-_Options = Mapping[str, object]
-_OPTIONS: _Options = {
+_OPTIONS: Mapping[str, object] = {
     "output_flag": False,
     "parallel": "off",
     "threads": 1,
@@ -74,14 +73,19 @@ def branch(
     return Branched(None, 0)
 
 
-def _branch_for(program: Program, seconds: float, nudges: Mapping[int, float], options: _Options) -> Branched:
+def _branch_for(
+    program: Program, seconds: float, nudges: Mapping[int, float], options: Mapping[str, object]
+) -> Branched:
     return _branch(program, Deadline(seconds), nudges, options)
 
 
-def _branch(program: Program, deadline: Deadline, nudges: Mapping[int, float], options: _Options) -> Branched:
+def _branch(
+    program: Program, deadline: Deadline, nudges: Mapping[int, float], options: Mapping[str, object]
+) -> Branched:
     solver, scale = _solved(program, nudges, deadline, whole=True, options=options)
-    solution, bound = solver.getSolution(), solver.getInfo().mip_dual_bound
-    is_believed = not nudges and scale == 1 and math.isfinite(bound) and abs(bound) <= _LARGEST_COST
+    solution, info = solver.getSolution(), solver.getInfo()
+    bound = info.mip_dual_bound
+    is_believed = info.valid and not nudges and scale == 1 and abs(bound) <= _LARGEST_COST
     point = [round(x) for x in solution.col_value] if solution.value_valid else None
     return Branched(point, math.ceil(bound - 0.01) + program.offset if is_believed else 0)
 
@@ -118,7 +122,7 @@ def prove(program: Program, goal: int, deadline: Deadline) -> Proof | None:
 
 
 def _solved(
-    program: Program, nudges: Mapping[int, float], deadline: Deadline, whole: bool, options: _Options = {}
+    program: Program, nudges: Mapping[int, float], deadline: Deadline, whole: bool, options: Mapping[str, object] = {}
 ) -> tuple[Any, float]:
     deadline.check()
     highspy: Any = import_module("highspy")  # it takes a while to load, and most functions spill nothing

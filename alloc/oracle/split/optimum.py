@@ -66,7 +66,8 @@ def split_optimum(
 ) -> SplitOptimum:
     """The `rivals` are other allocators. They are tried in turn, but only while the bound is not met.
 
-    The `stopgap` is a quick one, which runs even when the time is up. Ctrl-C raises `Interrupted`, with the best so far.
+    The `stopgap` is a quick one, which runs even when the time is up.
+    Ctrl-C raises `Interrupted`, with the best so far.
     """
     search = _Search(values, weights, deadline, rivals, stopgap)
     try:

@@ -2,6 +2,7 @@
 
 import random
 import re
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -15,12 +16,13 @@ from alloc.model.cost import Tally, Weights, charges
 from alloc.model.evidence import Prices
 from alloc.model.realize.realize import realize
 from alloc.model.values.values import Values
-from alloc.oracle.clock import Deadline, Interrupted
-from alloc.oracle.split import optimum
+from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
+from alloc.oracle.split import highs, optimum, parts
 from alloc.oracle.split.highs import branch, relax
 from alloc.oracle.split.model import reduced_model, unreduced_model
 from alloc.oracle.split.optimum import split_optimum
 from alloc.oracle.split.pressure import Pressure
+from alloc.oracle.split.sharing import may_share
 from dataflow.teach.strategies import functions, sources
 from tests.support.constrained import CALLING, ODD, machine_functions
 from tests.support.exhaustive import cheapest, tiny_source
@@ -68,6 +70,9 @@ def assert_nothing_beats_the_bound(code, seed):
     weights = with_random_weights(code, chance)
     found = solved(code, weights)
     assert found.bound <= found.cost
+    with patch.object(parts, "_SHORTEST", chance.randint(1, 4)):
+        of_parts = sum(parts.bounds_of_parts(values, weights, may_share(values, NO_LIMIT), NO_LIMIT))
+    assert values.joins_classes or of_parts <= found.cost
     for _ in range(3):
         rival = realize(Whimsical(values, chance), weights)
         assert check_solution(rival) == []
@@ -181,6 +186,29 @@ def test_variables_that_are_undefined_by_turns_count_as_one():
 def test_with_no_time_it_is_valid_and_claims_nothing():
     allocation = alloc.allocate(dataflow.parse(CROWDED).functions[0], 3, "exact-split", timeout=0)
     assert allocation.cost > 0 == allocation.lower_bound and not allocation.optimal
+
+
+def test_a_function_too_large_to_solve_is_bounded_by_its_parts(monkeypatch):
+    def too_large(*_):
+        raise OutOfTime
+
+    loops = [f"L{n}: i = i + a\ni = i + b\ni = i + c\ni = i + e\nif i < d goto L{n}\nprint i" for n in range(6)]
+    function = dataflow.parse("\n".join(loops)).functions[0]
+    best = alloc.allocate(function, 3, "exact-split", timeout=None)
+    monkeypatch.setattr(optimum, "_SECONDS_A_STEP", 1e6)
+    monkeypatch.setattr(optimum, "reduced_model", too_large)
+    monkeypatch.setattr(parts, "_SHORTEST", 4)
+    hurried = alloc.allocate(function, 3, "exact-split", timeout=None)
+    assert hurried.proof == optimum.PARTS and best.cost / 2 < hurried.lower_bound <= best.cost <= hurried.cost
+
+
+def test_a_large_program_branches_in_another_process_to_the_same_end(monkeypatch):
+    code = code_of(CROWDED, Machine.uniform(3))
+    program = reduced_model(Pressure(Values(code)), Weights.of("", code.cfg, "loops"), NO_LIMIT).program
+    monkeypatch.setattr(highs, "_MOST_COLUMNS_HERE", 0)
+    monkeypatch.setattr(highs, "_solved", None)  # in this process only
+    point, bound = branch(program, NO_LIMIT)
+    assert bound == 33 == program.offset + sum(cost * x for cost, x in zip(program.costs, point))
 
 
 def test_an_interrupt_carries_the_best_so_far(monkeypatch):
