@@ -10,7 +10,7 @@ from alloc.graphs.graph import Graph
 from alloc.heuristics import HEURISTICS, color_by
 from alloc.heuristics.rounds import SPILL_CHOICES, Run
 from alloc.heuristics.splitting import SPLITTING
-from alloc.machine.load import load_machine
+from alloc.machine.load import as_machine
 from alloc.machine.machine import AllocatorError, Machine, check_register_count
 from alloc.machine.target import machine_for
 from alloc.model.allocation import Allocation, solution_of
@@ -41,14 +41,13 @@ def register_count(subject: object, registers: int | None) -> int:
 
 def target_of(subject: object, registers: int | None, machine: Machine | PathLike | None) -> tuple[int, Machine | None]:
     """The number of registers, and the machine if there is one."""
+    machine = as_machine(machine)
     if isinstance(subject, Function) and subject.traits.target:  # MIR names its own
-        given = machine if isinstance(machine, Machine | None) else load_machine(machine)
-        machine = machine_for(subject.traits.target, given)
+        machine = machine_for(subject.traits.target, machine)
         if registers not in (None, len(machine.registers)):
             raise InputError("MIR names its own machine, so leave out -k", subject.file)
     if machine is None:
         return register_count(subject, registers), None
-    machine = machine if isinstance(machine, Machine) else load_machine(machine)
     if registers not in (None, len(machine.registers)):
         raise InputError("give a machine or a number of registers, but not both")
     return len(machine.registers), machine

@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from alloc.audit.allocate import ALL_METHODS, SPLITTING_METHODS, target_of
-from alloc.audit.cases import KINDS
+from alloc.audit.cases import KINDS, Kind
 from alloc.audit.compare import COMPARE_TIMEOUT, Comparison, Outcome, attempt, beside_the_best
 from alloc.audit.gaps import SPLIT, WHOLE
 from alloc.audit.plugins import Plugin, as_plugin
@@ -15,7 +15,7 @@ from alloc.audit.verify import oracle_for
 from alloc.formats import Subject
 from alloc.machine.machine import Machine, TooFewRegistersError
 from alloc.model.allocation import Allocation
-from alloc.model.problem import Problem, ProgramProblem, problem_of
+from alloc.model.problem import Problem, as_program, problem_of
 from alloc.oracle.clock import Deadline
 from dataflow.errors import InputError
 from dataflow.text import PathLike, unknown
@@ -39,6 +39,7 @@ class Counterexample:
 
 @frozen
 class _Loss:
+    case: Any
     problem: Problem
     theirs: Outcome
     best: Outcome
@@ -49,6 +50,73 @@ def _symptom(outcome: Outcome) -> str:
     if outcome.failure:
         return str(outcome.failure).partition(":")[0]
     return outcome.faults[0].kind if outcome.faults else "cost"
+
+
+@frozen
+class _Trial:
+    """One allocator against one oracle, on whichever case it is given."""
+
+    entrant: Plugin | str
+    oracle: str
+    cases: Kind[Any]
+    registers: int
+    machine: Machine | None
+    cost: str
+    rewrites: bool
+    valid_only: bool
+    seconds: float  # for each side, on each case
+
+    def loss(self, case: Any, like: _Loss | None = None) -> _Loss | None:
+        """Whether the allocator loses; while shrinking, in the same way as before."""
+        try:
+            subject = self.cases.subject(case)
+        except InputError:  # a line that others need is gone
+            return None
+        problem = problem_of(subject, self.cost, self.machine)
+        oracle_for(problem, self.oracle)
+        if self.rewrites and _reads_unwritten(problem):  # a compiler may fairly assume that no program does
+            return None
+        try:
+            problem.require(self.registers)
+            theirs = attempt(problem, self.registers, self.entrant, self.seconds, rewrites=self.rewrites)
+            if theirs.allocation and (self.valid_only or not theirs.allocation.cost):
+                return None
+            if like and _symptom(like.theirs) != _symptom(theirs):
+                return None
+            best = attempt(problem, self.registers, self.oracle, self.seconds)
+        except TooFewRegistersError:
+            return None
+        if not best.allocation or (theirs.allocation and theirs.allocation.exact_cost <= best.allocation.exact_cost):
+            return None
+        return _Loss(case, problem, theirs, best)
+
+    def search(self, seed: int, deadline: Deadline) -> tuple[_Loss, int] | None:
+        """The first loss, and how many cases it took."""
+        largest_class = max(len(each.registers) for each in self.machine.classes) if self.machine else self.registers
+        generated, tries = self.cases.generate(random.Random(seed), largest_class), 0
+        while deadline.remaining:
+            tries += 1
+            if found := self.loss(next(generated)):
+                return found, tries
+        return None
+
+    def shrunk(self, found: _Loss, deadline: Deadline) -> tuple[_Loss, bool]:
+        """And whether nothing more can be removed."""
+        while deadline.remaining:
+            for smaller in self.cases.smaller(found.case):
+                if not deadline.remaining:
+                    break
+                if again := self.loss(smaller, found):
+                    found = again
+                    break
+            else:
+                return found, True
+        return found, False
+
+
+def _reads_unwritten(problem: Problem) -> bool:
+    program = as_program(problem, "function to rewrite")
+    return len(program.arriving) > len(program.source.params)
 
 
 def hunt(
@@ -82,51 +150,14 @@ def hunt(
     kind = kind or ("programs" if splits or oracle == SPLIT else "graphs")
     if kind not in KINDS:
         raise InputError(unknown("kind of case", kind, KINDS))
-    cases, deadline, each = KINDS[kind], Deadline(timeout), max(1.0, seconds_of(timeout) / 5)
-
-    def loss(case: Any, like: _Loss | None = None) -> _Loss | None:
-        """Whether the method loses; while shrinking, in the same way as before."""
-        try:
-            subject = cases.subject(case)
-        except InputError:  # a line that others need is gone
-            return None
-        problem = problem_of(subject, cost, target)
-        oracle_for(problem, oracle)
-        if rewrites and isinstance(problem, ProgramProblem) and len(problem.arriving) > len(problem.source.params):
-            return None  # a compiler may fairly assume that no variable is read before it is written
-        try:
-            problem.require(count)
-            theirs = attempt(problem, count, entrant, each, rewrites=rewrites)
-            if theirs.allocation and (valid_only or not theirs.allocation.cost):
-                return None
-            if like and _symptom(like.theirs) != _symptom(theirs):
-                return None
-            best = attempt(problem, count, oracle, each)
-        except TooFewRegistersError:
-            return None
-        if not best.allocation or (theirs.allocation and theirs.allocation.exact_cost <= best.allocation.exact_cost):
-            return None
-        return _Loss(problem, theirs, best)
-
-    largest_class = max(len(its_class.registers) for its_class in target.classes) if target else count
-    generated, tries, found = cases.generate(random.Random(seed), largest_class), 0, None
-    while found is None:
-        tries += 1
-        if not deadline.remaining:
-            return None
-        found = loss(case := next(generated))
-    shrinking, minimal = Deadline(timeout), False
-    while shrinking.remaining and not minimal:
-        for smaller in cases.smaller(case):
-            if not shrinking.remaining:
-                break
-            if again := loss(smaller, found):
-                case, found = smaller, again
-                break
-        else:
-            minimal = True
+    each = max(1.0, seconds_of(timeout) / 5)
+    trial = _Trial(entrant, oracle, KINDS[kind], count, target, cost, rewrites, valid_only, each)
+    if not (searched := trial.search(seed, Deadline(timeout))):
+        return None
+    first, tries = searched
+    found, minimal = trial.shrunk(first, Deadline(timeout))
     outcomes = {name: found.theirs, oracle: found.best}
     if WHOLE not in outcomes:
         outcomes[WHOLE] = attempt(found.problem, count, WHOLE, each)
     comparison = beside_the_best(found.problem, count, outcomes, each)
-    return Counterexample(cases.subject(case), name, comparison, tries, minimal, oracle)
+    return Counterexample(trial.cases.subject(found.case), name, comparison, tries, minimal, oracle)

@@ -4,7 +4,7 @@ from typing import Any
 
 from alloc.formats import as_subject
 from alloc.graphs.graph import Graph
-from alloc.machine.load import load_machine
+from alloc.machine.load import as_machine
 from alloc.machine.machine import Machine
 from alloc.model.cost import CostModel
 from alloc.model.problem import problem_of
@@ -21,5 +21,5 @@ def graph(subject: Any, *, cost: CostModel = "loops", machine: Machine | PathLik
     >>> [(found.names[a], found.names[b]) for a, b in found.edges()]
     [('a', 'b')]
     """
-    loaded = machine if machine is None or isinstance(machine, Machine) else load_machine(machine)
+    loaded = as_machine(machine)
     return problem_of(as_subject(subject, loaded), cost, loaded).graph_with_costs()

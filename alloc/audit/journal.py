@@ -17,6 +17,8 @@ from alloc.formats.rewritten import Rewritten
 from alloc.graphs.graph import Graph
 from alloc.model.cost import Profile
 from dataflow.errors import InputError
+from dataflow.ir import Function, Instruction
+from dataflow.ir.constraints import Signature
 
 _LINE_START = b'{"key":'
 
@@ -34,6 +36,10 @@ def key_of(task: Task, settings: Settings | VerifySettings) -> str:
     if machine := task.machine:
         types = {} if isinstance(subject, Graph) else subject.types
         question += (machine.name, machine.classes, dict(machine.subclasses), types)
+    if isinstance(subject, Function) and any(instruction.signature for instruction in subject.instructions()):
+        question += (list(map(_demands, subject.instructions())),)
+    if isinstance(answer, Rewritten) and (answer.guesses or answer.notes):
+        question += (answer.guesses, answer.notes)
     if isinstance(task.profile, Profile):
         question += (sorted(task.profile.blocks.items()), sorted(task.profile.edges.items()))
     if isinstance(settings, Settings) and settings.rewrites:
@@ -45,6 +51,12 @@ def _content(subject: Subject) -> object:
     if isinstance(subject, Graph):
         return to_data(subject)
     return str(subject), subject.params, [block.live_out for block in subject.blocks]
+
+
+def _demands(instruction: Instruction) -> object:
+    """What the text of machine code does not show."""
+    signature = instruction.signature or Signature()
+    return instruction.uses, signature.args, signature.results, sorted(signature.clobbers), signature.most_slots
 
 
 def _is_settled(record: Record) -> bool | None:

@@ -30,7 +30,7 @@ from alloc.formats.machine_code import LANGUAGES
 from alloc.formats.rewritten import Rewritten
 from alloc.machine.machine import plain
 from alloc.model.allocation import Allocation
-from alloc.model.problem import Problem, ProgramProblem
+from alloc.model.problem import Problem, ProgramProblem, as_program
 from dataflow.ir import Instruction
 
 KEY = "listings"
@@ -104,8 +104,7 @@ def _cells(rows: Sequence[Row]) -> list[object]:
 def _clash(problem: Problem, answer: Answer, faults: Sequence[Fault]) -> Record:
     names = {name for fault in faults for name in fault.names}
     if isinstance(answer, Rewritten):
-        assert isinstance(problem, ProgramProblem)
-        lines, original = plain_lines(answer.function), plain_lines(problem.source)
+        lines, original = plain_lines(answer.function), plain_lines(as_program(problem, "lines to show").source)
     elif isinstance(problem, ProgramProblem):
         lines, original = plain_lines(problem.source, lambda instruction: _places_in(instruction, answer)), []
     else:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from alloc.check.alignment import Alignment
-from alloc.check.rewritten import Reading
+from alloc.check.reading import Reading
 from alloc.check.state import Scratch
 from alloc.machine.machine import Register, Slot
 from alloc.model.code import ENTRY, constant_value, is_constant

@@ -8,27 +8,25 @@ from attrs import field, frozen
 
 from alloc.audit.allocate import faults_of
 from alloc.audit.pricing import Bill, bill, liberties
+from alloc.audit.reloads import completed
 from alloc.check.assignment import check_function, check_graph, in_registers, sharing
 from alloc.check.fault import Fault, Patience
 from alloc.check.needed import Needed
-from alloc.check.rewritten import Reading, check_rewritten
+from alloc.check.reading import Reading
+from alloc.check.rewritten import check_rewritten
 from alloc.formats.assignments import Places
 from alloc.formats.places import one_spelling
 from alloc.formats.rewritten import Rewritten
-from alloc.graphs.graph import lowest_free
 from alloc.machine.machine import Cost, is_slot
 from alloc.model.allocation import Allocation
 from alloc.model.cost import Tally, prices_accesses
-from alloc.model.problem import Coloring, GraphProblem, Problem, ProgramProblem
-from alloc.oracle.clock import Deadline, OutOfTime
-from alloc.oracle.whole.colorability import color_exactly
-from alloc.oracle.whole.greedy import first_fit
+from alloc.model.problem import Coloring, GraphProblem, Problem, ProgramProblem, as_program
+from alloc.oracle.clock import Deadline
 from dataflow.errors import InputError, UnsupportedError
 from dataflow.formats.bril.writer import statement_text as bril_text
 from dataflow.ir import Function
 
 Answer: TypeAlias = Places | Rewritten
-_RELOAD_SECONDS = 5.0  # to find registers for an assignment's reloads, however short the timeout
 
 
 @frozen(eq=False, repr=False)
@@ -89,9 +87,12 @@ def judge(
     """With `phis_together`, an assignment for SSA may also be right for the phis, and not for our copies of them."""
     if isinstance(answer, Rewritten):
         return _judge_rewritten(problem, registers, answer, deadline, method)
-    judged = _judge_assignment(problem, registers, answer, deadline, method)
-    if judged.faults and phis_together and isinstance(problem, ProgramProblem) and not problem.machine:
-        return _judge_with_phis(problem, registers, answer, judged.notes) if problem.source.has_phis else judged
+    if isinstance(problem, GraphProblem):
+        return _judge_for_graph(problem, registers, answer, deadline, method)
+    program = as_program(problem, "assignment")
+    judged = _judge_for_program(program, registers, answer, deadline, method)
+    if judged.faults and phis_together and program.source.has_phis and not program.machine:
+        return _judge_with_phis(program, registers, answer, judged.notes)
     return judged
 
 
@@ -132,29 +133,38 @@ def _arrival_notes(problem: ProgramProblem, given: Rewritten, reading: Reading, 
     return notes
 
 
-def _judge_assignment(problem: Problem, registers: int, assignment: Places, deadline: Deadline, method: str) -> Judged:
-    machine, notes = problem.machine, []
-    if isinstance(problem, GraphProblem):
-        graph = problem.source
-        if not machine:
-            assignment = one_spelling(assignment, [*graph.precolored.values(), *problem.register_names(registers)])
-        faults = check_graph(graph, assignment, registers, machine)
-    else:
-        assert isinstance(problem, ProgramProblem)
-        source, lowered = problem.source, problem.function
-        if machine and problem.code.is_machine_code:  # registers in the code stand for themselves
-            assignment = {name: name for name in lowered.variables if machine.register(name)} | assignment
-        notes = _slot_warnings(problem, assignment)
-        faults = check_function(lowered, assignment, registers, source.variables, machine)
-    if faults:
+def _judge_for_graph(
+    problem: GraphProblem, registers: int, assignment: Places, deadline: Deadline, method: str
+) -> Judged:
+    graph = problem.source
+    if not problem.machine:
+        assignment = one_spelling(assignment, [*graph.precolored.values(), *problem.register_names(registers)])
+    if faults := check_graph(graph, assignment, registers, problem.machine):
+        return Judged(faults)
+    return _as_allocation(problem, registers, assignment, deadline, method)
+
+
+def _judge_for_program(
+    problem: ProgramProblem, registers: int, assignment: Places, deadline: Deadline, method: str
+) -> Judged:
+    machine, function = problem.machine, problem.function
+    if machine and problem.code.is_machine_code:  # registers in the code stand for themselves
+        assignment = {name: name for name in function.variables if machine.register(name)} | assignment
+    notes = _slot_warnings(problem, assignment)
+    if faults := check_function(function, assignment, registers, problem.source.variables, machine):
         return Judged(faults, notes=notes)
-    coloring = _coloring(problem, registers, assignment, deadline)
+    judged = _as_allocation(problem, registers, assignment, deadline, method)
+    if judged.allocation and (faults := faults_of(judged.allocation)):  # what only its spill code shows
+        return Judged(faults, notes=notes)
+    return judged._replace(notes=notes)
+
+
+def _as_allocation(problem: Problem, registers: int, assignment: Places, deadline: Deadline, method: str) -> Judged:
+    coloring = completed(problem, registers, assignment, deadline)
     if isinstance(coloring, list):
-        return Judged(coloring, notes=notes)
+        return Judged(coloring)
     allocation = Allocation(problem, coloring, method, registers)
-    if isinstance(problem, ProgramProblem) and (faults := faults_of(allocation)):
-        return Judged(faults, notes=notes)
-    return Judged((), allocation.exact_cost, allocation, notes)
+    return Judged((), allocation.exact_cost, allocation)
 
 
 def _judge_with_phis(problem: ProgramProblem, registers: int, assignment: Places, notes: Sequence[str]) -> Judged:
@@ -174,42 +184,3 @@ def _slot_warnings(problem: ProgramProblem, assignment: Places) -> list[str]:
     slots = {name: at for name, at in assignment.items() if at and name not in kept and is_slot(at) and at[1].isdigit()}
     clashes = sharing(Needed(problem.function), slots) if slots else []
     return [f"Warning: a slot only means spilled here, but taken literally these clash: {c}." for c in clashes[:1]]
-
-
-def _coloring(problem: Problem, registers: int, assignment: Places, deadline: Deadline) -> Coloring | list[Fault]:
-    """The assignment in our own terms, with registers for its reloads. One that is not ours takes a free color."""
-    kept = in_registers(assignment, problem.machine)
-    names = problem.machine.registers if problem.machine else problem.register_names(registers)
-    color_of: dict[str, int] = {name: color for color, name in enumerate(names)}
-    variables = [v for v in problem.variables if v in problem.weights]
-    used = {kept[problem.names[v]] for v in variables if problem.names[v] in kept}
-    taken = {*problem.fixed.values(), *(color_of[name] for name in used if name in color_of)}
-    for name in sorted(used - color_of.keys()):
-        color_of[name] = lowest_free(taken)
-        taken.add(color_of[name])
-    colors = {v: color_of[kept[problem.names[v]]] for v in variables if problem.names[v] in kept} | dict(problem.fixed)
-    spilled = frozenset(variables) - colors.keys()
-    neighbors = problem.graph(spilled).neighbors
-    if not problem.allowed:
-        return Coloring(spilled, first_fit(neighbors, neighbors, colors))
-    lists = {
-        node: [c for c in problem.choices(node, registers) if c not in map(colors.get, near)]
-        for node, near in neighbors.items()
-        if node not in colors
-    }
-    paid_for = problem.always_used.union(colors.values())
-    for choices in lists.values():
-        choices.sort(key=lambda color: color in problem.color_costs and color not in paid_for)
-    among = {node: neighbors[node] & lists.keys() for node in lists}
-    try:
-        found = color_exactly(among, registers, {}, Deadline(max(deadline.remaining, _RELOAD_SECONDS)), lists)
-    except OutOfTime:
-        return [Fault("timeout", "time ran out while finding registers for its reloads; raise --timeout")]
-    if isinstance(found, dict):
-        return Coloring(spilled, colors | found)
-    faults = []
-    for obstacle in found:
-        owners = tuple(dict.fromkeys(problem.names[problem.owner(node) or 0] for node in obstacle.nodes))
-        message = f"no register is free for the spill code of {', '.join(owners)}"
-        faults.append(Fault("reload", message, owners, problem.line_of(obstacle.nodes[0])))
-    return faults

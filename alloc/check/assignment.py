@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-from alloc.check.fault import Fault
+from alloc.check.fault import Fault, some_of
 from alloc.check.needed import Needed
 from alloc.graphs.graph import Graph
 from alloc.machine.machine import Machine, is_slot, register_operands
@@ -61,8 +61,7 @@ def too_many(used: Collection[str], registers: int, spelling: str = "`spill` or 
     """`spelling` is how to say "in memory": a name that stands out from `r0`, `r1`... was probably meant so."""
     if len(used) > registers:
         names = sorted(used, key=natural)
-        listed = ", ".join(names[:40]) + "..." * (len(names) > 40)
-        message = f"it uses {count(len(names), 'register')} ({listed}), and K is {registers}"
+        message = f"it uses {count(len(names), 'register')} ({some_of(names, 40)}), and K is {registers}"
         if not all(re.fullmatch(r"[rR][0-9]+", name) for name in names):
             message += f"; for a place in memory, write {spelling}"
         yield Fault("registers", message, tuple(names))
@@ -72,40 +71,54 @@ def check_graph(graph: Graph, assignment: Assignment, registers: int, machine: M
     """A precolored node may be left out."""
     names = {node: graph.names[node] for node in graph.neighbors}
     required = [name for node, name in names.items() if node not in graph.precolored]
-    faults = list(_coverage(assignment, required, set(names.values())))
+    precolored = {node: _first_name(register, machine) for node, register in graph.precolored.items()}
     given, cells = in_registers(assignment, machine), in_cells(assignment)
     where = {node: given[name] for node, name in names.items() if name in given}
-
-    def first_name(register: str) -> str:
-        return (machine and _register(register, machine)) or register
-
-    precolored = {node: first_name(register) for node, register in graph.precolored.items()}
-    for node, register in precolored.items():
-        if names[node] not in assignment:
-            where[node] = register
-        elif where.get(node) != register:
-            instead = f"in {where[node]}" if node in where else "spilled"
-            message = f"{names[node]} is precolored {register}, but is {instead}"
-            faults.append(Fault("precolored", message, (names[node],)))
-    reserved = {precolored[node] for node in graph.reserved}
-    for node, register in where.items():
-        if register in reserved and node not in graph.precolored:
-            faults.append(Fault("precolored", f"{names[node]} is in {register}, which is reserved", (names[node],)))
-    usual = (machine.class_for(None) or machine.classes[0]).registers if machine else None
-    for node, register in where.items() if graph.allowed or usual else ():
-        allowed = graph.allowed.get(node, usual)
-        is_known = not machine or register in machine.class_of
-        if allowed is not None and is_known and node not in precolored and register not in map(first_name, allowed):
-            choice = ", ".join(sorted(allowed, key=natural)) or "no register"
-            faults.append(Fault("machine", f"{names[node]} is in {register}, but may take {choice}", (names[node],)))
-    placed = where | {node: cells[name] for node, name in names.items() if name in cells}
-    for a, b in graph.edges():
-        if a in placed and placed[a] == placed.get(b):
-            message = f"{names[a]} and {names[b]} interfere, but share {placed[a]}"
-            faults.append(Fault("conflict", message, (names[a], names[b])))
+    where |= {node: register for node, register in precolored.items() if names[node] not in assignment}
+    faults = [
+        *_coverage(assignment, required, set(names.values())),
+        *_broken_precoloring(graph, precolored, where),
+        *_not_allowed(graph, where, machine),
+        *_conflicts(graph, where | {node: cells[name] for node, name in names.items() if name in cells}),
+    ]
     if machine:
         return [*faults, *_strangers({names[n]: r for n, r in where.items() if n not in graph.reserved}, machine)]
+    reserved = {precolored[node] for node in graph.reserved}
     return [*faults, *too_many(set(where.values()) - reserved, registers)]
+
+
+def _first_name(register: str, machine: Machine | None) -> str:
+    return (machine and _register(register, machine)) or register
+
+
+def _broken_precoloring(graph: Graph, precolored: Mapping[int, str], where: Mapping[int, str]) -> Iterator[Fault]:
+    names, reserved = graph.names, {precolored[node] for node in graph.reserved}
+    for node, register in precolored.items():
+        if where.get(node) != register:
+            instead = f"in {where[node]}" if node in where else "spilled"
+            yield Fault("precolored", f"{names[node]} is precolored {register}, but is {instead}", (names[node],))
+    for node, register in where.items():
+        if register in reserved and node not in precolored:
+            yield Fault("precolored", f"{names[node]} is in {register}, which is reserved", (names[node],))
+
+
+def _not_allowed(graph: Graph, where: Mapping[int, str], machine: Machine | None) -> Iterator[Fault]:
+    """On a machine, a node that lists no registers takes those of the class for plain values."""
+    usual = (machine.class_for(None) or machine.classes[0]).registers if machine else None
+    for node, register in where.items():
+        name, allowed = graph.names[node], graph.allowed.get(node, usual)
+        if allowed is None or node in graph.precolored or (machine and register not in machine.class_of):
+            continue
+        if all(register != _first_name(each, machine) for each in allowed):
+            choice = ", ".join(sorted(allowed, key=natural)) or "no register"
+            yield Fault("machine", f"{name} is in {register}, but may take {choice}", (name,))
+
+
+def _conflicts(graph: Graph, placed: Mapping[int, str]) -> Iterator[Fault]:
+    for a, b in graph.edges():
+        if a in placed and placed[a] == placed.get(b):
+            names = graph.names[a], graph.names[b]
+            yield Fault("conflict", f"{names[0]} and {names[1]} interfere, but share {placed[a]}", names)
 
 
 def sharing(needed: Needed, where: Mapping[str, str]) -> list[Fault]:

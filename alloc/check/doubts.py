@@ -8,19 +8,60 @@ changed places for two with the wrong operands:
     y = c + d        r0 = r0 + r4      right, if y is computed first
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from attrs import evolve
 
 from alloc.check.alignment import Alignment, Cursor
-from alloc.check.fault import Fault
-from alloc.formats.rewritten import Guess
+from alloc.check.fault import INVALID, Fault, status_of
+from alloc.check.reading import Reading
+from alloc.formats.rewritten import Guess, Rewritten
 from dataflow.cfg import without_unreachable
 from dataflow.ir import Block, Function, Instruction
 
+_MOST_REORDERINGS, _TRIES_FOR_EACH = 4, 3
 
-def without_guessed_reads(original: Function, guesses: Sequence[Guess]) -> Function:
+
+def despite_guesses(
+    reading: Reading, original: Function, given: Rewritten, read: Callable[[Function, Rewritten], Reading]
+) -> Reading:
+    """The faults that are left with nothing guessed. If none is, all become doubts, with advice to settle them."""
+    if not given.guesses or status_of(reading.faults) != INVALID:
+        return reading
+    certain = _without_guessed_returns(_without_guessed_reads(original, given.guesses), given.guesses)
+    second = read(certain, evolve(given, function=_without_guessed_returns(given.function, given.guesses)))
+    if second.faults:
+        return second
+    places = {fault.names[1] for fault in reading.faults if fault.kind == "read"}
+    likely = [guess for guess in given.guesses if guess.callee or guess.register in places]
+    advice = dict.fromkeys(Fault("guess", guess.advice) for guess in likely or given.guesses)
+    return Reading([*(evolve(fault, kind="guess") for fault in reading.faults), *advice])
+
+
+def despite_order(reading: Reading, read: Callable[[Function], Reading]) -> Reading:
+    """As it is, unless a few instructions that have changed places account for every fault."""
+    current, exchanged = reading, []
+    for _ in range(_MOST_REORDERINGS):
+        if not current.alignment or {fault.kind for fault in current.faults} != {"read"}:
+            break
+        for reordering in islice(_reorderings(current.alignment, current.faults), _TRIES_FOR_EACH):
+            again = read(reordering.original)
+            if all(fault.line > current.faults[0].line for fault in again.faults):
+                break
+        else:
+            return reading
+        current = again
+        exchanged.append(reordering.lines)
+    if current.faults or not exchanged:
+        return reading
+    line, other = exchanged[0]
+    message = f"this instruction seems to have changed places with that of line {other}; they must keep their order"
+    return Reading([Fault("mismatch", message, line=line)])
+
+
+def _without_guessed_reads(original: Function, guesses: Sequence[Guess]) -> Function:
     guessed = {(guess.line, guess.register) for guess in guesses}
 
     def certain(i: Instruction) -> Instruction:
@@ -33,7 +74,7 @@ def without_guessed_reads(original: Function, guesses: Sequence[Guess]) -> Funct
     return original.holding(block.holding(map(certain, block.instructions)) for block in original.blocks)
 
 
-def without_guessed_returns(function: Function, guesses: Sequence[Guess]) -> Function:
+def _without_guessed_returns(function: Function, guesses: Sequence[Guess]) -> Function:
     """With nothing after the calls that may never return."""
     callees = {guess.callee for guess in guesses if guess.callee}
 
@@ -46,12 +87,12 @@ def without_guessed_returns(function: Function, guesses: Sequence[Guess]) -> Fun
     return without_unreachable(function.holding(map(cut, function.blocks))) if callees else function
 
 
-class Reordering(NamedTuple):
+class _Reordering(NamedTuple):
     original: Function  # in the new order
     lines: tuple[int, int]  # of the rewritten function: the two that seem to have changed places
 
 
-def reorderings(alignment: Alignment, faults: Sequence[Fault]) -> Iterator[Reordering]:
+def _reorderings(alignment: Alignment, faults: Sequence[Fault]) -> Iterator[_Reordering]:
     """The first instruction that reads wrongly may be the twin of a later one, whose own twin reads wrongly too."""
     lines, original = {fault.line for fault in faults}, alignment.original
     blocks = {block.name: block for block in original.blocks}
@@ -64,7 +105,7 @@ def reorderings(alignment: Alignment, faults: Sequence[Fault]) -> Iterator[Reord
         first_line, first = suspects[0]
         if later.block == first.block and (moved := _hoisted(blocks[first.block], first.position, later.position)):
             reordered = original.holding(moved if block.name == moved.name else block for block in original.blocks)
-            yield Reordering(reordered, (first_line, line))
+            yield _Reordering(reordered, (first_line, line))
 
 
 def _hoisted(block: Block, first: int, later: int) -> Block | None:

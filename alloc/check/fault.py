@@ -1,6 +1,6 @@
 """What a checker found wrong, or why it cannot tell."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from attrs import frozen
 
@@ -29,6 +29,12 @@ class Fault:
 def status_of(faults: Iterable[Fault]) -> str:
     kinds = {fault.kind for fault in faults}
     return INVALID if kinds.difference(_DOUBTS) else CANNOT_CHECK if kinds else VALID
+
+
+def some_of(items: Sequence[object], most: int) -> str:
+    """For a message."""
+    listed = ", ".join(map(str, items[:most]))
+    return f"{listed}..." if len(items) > most else listed
 
 
 class Stuck(Exception):

@@ -1,13 +1,13 @@
 """Say why reads go wrong: one fault for each cause, with a path on which it happens."""
 
 from collections import deque
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 
 from attrs import evolve
 
 from alloc.check.claims import Claim, Point, Read, Trace
-from alloc.check.fault import Fault
+from alloc.check.fault import Fault, some_of
 from alloc.check.state import Constant, Exit, State, Step, Value, Written
 from alloc.check.wording import Wording
 from alloc.machine.machine import Location
@@ -68,20 +68,22 @@ class _Witness:
     def _is_wrong(self, read: Read) -> bool:
         return not read.claim if isinstance(read.claim, bool) else (read.stretch, read.claim) in self.failing
 
+    def _wrong_reads(self) -> Iterator[Read]:
+        """Where operands commute, those of the order that has the fewest."""
+        for ways in self.trace.reads:
+            yield from min(([read for read in way if self._is_wrong(read)] for way in ways), key=len)
+
     def faults(self) -> list[Fault]:
-        wrong = [
-            read for ways in self.trace.reads for read in min((list(filter(self._is_wrong, w)) for w in ways), key=len)
-        ]
         rank = {stretch: n for n, stretch in enumerate(reversed(self.trace.stretches.graph.postorder))}
         by_cause: dict[Hashable, list[Read]] = {}
-        for read in sorted(wrong, key=lambda read: rank[read.stretch]):
+        for read in sorted(self._wrong_reads(), key=lambda read: rank[read.stretch]):
             by_cause.setdefault(self._cause(read), []).append(read)
         faults: dict[tuple[int, tuple[str, ...]], Fault] = {}
         for number, (first, *others) in enumerate(by_cause.values()):
             fault = self._explained(first) if number < _WITH_PATHS else self._fault(first, "something else")
             if lines := sorted({self.wording.line(self._site(read)) for read in others} - {fault.line}):
-                listed = ", ".join(map(str, lines[:8])) + "..." * (len(lines) > 8)
-                fault = evolve(fault, message=f"{fault.message}; the same spoils line{'s' * (len(lines) > 1)} {listed}")
+                noun = "lines" if len(lines) > 1 else "line"
+                fault = evolve(fault, message=f"{fault.message}; the same spoils {noun} {some_of(lines, 8)}")
             faults.setdefault((fault.line, fault.names[:2]), fault)
         return sorted(faults.values(), key=lambda fault: fault.line)
 
@@ -217,7 +219,7 @@ class _Replay(State):
         holders = (v for v in range(len(self.solution.code.variables)) if self.in_variable(v) == value)
         names = sorted(map(self.wording.variable, holders))
         copied, route = self._last_copy.get(place, (None, ""))
-        return " = ".join(names[:3]) if names and what not in names else what, how + route * (copied == value)
+        return " = ".join(names[:3]) if names and what not in names else what, how + route if copied == value else how
 
 
 def _both_ways(swap: Swap) -> list[tuple[Location, Location]]:

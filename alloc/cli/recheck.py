@@ -2,8 +2,8 @@
 
 import click
 
-from alloc.audit.certificate import Rechecked, machine_named_in, read_claims
-from alloc.audit.certificate import recheck as recheck_claim
+from alloc.audit.recheck import Rechecked, machine_named_in, read_claims
+from alloc.audit.recheck import recheck as recheck_claim
 from alloc.cli import options
 from alloc.formats import read_input
 from alloc.machine.machine import Machine

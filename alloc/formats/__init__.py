@@ -12,7 +12,7 @@ from alloc.formats import appel, dimacs, dot, json_graphs, lists, node_link
 from alloc.formats.cells import rows_of
 from alloc.formats.machine_code import reader_options, refusals
 from alloc.graphs.graph import Graph
-from alloc.machine.load import load_machine
+from alloc.machine.load import as_machine
 from alloc.machine.machine import Machine
 from dataflow import formats as programs
 from dataflow.errors import InputError, LimitError
@@ -143,8 +143,7 @@ def _from_text(text: str, file: str, extension: str, certain: bool) -> Program |
 
 def read(path: PathLike, format: str | None = None, *, machine: Machine | PathLike | None = None) -> dict[str, Subject]:
     """The functions or graphs of a file, by name. A file of one graph names it after the file."""
-    machine = machine if isinstance(machine, Machine | None) else load_machine(machine)
-    return {subject.name: subject for subject in read_input(path, format, machine).subjects}
+    return {subject.name: subject for subject in read_input(path, format, as_machine(machine)).subjects}
 
 
 def as_subject(given: Any, machine: Machine | PathLike | None = None) -> Subject:

@@ -55,19 +55,7 @@ def from_data(data: dict[str, Any], file: str) -> Graph:
     ignored: dict[str, None] = {}
     for item in listed("nodes"):
         item = item if isinstance(item, dict) else {"id": item}
-        node = graph.add_node(name(item.get("id")))
-        if item.get("weight") is not None:
-            graph.weigh(node, item["weight"])
-        if item.get("register") is not None:
-            graph.precolor(node, item["register"], bool(item.get("reserved")))
-        if isinstance(allowed := item.get("allowed"), list | tuple):
-            graph.allow(node, allowed)
-        elif isinstance(allowed, set | frozenset):
-            graph.allow(node, sorted(allowed, key=str))
-        elif allowed is not None:
-            graph.fail(f'"allowed" is a list of registers, such as ["r0", "r2"]; not {str(allowed)[:40]!r}')
-        if item.get("reserved") and item.get("register") is None:
-            graph.notes.append(f'Warning: {item["id"]} is "reserved" but has no "register", so it is a usual node.')
+        _describe(graph, graph.add_node(name(item.get("id"))), item)
         ignored |= dict.fromkeys(str(key) for key in item if key not in (*_NODE_KEYS, "id", "temporary"))
     for key in ignored:
         mend = hint(_MISNAMED.get(key.lower(), key), _NODE_KEYS) or f"; those that count are {', '.join(_NODE_KEYS)}."
@@ -86,6 +74,21 @@ def from_data(data: dict[str, Any], file: str) -> Graph:
     if registers is not None:
         graph.notes.append(f'Warning: "registers" is ignored, as {str(registers)[:40]} is not a whole number.')
     return graph.graph()
+
+
+def _describe(graph: GraphBuilder, node: int, item: dict[str, Any]) -> None:
+    if item.get("weight") is not None:
+        graph.weigh(node, item["weight"])
+    if item.get("register") is not None:
+        graph.precolor(node, item["register"], bool(item.get("reserved")))
+    if isinstance(allowed := item.get("allowed"), list | tuple):
+        graph.allow(node, allowed)
+    elif isinstance(allowed, set | frozenset):
+        graph.allow(node, sorted(allowed, key=str))
+    elif allowed is not None:
+        graph.fail(f'"allowed" is a list of registers, such as ["r0", "r2"]; not {str(allowed)[:40]!r}')
+    if item.get("reserved") and item.get("register") is None:
+        graph.notes.append(f'Warning: {item["id"]} is "reserved" but has no "register", so it is a usual node.')
 
 
 def from_networkx(graph: Any) -> Graph:

@@ -45,6 +45,11 @@ def load_machine(machine: PathLike) -> Machine:
     return _checked(Source.parse(Path(machine).stem, file_name(machine), text))
 
 
+def as_machine(given: Machine | PathLike | None) -> Machine | None:
+    """What the `machine` of a public function may be."""
+    return given if isinstance(given, Machine | None) else load_machine(given)
+
+
 def parse_machine(text: str, name: str = "machine") -> Machine:
     """A machine from the text of its spec."""
     limits.enforce(len(text.encode()), limits.SPEC_BYTES, "bytes", name)

@@ -155,11 +155,6 @@ def register_operands(instruction: Instruction) -> tuple[str, ...]:
     return tuple(name for name in instruction.uses if name in needed)
 
 
-def access_weight(cost_model: str, loop_depth: int) -> int:
-    limits.enforce(loop_depth if cost_model == "loops" else 0, limits.LOOP_DEPTH, "nested loops for --cost loops")
-    return int(10**loop_depth) if cost_model == "loops" else 1
-
-
 def plain(cost: Cost) -> int | float:
     """A cost as JSON and people take it."""
     return int(cost) if cost.denominator == 1 else float(cost)

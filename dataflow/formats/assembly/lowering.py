@@ -1,4 +1,13 @@
-"""From the reader's steps to instructions whose operands carry their constraints."""
+"""From the reader's steps to instructions whose operands carry their constraints.
+
+    idivq b      reads b, in a register or a slot, and rax and rdx, each fixed; writes those two
+    addq b, q    reads b and q; its result is tied to q, and one of the two may be a slot
+    movq a, b    a copy, which an allocator may drop
+    pushq a      `pass`, if it is an argument; nothing, if it only keeps the frame
+
+What is no variable, such as an offset or a reserved register, is a constant operand. So two instructions are twins just
+when they do the same.
+"""
 
 from collections.abc import Iterator
 

@@ -120,6 +120,8 @@ class Widths:
             wanted = step.needed[step.destination.place]
             passes_all = step in self.redundant and not self.allocated  # we may drop it, so it must be redundant
             reads.append((step.source.place, wanted if passes_all else min(wanted, step.source.role.bits)))
+            if wanted and self._loads_boxed_float(step):
+                reads.append((_box(step.source.place), WORD))
         elif step.kind == "swap":
             first, second = (mention.place for mention in step.mentions)
             reads += [(first, step.needed.get(second, 0)), (second, step.needed.get(first, 0))]
@@ -128,6 +130,12 @@ class Widths:
         for place, bits in reads:
             if bits > needed.get(place, 0):
                 needed[place] = bits
+
+    def _loads_boxed_float(self, copy: Step) -> bool:
+        """RV64 takes a register to hold a 32-bit float only if its upper half is all ones, as `fsd` stores it."""
+        source, machine = copy.source, self.machine
+        is_float = copy.destination.role.register_class != machine.banks[0].name
+        return machine.sign_extends and is_float and source.role.bits == WORD and source.place in self.routine.slots
 
     def _bits_read(self, step: Step) -> Iterable[tuple[str, int]]:
         """A mask of one byte reads no more, so `setl x` and `andq $1, x` need nothing of what x held before."""
@@ -140,8 +148,9 @@ class Widths:
         """`needed` lacks what the step itself writes."""
         slots = self.routine.slots
         for place, bits in written.items():
-            if place in slots and bits == EXTENDED < step.needed[place]:
+            if place in slots and bits == EXTENDED < max(step.needed[place], needed.get(_box(place), 0)):
                 self.faults[step] = f"`{step.text}` writes 4 bytes of {place}, but all 8 are read later"
+            needed.pop(_box(place), None)
         stores = [m for m in step.mentions if m.role.writes and m.offset is not None and (m.cell or m.place in slots)]
         lowest = None
         if step.depth_after is not None and (step.kind == "call" or step.depth_after != step.depth or stores):
@@ -186,6 +195,10 @@ class Widths:
                 state.pop(place, None)
             else:
                 state[place] = new
+
+
+def _box(slot: str) -> str:
+    return f"all of {slot}"
 
 
 def _join_extended(first: dict[str, str], second: dict[str, str]) -> dict[str, str]:

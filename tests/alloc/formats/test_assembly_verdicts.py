@@ -236,6 +236,13 @@ CASES = {
         CANNOT_CHECK,
         "only for a 32-bit value",
     ),
+    "a float that is stored by half and loaded whole": (
+        RV64,
+        "fmv.s a, fa0; fadd.s fa0, a, a; ret",
+        "addi sp, sp, -16; fsw fa0, 0(sp); fld ft0, 0(sp); fadd.s fa0, ft0, ft0; addi sp, sp, 16; ret",
+        INVALID,
+        "writes 4 bytes",
+    ),
     "a system call's number is used again": (
         RV64,
         "li a7, 1; ecall; addi x, a0, 1; mv a0, x; ecall",
@@ -351,6 +358,15 @@ def test_what_is_written_keeps_a_frame_that_a_static_link_leads_to(tmp_path, mac
     command("alloc", "run", before, "--machine", machine, "-o", after)
     assert run(machine, tmp_path, after.read_text(), ["f"]) == [INPUTS[0] + INPUTS[1]]
     command("alloc", "verify", before, after, "--machine", machine)
+
+
+def test_a_comment_that_settles_a_guess_is_not_lost_on_resume(tmp_path):
+    machine, before, after, *_ = CASES["a procedure may have no result"]
+    files = write(tmp_path / "before.s", before), write(tmp_path / "after.s", after)
+    words = "alloc", "verify", *files, "--machine", machine, "--resume", tmp_path / "verdicts.jsonl"
+    command(*words, status=1)
+    write(files[0], f"{before} # reads:")
+    command(*words)
 
 
 def test_writing_warns_of_an_argument_that_may_be_lost(tmp_path):
