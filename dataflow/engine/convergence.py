@@ -19,9 +19,9 @@ class Watch(Generic[T]):
         self.reversals: Counter[int] = Counter()
 
     def record(self, node: int, old: T, new: T) -> None:
-        show, met = self.lattice.show, self.lattice.meet(old, new)
+        show, met = self.lattice.show, new if old is self.lattice.top else self.lattice.meet(old, new)
         self.changes[node] += 1
-        if met != new and show(met) != show(new):
+        if met is not new and met != new and show(met) != show(new):
             self.reversals[node] += 1
         if self.reversals[node] > _REVERSALS:
             cause = "oscillate, so the transfer function is not monotone"

@@ -18,11 +18,13 @@ from dataflow.engine.statements import find_statements
 from dataflow.errors import InputError
 from dataflow.ir import Function, Instruction
 from dataflow.ir.copies import edge_copies
+from dataflow.ir.operations import COMPARISONS
 from dataflow.text import unknown
 
 PER = ("block", "instruction")
 EXIT = -1  # the target of the edge that leaves the function
 SPARE = "<spare>"  # the variable that breaks a cycle of phis
+_CONDITIONS = ("id", "not", "and", "or", *COMPARISONS)
 
 
 def check_per(per: str) -> None:
@@ -98,14 +100,17 @@ class Flow:
 
         Only those are listed that one segment writes first and then reads, and that no other mentions.
         """
+        if not self.function.temporaries:
+            return {}
         born: dict[str, int] = {}
         last_read: dict[str, tuple[int, int]] = {}
         lasting = set(self.function.addressed)
         for segment, steps in enumerate(self.segments):
             for position, step in enumerate(steps):
+                tested = step.targets or (steps[-1].op == "br" and step.op in _CONDITIONS)  # an edge may read it yet
                 for name in self.hidden.intersection(step.uses):
                     last_read[name] = segment, position
-                    if born.get(name) != segment or step.targets:  # an edge may yet read what a branch does
+                    if born.get(name) != segment or tested:
                         lasting.add(name)
                 for name in self.hidden.intersection(step.results):
                     if name in born:

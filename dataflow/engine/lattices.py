@@ -74,7 +74,8 @@ def mapping(values: Lattice[T]) -> Lattice[Mapping[Any, T]]:
             return a or b
         met = dict(a)
         for key, value in b.items():
-            met[key] = values.meet(met[key], value) if key in met else value
+            if (own := met.setdefault(key, value)) is not value:
+                met[key] = values.meet(own, value)
         return met
 
     def show(fact: Mapping[Any, T]) -> Shown:

@@ -125,7 +125,8 @@ class SetShape(Shape):
         super().__init__(universe or frozenset(), frozenset.intersection if self.must else frozenset.union, holds)
 
     def meet(self, a: Any, b: Any) -> Any:
-        return a if a is b else self._meet(a, b)
+        """A set that stays the same stays one object, which later meets and comparisons pass over at once."""
+        return a if a is b or (a <= b if self.must else b <= a) else self._meet(a, b)
 
     def show(self, fact: Any) -> Shown:
         return sorted(map(element_text, fact), key=natural)
@@ -182,7 +183,7 @@ class MapShape(Shape):
         updated, top, clean = old, self.values.top, self.values.clean
         for key, value in new.items():
             value = clean(value)
-            if value != old.get(key, top):
+            if value is not (known := old.get(key, top)) and value != known:
                 if updated is old:
                     updated = dict(old)
                 if value == top:
@@ -233,6 +234,7 @@ class ProductShape(Shape):
     def __init__(self, parts: Sequence[Shape], names: Sequence[str] = ()) -> None:
         super().__init__(tuple(part.top for part in parts), self.meet)
         self.parts, self.names = parts, names
+        self._updates_parts = any(isinstance(part, (MapShape, ProductShape, LiftShape)) for part in parts)
         self.accelerates = any(part.accelerates for part in parts)
 
     def meet(self, a: Any, b: Any) -> Any:
@@ -246,7 +248,9 @@ class ProductShape(Shape):
         return tuple([part.clean(x) for part, x in zip(self.parts, fact)])
 
     def update(self, old: Any, new: Any) -> Any:
-        return old if new is old else tuple([part.update(x, y) for part, x, y in zip(self.parts, old, new)])
+        if new is old or not self._updates_parts:
+            return new
+        return tuple([x if x is y else part.update(x, y) for part, x, y in zip(self.parts, old, new)])
 
     def frozen(self, fact: Any) -> Hashable:
         return tuple(part.frozen(x) for part, x in zip(self.parts, fact))

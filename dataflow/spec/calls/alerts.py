@@ -13,14 +13,16 @@ from dataflow.spec.calls.paths import Activation, ProgramTracer
 from dataflow.spec.calls.procedures import Procedure, as_seen_in
 from dataflow.spec.calls.session import Session
 from dataflow.spec.compile.tracing import Point
-from dataflow.spec.compile.warnings import Alert, Test, Watcher
+from dataflow.spec.compile.warnings import Alert, Test, Watcher, may_warn
 from dataflow.spec.language.load import Spec
 
 
 def alerts_across(session: Session, spec: Spec) -> dict[str, list[Alert]]:
-    """The warnings of each function that some root leads to."""
+    """The warnings of each function, but for those that must be checked alone since no root leads to them."""
     if not spec.warnings:
         return {}
+    if not may_warn(spec, session.scope):
+        return {name: [] for name in session.linked.procedures}
     tracer = _Hurried(session, spec)
     contexts = defaultdict(list)
     for context in tracer.contexts:
@@ -58,7 +60,7 @@ class _ProgramWatcher(Watcher):
                 if goes_on or view.facts(block)[position] is None:
                     continue
                 point, session.current = Point(block, position, Activation(context)), context
-                fact = self.tracer.fact(point) if at_exit else view.around(operation)[not self.forward]
+                fact = self.tracer.fact(point) if at_exit else view.beside(operation, not self.forward)
                 yield rule, operation, names, point, fact
 
     def _messages_at(self, test: Test) -> list[str]:

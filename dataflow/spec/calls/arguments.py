@@ -14,7 +14,7 @@ given, and the spec says what that means for the argument:
 A parameter that the callee assigns may not have that value at the end. Its *anchor*, a copy made at the entry, does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from typing import Any
 
@@ -36,11 +36,11 @@ class FrameWithArguments(Frame):
         given = [procedure.anchors.get(param, param) for param in procedure.function.params]
         self.back = {name: f"<back {position}>" for position, name in enumerate(given)}
         self.outputs |= set(given)
-        self.beside = parts.selector(lambda names, _: self._ties_carrier_to_caller(names))
+        self._beside = cache(lambda site: parts.selector(lambda names, _: self._ties(site.carriers, names)))
         self._anchoring, self._telling = cache(self._anchoring_at), cache(self._telling_at)
 
-    def into(self, site: Site, fact: Any) -> Any:
-        return run(self._anchoring(site), super().into(site, fact))
+    def _entered(self, site: Site, sent: Any) -> Any:
+        return run(self._anchoring(site), super()._entered(site, sent))
 
     def after(self, site: Site, before: Any, summary: Any) -> Any:
         return self.out_of(site, before, summary)
@@ -50,19 +50,18 @@ class FrameWithArguments(Frame):
         if left is None:
             return None
         back = self.returned(shape.rename(left, lambda name: self.back.get(name, name)))
-        beside = shape.forget(self.beside(before), [site.result])
-        told = run(self._telling(site), union(union(self.around(before), beside), back))
+        told = run(self._telling(site), union(union(self.around(before), self._beside(site)(before)), back))
         return None if told is None else shape.forget(told, [*self.back.values(), *site.carriers])
 
     def may_tell_of(self, site: Site, names: Names) -> bool:
         return any(_variable(argument) in names for argument in site.call.args)
 
-    def _ties_carrier_to_caller(self, names: Names) -> bool:
-        """Such an item, as that an argument is an alias of another local, waits for the rules at the return."""
-        return not self.carriers.isdisjoint(names) and any(map(self._is_hidden, names))
+    def _ties(self, carriers: Container[str], names: Names) -> bool:
+        """Whether the item ties a carrier to a variable of the caller's. It waits for the rules at the return."""
+        return any(name in carriers for name in names) and any(map(self._is_hidden, names))
 
     def _is_sent(self, names: Names, must: bool) -> bool:
-        return super()._is_sent(names, must) and not self._ties_carrier_to_caller(names)
+        return super()._is_sent(names, must) and not self._ties(self.carriers, names)
 
     def _outlasts(self, names: Names, must: bool) -> bool:
         """How two arguments are related is known better to the caller, and the callee cannot change it."""

@@ -27,6 +27,8 @@ class Frame:
     def __init__(self, linked: Linked, procedure: Procedure, analysis: Bound[Any], parts: Parts) -> None:
         self.name, self.analysis, self.parts, self.forward = procedure.name, analysis, parts, analysis.forward
         self.passages = cache(self._passages)
+        self._entries: dict[Site, tuple[Any, Any]] = {}  # what each call last sent, and what came of it
+        self._reads_needs = bool(parts.spec.needs)  # and so may give something else in another context
         self.owner, self.carriers, self.visible = linked.owner, linked.carriers, linked.visible[procedure.name]
         self.params = frozenset(procedure.function.params)
         self.outputs = frozenset([procedure.result]) if self.forward else self.params
@@ -49,7 +51,13 @@ class Frame:
 
     def into(self, site: Site, fact: Any) -> Any:
         """The fact with which the callee starts."""
-        entered = self.passages(site)[0](self.parts.union(self.sent(fact), self.locals))
+        sent, last = self.sent(fact), self._entries.get(site)
+        if not last or self._reads_needs or last[0] != sent:
+            self._entries[site] = last = sent, self._entered(site, sent)
+        return last[1]
+
+    def _entered(self, site: Site, sent: Any) -> Any:
+        entered = self.passages(site)[0](self.parts.union(sent, self.locals))
         return None if entered is None else self._settled(entered)
 
     def after(self, site: Site, before: Any, summary: Any) -> Any:

@@ -120,7 +120,7 @@ class Linked:
         result, *carriers = [f"<{number}.{n}>" for n in range(len(call.args) + 1)]
         self.carriers.update(carriers, [result])
         copy = partial(assign, line=call.line, label=call.label, span=call.span)
-        site = Site(call, result, tuple(carriers), carriers[0] if indirect else None)
+        site = Site(call, tuple(carriers), carriers[0] if indirect else None)
         for target in targets:
             callee = self.calls.functions[target]
             params = [qualified(target, param) for param in callee.params]

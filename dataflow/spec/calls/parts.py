@@ -37,7 +37,7 @@ class _Verdicts(dict[Any, bool]):
 
 class Parts:
     def __init__(self, spec: Spec, scope: Scope) -> None:
-        self.type, self.scope = type_of(spec), scope
+        self.spec, self.type, self.scope = spec, type_of(spec), scope
         self.shape = scope.shape(self.type)
         self.bits = spec.facts if isinstance(spec, SetSpec) else None
         self.union: Callable[[Any, Any], Any] = operator.or_ if self.bits else self._union(self.type)

@@ -26,7 +26,6 @@ class Site:
     """A call that is followed. It is step `position` of `block`. The other blocks named here lie outside functions."""
 
     call: Instruction  # with the variables of the linked program
-    result: str  # the carrier of what it returns
     carriers: tuple[str, ...]  # of its operands
     pointer: str | None  # the carrier of what it calls through
     passages: dict[str, tuple[str, str]] = field(factory=dict)  # for each target, the blocks that enter and leave it

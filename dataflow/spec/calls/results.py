@@ -232,6 +232,8 @@ class ProgramResult:
 
 def limit_notes(session: Session, spec: Spec) -> list[str]:
     """Where the analysis was coarser than was asked for."""
+    if spec not in session.solved:
+        return []
     notes = []
     limit = VALUE_CONTEXTS if session.sensitivity == "full" else CALL_STRINGS
     for each in [spec, *session.needs(spec)]:

@@ -21,7 +21,7 @@ from dataflow.spec.compile.binder import Binder
 from dataflow.spec.compile.operations import Operation
 from dataflow.spec.compile.views import View
 from dataflow.spec.language.load import Spec, load_spec
-from dataflow.spec.language.pattern_spec import PatternSpec, type_of
+from dataflow.spec.language.pattern_spec import PatternSpec
 from dataflow.spec.language.set_terms import SetSpec
 from dataflow.spec.language.value_spec import ValueSpec
 
@@ -101,7 +101,7 @@ class Session(Binder):
         super().__init__(self.linked.flow)
         self.current: Context | None = None
         self.scope.function_word = cache(self.scope.function_word)  # type: ignore[method-assign]
-        self.solver = cache(self._solver)
+        self.solver, self.solved = cache(self._solver), set[Spec]()
         self.view_in = cache(self._view_in)
         self.compiler.solve = cache(lambda spec: cast(Result[Any], self._everywhere(spec)))
         self._closed_in = cache(self._closes)
@@ -152,6 +152,7 @@ class Session(Binder):
                     self._add_escaped(solver.contexts())
         except ConvergenceError as error:
             raise ConvergenceError(f"{spec.name}: {error.message}", self.program.file) from None
+        self.solved.add(spec)
         return solver
 
     def _add_escaped(self, contexts: list[Context]) -> None:
@@ -171,7 +172,7 @@ class Session(Binder):
         solver.settle()
         return self.view_of(cast(Result[Any], Facts(solver, [solver.roots[name]])))
 
-    def _needed_view(self, spec: Spec, context: Context | None) -> View | None:
+    def _view_from(self, spec: Spec, context: Context | None) -> View | None:
         if context and self.is_alone(spec):
             return self._pointers_alone(context.procedure.name)
         return self.view_in(spec, context.needs[spec]) if context and spec in context.needs else None
@@ -182,17 +183,13 @@ class Session(Binder):
     def _view_in(self, spec: Spec, context: Context) -> View:
         return self.view_of(cast(Result[Any], Facts(self.solver(spec), [context])))
 
-    def _needed(self, spec: Spec, operation: Operation) -> tuple[Any, Any]:
-        top = self.scope.shape(type_of(spec)).top
-        view, step = self._needed_view(spec, self.current), operation.step
-        if view is None or view.facts(step.segment)[step.position] is None:
-            return top, top
-        before, after = view.around(operation)
-        return top if before is None else before, top if after is None else after
+    def _needed_view(self, spec: Spec, operation: Operation) -> View | None:
+        view, step = self._view_from(spec, self.current), operation.step
+        return view if view and view.facts(step.segment)[step.position] is not None else None
 
     def pointed_at(self, context: Context, site: Site) -> frozenset[str] | None:
         """Where the pointer of a call may point. None if no run comes to the call."""
-        view = self._needed_view(self.points_to, context)
+        view = self._view_from(self.points_to, context)
         fact = view.facts(site.block)[site.position] if view else None
         return None if fact is None else frozenset(fact.get(site.pointer, ()))
 

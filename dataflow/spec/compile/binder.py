@@ -49,10 +49,13 @@ class Binder:
         live = self.solve(load_spec("liveness")).ins[0]
         return [name for name in self.compiler.universes.variables.show(live) if name not in self.flow.function.params]
 
-    def _needed(self, spec: Spec, operation: Operation) -> tuple[Any, Any]:
-        before, after = self.view(spec).around(operation)
-        top = self.scope.shape(type_of(spec)).top
-        return top if before is None else before, top if after is None else after
+    def _needed(self, spec: Spec, operation: Operation, after: bool) -> Any:
+        view = self._needed_view(spec, operation)
+        fact = view.beside(operation, after) if view else None
+        return self.scope.shape(type_of(spec)).top if fact is None else fact
+
+    def _needed_view(self, spec: Spec, operation: Operation) -> View | None:
+        return self.view(spec)
 
     def _closed(self, spec: Spec, source: int, target: int) -> bool:
         results = (self.solve(needed) for needed in spec.needs.values() if _closes_edges(needed))

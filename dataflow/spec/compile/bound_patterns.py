@@ -35,7 +35,7 @@ class BoundPatterns(Bound[Any]):
         self.spec, self.scope, self._closed = spec, scope, closed
         self.state = scope.shape(spec.state)
         self.shape: Shape = LiftShape(self.state) if spec.lifted else self.state
-        self._closure = cache(lambda rule: RuleCompiler(scope, spec.name).closure(rule.result))
+        self._closure = cache(lambda rule: RuleCompiler(scope, spec.name, len(rule.pattern.names)).closure(rule.result))
         self._candidates = cache(lambda rules, op, callee: [r for r in rules if fits_opcode(r.pattern, op, callee)])
         self._minds_memory = {rule for rule in spec.transfers if _minds_memory(rule)}
         self._effects = cache(lambda segment: [self.effects(step) for step in scope.steps[segment]])
@@ -122,8 +122,10 @@ class BoundPatterns(Bound[Any]):
             never = isinstance(test, Const) and isinstance(test.value, int) and bool(test.value) != taken
             if never or self._closed(source, target):
                 return [lambda _: None]
+        if not self.spec.edges:
+            return []
         branch, found = Branch(steps, self.flow.function.addressed), []
-        tested = list(branch.comparisons(taken)) if self.spec.edges else []
+        tested = list(branch.comparisons(taken))
         for comparison, outcome in dict.fromkeys([*tested, *self.scope.flags.implied(source, tested)]):
             op = comparison.op if outcome else comparison.opcode.inverted
             sides: list[Sequence[Operand]] = [[*branch.holders(arg)] or [arg] for arg in comparison.args]

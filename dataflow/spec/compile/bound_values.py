@@ -59,6 +59,9 @@ class BoundValues(Bound[Fact | None]):
         self._branch = cache(lambda node: Branch(flow.segments[node], function.addressed))
         self._written = cache(self._written_in_loop)
         self._trees: dict[int, tuple[Instruction, Operand]] = {}
+        self._spent_in: dict[int, list[str]] = {}
+        for (segment, _), names in flow.spent.items():
+            self._spent_in.setdefault(segment, []).extend(names)
         self._sort_key = cache(natural)
         if "widen" in spec.accelerate:
             self.widen, self.edge = self._widen, self._arriving
@@ -66,28 +69,33 @@ class BoundValues(Bound[Fact | None]):
 
     def evaluate(self, operand: Operand, fact: Fact) -> Value:
         """The element that holds every value which the operand can have."""
-        rules, domain, widths = self.spec.rule, self.spec.domain, self.widths
-        match operand:
-            case str() if operand in self.tracked:
-                value = fact.get(operand, UNSET)
-                return widths.limited(value, widths.variables[operand]) if operand in widths.variables else value
-            case Const(int(literal)) if "const" in rules:
-                return rules["const"](int(literal))
-            case Expr("const", (constant,)):
-                return self.evaluate(constant, fact)
-            case Expr("select", (_, yes, no)) if widths.variables:  # compilers make it of a plain choice
-                return domain.meet(self.evaluate(yes, fact), self.evaluate(no, fact))
-            case Expr(op, args) if rule := rules.get("id" if op == "convert" else op):
-                values = [self.evaluate(a, fact) for a in args]
-                if self.doubtful and any(v is ANY and Kind.OTHER in self.kinds.of(a) for v, a in zip(values, args)):
-                    return ANY  # the rules speak of integers only
-                if operand.opcode.short_circuit and any(isinstance(e, Expr) and may_trap(e) for e in walk(args[1:])):
-                    values[1] = domain.meet(values[1], domain.abstract(0))  # it need not have a value
-                within = width(operand.type)
-                return widths.apply(operand, rule, values, within) if within else rule(*values)
-            case Expr("load" | "call" | "convert"):
-                return widths.limited(ANY, width(operand.type))
+        if isinstance(operand, str):
+            if operand not in self.tracked:
+                return ANY
+            value, within = fact.get(operand, UNSET), self.widths.variables.get(operand)
+            return self.widths.limited(value, within) if within else value
+        if isinstance(operand, Expr):
+            return self._result(operand, fact)
+        if isinstance(operand, Const) and isinstance(operand.value, int) and "const" in self.spec.rule:
+            return self.spec.rule["const"](int(operand.value))
         return ANY
+
+    def _result(self, operation: Expr, fact: Fact) -> Value:
+        op, args, domain = operation.op, operation.args, self.spec.domain
+        if op == "const":
+            return self.evaluate(args[0], fact)
+        if op == "select" and self.widths.variables:  # compilers make it of a plain choice
+            return domain.meet(self.evaluate(args[1], fact), self.evaluate(args[2], fact))
+        within = width(operation.type) if operation.type else None
+        rule = self.spec.rule.get("id" if op == "convert" else op)
+        if not rule:
+            return self.widths.limited(ANY, within) if op in ("load", "call", "convert") else ANY
+        values = [self.evaluate(argument, fact) for argument in args]
+        if self.doubtful and any(v is ANY and Kind.OTHER in self.kinds.of(a) for v, a in zip(values, args)):
+            return ANY  # the rules speak of integers only
+        if op in ("and", "or") and any(isinstance(node, Expr) and may_trap(node) for node in walk(args[1:])):
+            values[1] = domain.meet(values[1], domain.abstract(0))  # it need not have a value
+        return self.widths.apply(operation, rule, values, within) if within else rule(*values)
 
     def _computed(self, step: Instruction) -> Operand:
         """Worked out once, since the solver comes by many times. Keeping the step keeps its id in use."""
@@ -109,19 +117,22 @@ class BoundValues(Bound[Fact | None]):
             else:
                 fact[step.dest] = value
 
-    def _run(self, steps: Sequence[Instruction], fact: Fact | None) -> Fact | None:
+    def _run(self, steps: Sequence[Instruction], spent: Sequence[str], fact: Fact | None) -> Fact | None:
         if fact is None:
             return None
         changed = dict(fact)
         for step in steps:
             self.execute(step, changed)
+        for name in spent:
+            changed.pop(name, None)
         return changed
 
     def transfers(self, segment: int) -> Sequence[Callable[[Fact | None], Fact | None]]:
-        return [partial(self._run, [step]) for step in self.flow.segments[segment]]
+        steps, spent = self.flow.segments[segment], self.flow.spent
+        return [partial(self._run, [step], spent.get((segment, n), ())) for n, step in enumerate(steps)]
 
     def transfer(self, node: int, fact: Fact | None) -> Fact | None:
-        return self._run(self.flow.segments[node], fact)
+        return self._run(self.flow.segments[node], self._spent_in.get(node, ()), fact)
 
     def _refine(self, source: int, target: int, fact: Fact | None) -> Fact | None:
         jump = self.flow.segments[source][-1]

@@ -40,12 +40,13 @@ class Flags:
     def __init__(self, flow: Flow) -> None:
         self.cfg, self.segments = flow.cfg, flow.segments
         self.in_memory = frozenset(flow.function.addressed)  # a callee may write these unseen
+        self.forgotten = self.in_memory.union(*flow.spent.values())
         self.has_phis = flow.function.has_phis
 
     def implied(self, block: int, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
         """What else holds at the end of the block, if these comparisons come out so."""
         end = _Before(block, len(self.segments[block]) - 1)
-        todo = [] if self.has_phis else [_Known(test, outcome, end, self.in_memory) for test, outcome in outcomes]
+        todo = [] if self.has_phis else [_Known(test, outcome, end, self.forgotten) for test, outcome in outcomes]
         for _ in range(_FLAGS):
             for known in self._behind(todo.pop()) if todo else ():
                 todo.append(known)

@@ -45,7 +45,6 @@ class Operation:
     constant: Const | None = None  # of `const`
     addresses: tuple[int, ...] = ()  # the positions of the operands that are `&x`, and so are not read
     site: str = ""
-    words: dict[str, Any] = field(factory=dict)  # a cache for the rule compiler
 
     @property
     def reads(self) -> Sequence[str]:

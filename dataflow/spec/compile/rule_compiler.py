@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any, TypeAlias
 
 from dataflow import limits
@@ -16,7 +16,7 @@ from dataflow.spec.compile.bound_values import BoundValues
 from dataflow.spec.compile.operations import Operation
 from dataflow.spec.compile.scope import Scope
 from dataflow.spec.language.domains import bounds
-from dataflow.spec.language.rule_terms import FIRST_NAME, OPERATION, WORK
+from dataflow.spec.language.rule_terms import FIRST_NAME, KEPT, OPERATION, WORK
 from dataflow.spec.language.terms import Term
 from dataflow.spec.language.types import Flat, MapOf, Product, Type, Values
 from dataflow.spec.language.value_spec import ValueSpec
@@ -42,12 +42,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq,
     "not": operator.not_, "nonempty": bool, "len": len, "min": min, "max": max, "wrap": wrap,
     "lo": lambda value: bounds(value)[0], "hi": lambda value: bounds(value)[1],
-    "union": lambda a, b: a if b <= a else a | b,  # an unchanged fact stays one object, which compares at once
     "intersection": operator.and_,
-    "difference": lambda a, b: a if a.isdisjoint(b) else a - b,
     "override": operator.or_,
     "closure": _closure_of,
-    "tuple": lambda *parts: parts,
     "set": lambda *members: frozenset(members),
     "map": lambda *parts: dict(zip(parts[::2], parts[1::2])),
 }  # fmt: skip
@@ -55,14 +52,26 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def slots_for(operation: Operation | None, names: Sequence[Any], count: int) -> Slots:
     """A formula's slots, but for `s`. Each evaluation needs a copy of its own."""
-    return [None, operation, limits.FORMULA_WORK, *names, *[_UNSET_SLOT] * (count - FIRST_NAME - len(names))]
+    return [None, operation, limits.FORMULA_WORK, {}, *names, *[_UNSET_SLOT] * (count - FIRST_NAME - len(names))]
 
 
 class RuleCompiler:
-    def __init__(self, scope: Scope, spec: str) -> None:
-        self.scope, self.spec = scope, spec
+    """`names` is the number of names that the pattern binds."""
+
+    def __init__(self, scope: Scope, spec: str, names: int = 0) -> None:
+        self.scope, self.spec, self.names = scope, spec, names
+        self._within_fixed = False
 
     def closure(self, term: Term) -> Closure:
+        """A part that no fact can change, such as `defs | addresses`, is worked out once for each operation."""
+        if self._within_fixed or not _is_worth_keeping(term, self.names):
+            return self._evaluation(term)
+        self._within_fixed = True
+        formula = self._evaluation(term)
+        self._within_fixed = False
+        return _kept(term, formula)
+
+    def _evaluation(self, term: Term) -> Closure:
         if term.op in ("gather", "meet_all", "some", "every"):
             return self._comprehension(term)
         parts = [self.closure(argument) for argument in term.args]
@@ -113,10 +122,19 @@ class RuleCompiler:
             case (("top" | "all" | "function"), _):
                 value = cache(lambda: self._fixed(term))
                 return lambda _: value()
+            case "part", _ if term.args[0].op == "slot":
+                slot = term.args[0].detail
+                return lambda slots: slots[slot][detail]
             case "step", _:
-                return _word(scope, detail)
+                return lambda slots: scope.step_word(detail, slots[OPERATION])
             case (("before" | "after"), _):
-                return lambda slots: scope.needed(detail, slots[OPERATION])[term.op == "after"]
+                return lambda slots: scope.needed(detail, slots[OPERATION], term.op == "after")
+            case "union", [first, second]:
+                return _union(first, second)
+            case "difference", [first, second]:
+                return _difference(first, second)
+            case "tuple", _:
+                return lambda slots: tuple([part(slots) for part in parts])
             case "let", [formula]:
                 return lambda slots: _remembered(slots, detail, formula)
             case "if", [test, yes, no]:
@@ -196,12 +214,40 @@ def _applied(function: Callable[..., Any], parts: list[Closure]) -> Closure:
     return lambda slots: function(*[part(slots) for part in parts])
 
 
-def _word(scope: Scope, word: str) -> Closure:
+def _union(first: Closure, second: Closure) -> Closure:
+    """An unchanged fact stays one object, here and in `_difference`, and so compares at once."""
+
+    def union(slots: Slots) -> Any:
+        a, b = first(slots), second(slots)
+        return a if a is b or b <= a else b if a <= b else a | b
+
+    return union
+
+
+def _difference(first: Closure, second: Closure) -> Closure:
+    def difference(slots: Slots) -> Any:
+        a, b = first(slots), second(slots)
+        return a if a.isdisjoint(b) else a - b
+
+    return difference
+
+
+@lru_cache(4096)
+def _is_worth_keeping(term: Term, names: int) -> bool:
+    """Whether it takes some work, and reads nothing but the operation and the pattern's names."""
+    if term.op != "step" and not term.args:
+        return False
+    parts = list(term.walk())
+    fixed = {*range(FIRST_NAME, FIRST_NAME + names), *(part.detail for part in parts if part.op == "for")}
+    return all(part.detail in fixed if part.op == "slot" else part.op not in ("before", "after") for part in parts)
+
+
+def _kept(term: Term, formula: Closure) -> Closure:
     def value(slots: Slots) -> Any:
-        known = slots[OPERATION].words
-        if word not in known:
-            known[word] = scope.step_word(word, slots[OPERATION])
-        return known[word]
+        known = slots[KEPT]
+        if term not in known:
+            known[term] = formula(slots)
+        return known[term]
 
     return value
 
@@ -222,13 +268,16 @@ def _fold(type: Type, operation: Operation, values: Sequence[Any]) -> Any:
     if len(values) != len(operation.args) or op not in (*INTEGER, "convert", "id"):
         return ANY
     if isinstance(type, Values) and type.spec:
-        return _calculator(type.spec).evaluate(
-            Expr(op, ("a", "b")[: len(values)], type=within), dict(zip("ab", values))
-        )
+        return _calculator(type.spec).evaluate(_on_a_and_b(op, len(values), within), dict(zip("ab", values)))
     try:
         return ANY if ANY in values else int(evaluator(op, within)(*values))
     except Trap:
         return ANY
+
+
+@cache
+def _on_a_and_b(op: str, operands: int, type: str | None) -> Expr:
+    return Expr(op, ("a", "b")[:operands], type=type)
 
 
 @cache

@@ -30,15 +30,18 @@ _ALLOCATING = ("call", "new", "alloc", "alloca")
 
 
 class Scope:
-    """`needed` gives the facts of another spec before and after an operation."""
+    """`needed` gives the facts of another spec before an operation or, given True, after it."""
 
-    def __init__(self, compiler: Compiler, needed: Callable[[Any, Operation], tuple[Any, Any]]) -> None:
+    def __init__(self, compiler: Compiler, needed: Callable[[Any, Operation, bool], Any]) -> None:
         self.compiler, self.needed = compiler, needed
         self.flow, self.function = compiler.flow, compiler.flow.function
-        self.flags = Flags(self.flow)
         self.shape, self.members = cache(self._shape), cache(self._members)
         self._in_memory = cache(frozenset[str])
         self._column = cache(lambda word, segment: list(compiler.column(_SET_WORDS[word])(segment)))
+
+    @cached_property
+    def flags(self) -> Flags:
+        return Flags(self.flow)
 
     @cached_property
     def splitter(self) -> Splitter:
@@ -70,6 +73,11 @@ class Scope:
 
     def operations(self) -> Iterator[Operation]:
         return (operation for steps in self.steps for step in steps for operation in step.operations)
+
+    @cached_property
+    def opcodes(self) -> set[tuple[str, str]]:
+        """Of all its operations, each with the callee, if any."""
+        return {(operation.op, operation.callee) for operation in self.operations()}
 
     def step_word(self, word: str, operation: Operation) -> Any:
         step = operation.step

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from dataflow.engine.lattices import ANY, UNSET
@@ -70,7 +70,8 @@ def compile_term(term: Term, words: Sequence[str], domain: Domain | None = None,
     def evaluate(*values: Any) -> Any:
         return whole(values)
 
-    return cache(evaluate) if isinstance(domain, Finite) else evaluate  # the cache is the rule's table
+    # Of a finite lattice, the cache is the rule's table. Other values come again too, as in each sweep of a loop.
+    return cache(evaluate) if isinstance(domain, Finite) else lru_cache(1024, typed=True)(evaluate)
 
 
 def compile_rule(term: Term, domain: Domain, op: str) -> Callable[..., Value]:

@@ -33,11 +33,11 @@ class View:
         """The positions before and after a step, taken together with its `clobber`."""
         return step.position - bool(step.may_write), step.position + 1
 
-    def around(self, operation: Operation) -> tuple[Any, Any]:
-        """The facts before and after an operation; None where no run arrives."""
+    def beside(self, operation: Operation, after: bool) -> Any:
+        """The fact before an operation, or after it; None where no run arrives."""
         step = operation.step
-        before, after = (self.facts(step.segment)[position] for position in self.span(step))
-        return self.seen_from(step, before, before), self.seen_from(step, after, before)
+        facts, (start, end) = self.facts(step.segment), self.span(step)
+        return self.seen_from(step, facts[end if after else start], facts[start])
 
     def flowing_into(self, operation: Operation, fact: Any) -> Any:
         """What flows into an operation when this fact of the solver's flows into its step."""
@@ -85,12 +85,11 @@ class _Patterns(View):
     def _inside_step(self, step: Step) -> list[Any]:
         return self.patterns.inside(step, self.facts(step.segment)[step.position + (not self.patterns.forward)])
 
-    def around(self, operation: Operation) -> tuple[Any, Any]:
+    def beside(self, operation: Operation, after: bool) -> Any:
         step = operation.step
         if len(step.operations) < 2 or operation not in step.operations:
-            return super().around(operation)
-        facts, number = self._inside(step), step.operations.index(operation)
-        return facts[number], facts[number + 1]
+            return super().beside(operation, after)
+        return self._inside(step)[step.operations.index(operation) + after]
 
     def flowing_into(self, operation: Operation, fact: Any) -> Any:
         step = operation.step

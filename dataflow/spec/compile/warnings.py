@@ -18,7 +18,7 @@ from dataflow.spec.compile.scope import Scope
 from dataflow.spec.compile.tracing import Point, Tracer, smallest
 from dataflow.spec.language import types
 from dataflow.spec.language.load import Spec
-from dataflow.spec.language.pattern_spec import WarningRule, type_of
+from dataflow.spec.language.pattern_spec import POINTS, WarningRule, type_of
 from dataflow.spec.language.rule_terms import STATE
 from dataflow.spec.language.terms import Term
 from dataflow.text import natural
@@ -55,8 +55,17 @@ def warnings_in(function: Function, specs: Sequence[Spec]) -> list[Alert]:
     if not specs:
         return []
     binder = Binder(flow_for(specs[0], function))
+    specs = [spec for spec in specs if may_warn(spec, binder.scope)]
     found = [alert for spec in specs for alert in _watcher(spec, binder, binder.solve(spec)).alerts()]
     return sorted(found, key=lambda alert: alert.line)
+
+
+def may_warn(spec: Spec, scope: Scope) -> bool:
+    """If not, it need not be solved: most functions take no lock."""
+    patterns = [rule.pattern for rule in spec.warnings]
+    if any(pattern.op in POINTS for pattern in patterns):
+        return True
+    return any(fits_opcode(pattern, op, callee) for op, callee in scope.opcodes for pattern in patterns)
 
 
 def warnings_of(result: Result[Any]) -> list[Alert]:
@@ -99,7 +108,7 @@ class Watcher:
     def _tests(self) -> Iterator[Test]:
         for rule, operation, names, point in self._fits():
             at_exit = rule.pattern.op == "exit"
-            fact = self.tracer.fact(point) if at_exit else self.view.around(operation)[not self.forward]
+            fact = self.tracer.fact(point) if at_exit else self.view.beside(operation, not self.forward)
             yield rule, operation, names, point, fact
 
     def _fits(self) -> Iterator[tuple[WarningRule, Operation, list[Any], Point]]:

@@ -33,6 +33,7 @@ class Widths:
         self.ranges = spec.domain if isinstance(spec.domain, Intervals) else None
         self._limits: dict[Value, tuple[int, int]] = {name: _limits(term) for name, term in spec.meanings.items()}
         self._bits: dict[Value, int] = {name: _deciding_bits(term) for name, term in spec.meanings.items()}
+        self._results: dict[tuple[int, tuple[Value, ...]], tuple[Expr, Value]] = {}  # the operation keeps its id in use
 
     def _bounds(self, value: Value) -> tuple[int, int]:
         return self._limits.get(value) or bounds(value)
@@ -46,8 +47,10 @@ class Widths:
         """An interval, cut down to the type that its numbers are known to have."""
         if not within or within.bits == 64 or value is UNSET or self.spec.values != "intervals" or not self.ranges:
             return value
-        lo, hi = (min(max(bound, within.least), within.greatest) for bound in bounds(value))
-        return Interval(lo, hi)
+        (lo, hi), least, greatest = bounds(value), within.least, within.greatest
+        if least <= lo <= hi <= greatest and isinstance(value, Interval):
+            return value
+        return Interval(min(max(lo, least), greatest), min(max(hi, least), greatest))
 
     def converted(self, value: Value, within: Width) -> Value:
         """An element that holds each number of this one, converted."""
@@ -77,6 +80,11 @@ class Widths:
         return self._bounds(value)[0] < 0 and not (own and not own.signed and own.bits < 64)
 
     def apply(self, operation: Expr, rule: Callable[..., Value], values: Sequence[Value], within: Width) -> Value:
+        if (key := (id(operation), tuple(values))) not in self._results:
+            self._results[key] = operation, self._applied(operation, rule, values, within)
+        return self._results[key][1]
+
+    def _applied(self, operation: Expr, rule: Callable[..., Value], values: Sequence[Value], within: Width) -> Value:
         op = operation.op
         if op in _LOGICAL or UNSET in values:
             return self.limited(rule(*values), BIT)

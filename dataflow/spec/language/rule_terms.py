@@ -3,8 +3,8 @@
 Types flow both ways. `wanted` tells `{}`, `any`, a tuple or a number what it is to be, and a term of another type is
 converted where that loses nothing: a variable to a place, or an integer to the element that contains it.
 
-A formula's values lie in numbered slots: `s`, the operation, a budget of work, the pattern's names, and then those of
-lets and comprehensions. `compile.rule_compiler` lists the values of a term's `op`.
+A formula's values lie in numbered slots: `s`, the operation, a budget of work, what is kept from earlier evaluations,
+the pattern's names, and then those of lets and comprehensions. `compile.rule_compiler` lists the values of `op`.
 """
 
 import ast
@@ -36,7 +36,7 @@ from dataflow.spec.language.types import (
 )
 from dataflow.spec.language.vocabulary import FUNCTION_WORDS, PLACE_WORDS, STEP_WORDS, Vocabulary
 
-STATE, OPERATION, WORK, FIRST_NAME = range(4)  # slots
+STATE, OPERATION, WORK, KEPT, FIRST_NAME = range(5)  # slots
 _LIMITS = {"MIN": MIN, "MAX": MAX}
 
 
