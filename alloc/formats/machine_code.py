@@ -1,7 +1,6 @@
 """Assembly, MIR, ILOC and the plain JSON form: the formats whose allocated code needs the original to be read."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
 
 from alloc.formats.rewritten import Flaw, Guess, Rewritten
 from alloc.machine.machine import Machine
@@ -9,9 +8,6 @@ from dataflow import formats
 from dataflow.errors import MeetpointError, UnsupportedError
 from dataflow.ir import Program
 from dataflow.text import PathLike, file_name, read_text
-
-if TYPE_CHECKING:
-    from dataflow.formats.assembly.reader import Origin
 
 LANGUAGES = ("assembly", "mir", "iloc", "plain")
 
@@ -45,6 +41,7 @@ def read_after(path: PathLike, before: Program | None, machine: Machine | None) 
 def _assembly(text: str, file: str, before: Program) -> dict[str, Rewritten]:
     from dataflow.formats.assembly.allocated import read_allocated
     from dataflow.formats.assembly.reader import Origin
+    from dataflow.formats.assembly.unsaid import guesses_in
 
     origin = before.origin
     assert isinstance(origin, Origin)
@@ -55,30 +52,12 @@ def _assembly(text: str, file: str, before: Program) -> dict[str, Rewritten]:
             _flaws(each.faults),
             tuple(each.notes),
             each.saved,
-            tuple(_guesses(name, origin)),
+            tuple(Guess(*guess) for guess in guesses_in(origin.functions[name].routine, origin)),
             mirrored=origin.machine.mirrors,
             negated=origin.machine.opposites,
         )
         for name, each in read_allocated(text, file, before).items()
     }
-
-
-def _guesses(name: str, origin: "Origin") -> Iterator[Guess]:
-    from dataflow.formats.assembly.callees import sounds_final
-
-    machine = origin.machine
-    for step in origin.functions[name].routine.steps():
-        where = f"`{step.text}` (line {step.line} of the original)"
-        for register in step.guessed:
-            others = ", ".join(machine.spelled(other) for other in step.passed if other not in step.guessed)
-            comment = f"{machine.comment} reads: {others}".rstrip()
-            advice = (
-                f"it is right if {where} does not read {machine.spelled(register)}; to say so, put `{comment}` there"
-            )
-            yield Guess(advice, step.line, register)
-        if step.kind == "call" and sounds_final(step.target) and step.target not in origin.never_returning:
-            advice = f"it is right if {where} never returns; to say so, put `{machine.comment} never returns` there"
-            yield Guess(advice, callee=step.target)
 
 
 def read_mir(text: str, file: str, before: Program) -> dict[str, Rewritten]:

@@ -1,17 +1,36 @@
 """What is known of the functions that a file calls: whether they return, and whether they lead out of the file."""
 
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from dataflow.formats.assembly.listing import Listing, split_instruction
 from dataflow.formats.assembly.rows import Row
-from dataflow.formats.assembly.steps import Routine, Step
+from dataflow.formats.assembly.steps import RUNS_OFF, Routine, Step
 
 _OF_THE_C_LIBRARY = re.compile(r"_*(abort|exit|Exit|quick_exit|longjmp|siglongjmp|assert_fail|stack_chk_fail)")
 _OMINOUS = {"exit", "abort", "error", "err", "fail", "failure", "panic", "bounds", "raise", "trap", "throw", "die"}
 
 
-def never_returning(listing: Listing) -> frozenset[str]:
+def cut_after_final_calls(routines: Sequence[Routine], listing: Listing) -> frozenset[str]:
+    """Returns the functions that never return. One of the file's own joins them once it has no way out left."""
+    final = _known_final(listing)
+    while True:
+        for routine in routines:
+            stop_after_calls(routine, final)
+        stuck = {label for each in routines if not _may_return(each, final) for label in each.runs[0].labels}
+        if stuck <= final:
+            return final
+        final |= stuck
+
+
+def _may_return(routine: Routine, final: Set[str]) -> bool:
+    return any(
+        step.kind == "return" or step.text == RUNS_OFF or (step.kind == "tail" and step.target not in final)
+        for step in routine.steps()
+    )
+
+
+def _known_final(listing: Listing) -> frozenset[str]:
     """Those of the C library, and those that a comment beside one of their calls says so of."""
     said = {each.line for each in listing.statements if each.kind == "comment" and "never returns" in each.text}
     found = set()

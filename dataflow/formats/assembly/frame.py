@@ -14,9 +14,8 @@ from typing import TypeAlias
 from attrs import frozen
 
 from dataflow.formats.assembly.instruction_set import InstructionSet
-from dataflow.formats.assembly.routines import RUNS_OFF
 from dataflow.formats.assembly.rows import WORD
-from dataflow.formats.assembly.steps import Mention, Routine, Step, forward
+from dataflow.formats.assembly.steps import RUNS_OFF, Mention, Routine, Step, forward
 
 
 @frozen

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeAlias
 
 from dataflow.formats.assembly.instruction_set import Bank, InstructionSet
 from dataflow.formats.assembly.rows import WORD
-from dataflow.formats.assembly.steps import Routine, Step, forward
+from dataflow.formats.assembly.steps import RUNS_OFF, Routine, Step, forward
 from dataflow.formats.assembly.widths import EXTENDED
 
 
@@ -73,7 +73,7 @@ class _Passing:
         forward(routine, entry, self._apply, lambda first, second: {r: first[r] | second[r] for r in first})
         returned = _returned([state for step, state in self.states.items() if step.kind == "return"], machine)
         for step, state in self.states.items():
-            if stated := re.search(r"\breads:(.*)", comments.get(step.line, "")):
+            if step.text != RUNS_OFF and (stated := re.search(r"\breads:(.*)", comments.get(step.line, ""))):
                 self.stated.add(step)
                 reads = dict.fromkeys(self._stated(step, stated[1]), True)
             elif step.kind == "return":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from dataflow.errors import InputError, InputWarning
-from dataflow.formats.assembly.callees import never_returning, stop_after_calls
+from dataflow.formats.assembly.callees import cut_after_final_calls
 from dataflow.formats.assembly.frame import follow_frame
 from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.legal import legalized
@@ -44,14 +44,14 @@ def read(text: str, file: str, machine: InstructionSet | None = None) -> Program
             "assembly is read by `alloc`, and needs --machine rv64, x86-64 or a spec with instructions", file
         )
     listing = read_listing(text, file, machine.comment)
-    cutter, final = Cutter(listing, machine, allocated=False), never_returning(listing)
+    cutter = Cutter(listing, machine, allocated=False)
     routines = cutter.routines()
     if twice := first_repeat(routine.name for routine in routines):
         raise InputError(f"two functions would be called {twice}; put a label before the first instruction", file)
-    needs = {}
     for routine in routines:
         _raise_first(routine)
-        stop_after_calls(routine, final)
+    final, needs = cut_after_final_calls(routines, listing), {}
+    for routine in routines:
         for run in routine.runs:
             run.steps = [each for step in run.steps for each in legalized(step, routine, cutter.matcher)]
         follow_frame(routine, machine, allocated=False, kept=_with_frame_pointer(machine))

@@ -16,12 +16,11 @@ from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import SYMBOL, Listing, Statement, split_instruction
 from dataflow.formats.assembly.matching import Matcher, Misfit, Unread, virtual_classes
 from dataflow.formats.assembly.rows import Row
-from dataflow.formats.assembly.steps import Routine, Run, Step
+from dataflow.formats.assembly.steps import RUNS_OFF, Routine, Run, Step
 from dataflow.formats.blocks import missing_label
 
 _LOCAL = re.compile(r"\..*|_?L\w*[0-9]+|.*block[_.]?[0-9]+")
 _CONCLUSION = re.compile(r"(.*?)[_.]?conclusion")  # Essentials of Compilation adds this block after allocation
-RUNS_OFF = "the end of the function"
 
 
 @define(eq=False)

@@ -16,6 +16,7 @@ from dataflow.ir import Symbol
 K = TypeVar("K")
 V = TypeVar("V")
 FLAGS = "the flags"
+RUNS_OFF = "the end of the function"  # the text of a step that stands for no instruction
 EQUALITY, ORDER = 1, 2  # how much of the flags is needed
 
 

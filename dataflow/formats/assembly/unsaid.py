@@ -1,15 +1,37 @@
-"""Say so where an allocation is right only if a call does not read a parameter that nothing was written for.
+"""Tell the user where a verdict rests on what the original does not say, and how to say it.
+
+A register that is guessed to be read may make an allocation look wrong. One that is taken not to be read may
+make it look right:
 
 movq %rdi, a                 incq %rdi
 incq a
 callq f       # reads what?  callq f      right if f takes no argument, and wrong if %rdi was meant for it
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+from dataflow.formats.assembly.callees import sounds_final
 from dataflow.formats.assembly.instruction_set import InstructionSet
-from dataflow.formats.assembly.steps import Step
+from dataflow.formats.assembly.reader import Origin
+from dataflow.formats.assembly.steps import RUNS_OFF, Routine, Step
 from dataflow.ir import Function
+
+
+def guesses_in(routine: Routine, origin: Origin) -> Iterator[tuple[str, int, str, str]]:
+    """Advice; with the line and the register that it may not read, or else with a callee that may never return."""
+    machine = origin.machine
+    for step in routine.steps():
+        certain = ", ".join(machine.spelled(register) for register in step.passed if register not in step.guessed)
+        comment = f"{machine.comment} reads: {certain}".rstrip()
+        what, mend = f"`{step.text}` (line {step.line} of the original)", f"put `{comment}` there"
+        if step.text == RUNS_OFF:
+            what, mend = "the return", f"end the function with `{machine.write['return'][0]}  {comment}`"
+        for register in step.guessed:
+            advice = f"it is right if {what} does not read {machine.spelled(register)}; to say so, {mend}"
+            yield advice, step.line, register, ""
+        if step.kind == "call" and sounds_final(step.target) and step.target not in origin.never_returning:
+            mend = f"put `{machine.comment} never returns` there"
+            yield f"it is right if {what} never returns; to say so, {mend}", 0, "", step.target
 
 
 def unsaid_notes(allocated: Function, calls: Mapping[int, Step], machine: InstructionSet) -> list[str]:

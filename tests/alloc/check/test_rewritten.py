@@ -85,6 +85,20 @@ def test_what_cannot_be_aligned_is_not_called_invalid(save):
     assert verdict_on("read a, b; print a * 2", "read r0, r1; print r0 + r0", 1).status == "invalid"
 
 
+@pytest.mark.parametrize(
+    ("rewritten", "status"),
+    [
+        ("read r0, r1; r2 = r1 - r0; r0 = r0 - r1; print r0; print r2", "cannot check"),
+        ("read r0, r1; r2 = r1 - r0; r0 = r0 - r1; print r2; print r0", "invalid"),
+        ("read r0, r1; r2 = r0 - r1; r0 = r1 - r0; print r0; print r2", "invalid"),
+    ],
+)
+def test_two_of_a_kind_that_change_places_are_invalid_only_if_they_run_wrongly(rewritten, status):
+    programs = [dataflow.parse(text) for text in ("read a, b; x = a - b; y = b - a; print x; print y", rewritten)]
+    before, after = (dataflow.execute(program, input=[5, 3]).output for program in programs)
+    assert (alloc.verify(*programs, 3).status, before != after) == (status, status == "invalid")
+
+
 def test_each_cause_is_one_fault():
     original = "read a\nread b\nprint a\nprint a\nread c\nread d\nprint c - d"
     rewritten = "read r0\nread r0\nprint r0\nprint r0\nread r0\nread r1\nprint r0 - s4"
