@@ -94,9 +94,9 @@ def test_what_cannot_be_aligned_is_not_called_invalid(save):
     ],
 )
 def test_two_of_a_kind_that_change_places_are_invalid_only_if_they_run_wrongly(rewritten, status):
-    programs = [dataflow.parse(text) for text in ("read a, b; x = a - b; y = b - a; print x; print y", rewritten)]
-    before, after = (dataflow.execute(program, input=[5, 3]).output for program in programs)
-    assert (alloc.verify(*programs, 3).status, before != after) == (status, status == "invalid")
+    original = "read a, b; x = a - b; y = b - a; print x; print y"
+    assert verdict_on(original, rewritten.replace("; ", "\n")).status == status
+    assert (outputs(original) != outputs(rewritten)) == (status == "invalid")
 
 
 def test_each_cause_is_one_fault():
