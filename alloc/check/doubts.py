@@ -21,7 +21,8 @@ from alloc.formats.rewritten import Guess, Rewritten
 from dataflow.cfg import without_unreachable
 from dataflow.ir import Block, Function, Instruction
 
-_MOST_REORDERINGS, _TRIES_FOR_EACH = 4, 3
+_MOST_REORDERINGS, _TRIES_FOR_EACH = 4, 2  # each try is a check of the whole function
+_FARTHEST = 12  # instructions
 
 
 def despite_guesses(
@@ -46,7 +47,7 @@ def despite_order(reading: Reading, read: Callable[[Function], Reading]) -> Read
     for _ in range(_MOST_REORDERINGS):
         if not current.alignment or {fault.kind for fault in current.faults} != {"read"}:
             break
-        for reordering in islice(_reorderings(current.alignment, current.faults), _TRIES_FOR_EACH):
+        for reordering in islice(_reorderings(current.alignment, current.faults[0].line), _TRIES_FOR_EACH):
             again = read(reordering.original)
             if all(fault.line > current.faults[0].line for fault in again.faults):
                 break
@@ -92,20 +93,19 @@ class _Reordering(NamedTuple):
     lines: tuple[int, int]  # of the rewritten function: the two that seem to have changed places
 
 
-def _reorderings(alignment: Alignment, faults: Sequence[Fault]) -> Iterator[_Reordering]:
-    """The first instruction that reads wrongly may be the twin of a later one, whose own twin reads wrongly too."""
-    lines, original = {fault.line for fault in faults}, alignment.original
-    blocks = {block.name: block for block in original.blocks}
-    suspects: list[tuple[int, Cursor]] = []
+def _reorderings(alignment: Alignment, line: int) -> Iterator[_Reordering]:
+    """The first instruction that reads wrongly, at this line, may be the twin of one that comes soon after its own."""
+    original, pairs = alignment.original, list[tuple[int, Cursor]]()
     for piece in alignment.pieces:
-        twins = (row.text for row in piece.rows if row.text and row.instruction.op != "unknown")
-        suspects += [(text.line, cursor) for text, cursor in zip(twins, piece.covers) if text.line in lines]
-    suspects.sort()
-    for line, later in suspects[1:]:
-        first_line, first = suspects[0]
-        if later.block == first.block and (moved := _hoisted(blocks[first.block], first.position, later.position)):
-            reordered = original.holding(moved if block.name == moved.name else block for block in original.blocks)
-            yield _Reordering(reordered, (first_line, line))
+        twins = (row.text.line for row in piece.rows if row.text and row.instruction.op != "unknown")
+        pairs += zip(twins, piece.covers)
+    start = next((n for n, (at, _) in enumerate(pairs) if at == line), len(pairs))
+    for other_line, later in pairs[start + 1 : start + _FARTHEST]:
+        first = pairs[start][1]
+        block = next(block for block in original.blocks if block.name == first.block)
+        if later.block == first.block and (moved := _hoisted(block, first.position, later.position)):
+            reordered = original.holding(moved if each is block else each for each in original.blocks)
+            yield _Reordering(reordered, (line, other_line))
 
 
 def _hoisted(block: Block, first: int, later: int) -> Block | None:
