@@ -1,14 +1,15 @@
 """Other readings of the original, under which an allocation that reads the wrong values would be right after all.
 
 Then it is not invalid, though nothing shows that it is valid. There are two kinds. The reader of assembly guesses
-what calls and returns read. And the alignment pairs instructions in their order, so it takes two of one kind that have
+what calls and returns read, and that a real register is needed wherever it is named.
+And the alignment pairs instructions in their order, so it takes two of one kind that have
 changed places for two with the wrong operands:
 
     x = a + b        r1 = r2 + r3
     y = c + d        r0 = r0 + r4      right, if y is computed first
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from alloc.check.reading import Reading
 from alloc.formats.rewritten import Guess, Rewritten
 from dataflow.cfg import without_unreachable
 from dataflow.ir import Block, Function, Instruction
+from dataflow.ir.constraints import Constraint
 
 _MOST_REORDERINGS, _TRIES_FOR_EACH = 4, 2  # each try is a check of the whole function
 _FARTHEST = 12  # instructions
@@ -31,12 +33,13 @@ def despite_guesses(
     """The faults that are left with nothing guessed. If none is, all become doubts, with advice to settle them."""
     if not given.guesses or status_of(reading.faults) != INVALID:
         return reading
-    certain = _without_guessed_returns(_without_guessed_reads(original, given.guesses), given.guesses)
+    certain = _without_guessed_returns(_without_guessed_operands(original, given.guesses), given.guesses)
     second = read(certain, evolve(given, function=_without_guessed_returns(given.function, given.guesses)))
     if second.faults:
         return second
     places = {fault.names[1] for fault in reading.faults if fault.kind == "read"}
-    likely = [guess for guess in given.guesses if guess.callee or guess.register in places]
+    has_moved = any(fault.kind == "machine" for fault in reading.faults)
+    likely = [g for g in given.guesses if (has_moved if g.may_move else g.callee or g.register in places)]
     advice = dict.fromkeys(Fault("guess", guess.advice) for guess in likely or given.guesses)
     return Reading([*(evolve(fault, kind="guess") for fault in reading.faults), *advice])
 
@@ -62,14 +65,19 @@ def despite_order(reading: Reading, read: Callable[[Function], Reading]) -> Read
     return Reading([Fault("mismatch", message, line=line)])
 
 
-def _without_guessed_reads(original: Function, guesses: Sequence[Guess]) -> Function:
-    guessed = {(guess.line, guess.register) for guess in guesses}
+def _without_guessed_operands(original: Function, guesses: Sequence[Guess]) -> Function:
+    unread = {(guess.line, guess.register) for guess in guesses if not guess.may_move}
+    movable = {(guess.line, guess.register) for guess in guesses if guess.may_move}
 
     def certain(i: Instruction) -> Instruction:
-        if not i.signature or not (i.opcode.calls or i.opcode.exits):
+        def freed(constraints: Iterable[Constraint]) -> tuple[Constraint, ...]:
+            return tuple(evolve(c, fixed="") if (i.line, c.fixed) in movable else c for c in constraints)
+
+        if not (signature := i.signature):
             return i
-        kept = [n for n, constraint in enumerate(i.signature.args) if (i.line, constraint.fixed) not in guessed]
-        signature = evolve(i.signature, args=tuple(i.signature.args[n] for n in kept))
+        passes = i.opcode.calls or i.opcode.exits
+        kept = [n for n, c in enumerate(signature.args) if not (passes and (i.line, c.fixed) in unread)]
+        signature = evolve(signature, args=freed(signature.args[n] for n in kept), results=freed(signature.results))
         return evolve(i, args=tuple(i.args[n] for n in kept), signature=signature)
 
     return original.holding(block.holding(map(certain, block.instructions)) for block in original.blocks)

@@ -23,6 +23,7 @@ class Guess(NamedTuple):
     line: int = 0  # of a call or a return that may not read
     register: str = ""  # this register
     callee: str = ""  # or else a function that may never return
+    may_move: bool = False  # the line only names the register, and another would do
 
 
 @frozen

@@ -14,11 +14,12 @@ from dataflow.formats.assembly.callees import sounds_final
 from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.reader import Origin
 from dataflow.formats.assembly.steps import RUNS_OFF, Routine, Step
+from dataflow.formats.assembly.widths import is_copy
 from dataflow.ir import Function
 
 
-def guesses_in(routine: Routine, origin: Origin) -> Iterator[tuple[str, int, str, str]]:
-    """Advice; with the line and the register that it may not read, or else with a callee that may never return."""
+def guesses_in(routine: Routine, origin: Origin) -> Iterator[tuple[str, int, str, str, bool]]:
+    """The fields of a `Guess` of the checker's: advice, a line, a register, a callee, and `may_move`."""
     machine = origin.machine
     for step in routine.steps():
         certain = ", ".join(machine.spelled(register) for register in step.passed if register not in step.guessed)
@@ -28,10 +29,21 @@ def guesses_in(routine: Routine, origin: Origin) -> Iterator[tuple[str, int, str
             what, mend = "the return", f"end the function with `{machine.write['return'][0]}  {comment}`"
         for register in step.guessed:
             advice = f"it is right if {what} does not read {machine.spelled(register)}; to say so, {mend}"
-            yield advice, step.line, register, ""
+            yield advice, step.line, register, "", False
         if step.kind == "call" and sounds_final(step.target) and step.target not in origin.never_returning:
             mend = f"put `{machine.comment} never returns` there"
-            yield f"it is right if {what} never returns; to say so, {mend}", 0, "", step.target
+            yield f"it is right if {what} never returns; to say so, {mend}", 0, "", step.target, False
+        if step.kind in ("", "branch", "move") and not is_copy(step):
+            named = {mention.place for mention in step.mentions if not mention.role.fixed}
+            implied = {register for register, _ in (*step.row.reads, *step.row.writes)}
+            for register in sorted(named.intersection(machine.bank_of) - implied):
+                yield (
+                    "the real registers of the original must stay where they are written",
+                    step.line,
+                    register,
+                    "",
+                    True,
+                )
 
 
 def unsaid_notes(allocated: Function, calls: Mapping[int, Step], machine: InstructionSet) -> list[str]:

@@ -74,6 +74,14 @@ CASES = {
         INVALID,
         "should read rdi",
     ),
+    "a real register that has moved": (
+        RV64,
+        "mv p, a0; lw a0, 0(p); tail g",
+        "lw t0, 0(a0); mv a0, t0; tail g",
+        CANNOT_CHECK,
+        "must stay where they are written",
+    ),
+    "and does not come back": (RV64, "mv p, a0; lw a0, 0(p); tail g", "lw t0, 0(a0); tail g", INVALID, "a0"),
     "a static link": (RV64, "mv t2, a0; li a0, 1; tail g", "li a0, 1; tail g", CANNOT_CHECK, "does not read t2"),
     "an argument that the callee shows": (
         X86,
