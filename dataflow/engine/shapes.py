@@ -5,12 +5,17 @@ A fact is the meet of its atoms, each of which is one way in which it lies below
     {p: {a, b}, q: {a}}     has the atoms     p: a,   p: b,   q: a
 
 That is what lets `why` trace one part of a fact, and lets a fact cross a call under other names.
+
+`Shape` documents what every lattice here can do. Each class after it is one word of a spec's `state`:
+
+    flat, a finite lattice      Shape           set         SetShape        product     ProductShape
+    intervals                   TallShape       map         MapShape        lift        LiftShape
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from dataflow.engine.lattices import ANY, UNSET, Lattice, Shown, as_text
+from dataflow.engine.lattices import ANY, UNSET, Lattice, Shown, as_text, lift, mapping
 from dataflow.text import natural
 
 Renaming: TypeAlias = Callable[[str], str | None]  # gives None for a variable that is to be dropped
@@ -158,17 +163,8 @@ class MapShape(Shape):
     """Dicts that meet key by key. `deep` says whether `forget` must look for variables among the values too."""
 
     def __init__(self, values: Shape, holds: Holds = False, deep: bool = False) -> None:
-        super().__init__({}, self.meet, holds)
+        super().__init__({}, mapping(values.lattice).meet, holds)
         self.values, self.deep, self.accelerates = values, deep, values.accelerates
-
-    def meet(self, a: Any, b: Any) -> Any:
-        if not a or not b or a is b:
-            return a or b
-        met, meet = {**b, **a}, self.values.meet
-        for key, value in b.items():
-            if met[key] is not value:
-                met[key] = meet(met[key], value)
-        return met
 
     def show(self, fact: Any) -> Shown:
         shown = {element_text(key): self.values.show(value) for key, value in fact.items()}
@@ -280,11 +276,8 @@ class LiftShape(Shape):
     """The facts of `inner` under a new top, None. It has the atoms of `inner`, so what they assemble is never None."""
 
     def __init__(self, inner: Shape, name: str = "unreachable") -> None:
-        super().__init__(None, self.meet)
+        super().__init__(None, lift(inner.lattice).meet)
         self.inner, self.name, self.accelerates = inner, name, inner.accelerates
-
-    def meet(self, a: Any, b: Any) -> Any:
-        return b if a is None else a if b is None else self.inner.meet(a, b)
 
     def show(self, fact: Any) -> Shown:
         return self.name if fact is None else "reached" if fact == () else self.inner.show(fact)

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from dataflow.engine.flow import Statement
 from dataflow.spec.calls.context import Context
-from dataflow.spec.calls.graph import qualified
+from dataflow.spec.calls.names import qualified
 from dataflow.spec.calls.paths import Activation, ProgramTracer
 from dataflow.spec.calls.procedures import Procedure, as_seen_in
 from dataflow.spec.calls.session import Session
@@ -54,17 +54,16 @@ class _ProgramWatcher(Watcher):
         session, fits = self.tracer.session, list(self._fits())
         for context in self.contexts if fits else ():
             self.view = view = session.view_in(self.spec, context)
-            for rule, operation, names, (block, position, _) in fits:
-                at_exit = rule.pattern.op == "exit"
-                goes_on = at_exit and context.kind != "root" and block in self.procedure.returns
+            for fit in fits:
+                (block, position, _), rule = fit.point, fit.rule
+                goes_on = rule.pattern.op == "exit" and context.kind != "root" and block in self.procedure.returns
                 if goes_on or view.facts(block)[position] is None:
                     continue
-                point, session.current = Point(block, position, Activation(context)), context
-                fact = self.tracer.fact(point) if at_exit else view.beside(operation, not self.forward)
-                yield rule, operation, names, point, fact
+                session.current = context
+                yield self._with_fact(fit._replace(point=Point(block, position, Activation(context))))
 
     def _messages_at(self, test: Test) -> list[str]:
-        self.tracer.session.current = test[3].frame.context
+        self.tracer.session.current = test.point.frame.context
         return super()._messages_at(test)
 
     def _statements(self) -> list[Statement]:

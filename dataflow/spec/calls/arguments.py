@@ -83,8 +83,8 @@ class FrameWithArguments(Frame):
 
     def _bindings(self, site: Site) -> Iterator[Operation]:
         """`p = a` or `p = &a` for each argument. The carrier stands in for one that is no variable, or may change."""
-        step, first = self.analysis.scope.steps[site.block][site.position], bool(site.pointer)
-        for back, argument, carrier in zip(self.back.values(), site.call.args[first:], site.carriers[first:]):
+        step = self.analysis.scope.steps[site.block][site.position]
+        for back, (argument, carrier) in zip(self.back.values(), site.arguments):
             if isinstance(argument, Address):
                 yield Operation("addr", back, (argument.variable,), step, addresses=(0,))
             elif isinstance(argument, str) and self._outlasts_the_call(argument):

@@ -1,6 +1,7 @@
 """One function under one set of calls, as the solver keeps it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, Literal, Protocol
 
 from attrs import define, field
@@ -24,6 +25,11 @@ class Context:
     unknown: set[Site] = field(factory=set, repr=False)  # the calls that may lead out of the program
     readers: dict["Context", None] = field(factory=dict, repr=False)  # those that have used this summary
     changes: Counter[Site | None] = field(factory=Counter, repr=False)  # of the entry by site; None is the summary
+
+    def calls(self) -> Iterator[tuple[Site, "Context"]]:
+        """In the order of the text."""
+        for site in sorted(self.callees, key=lambda site: (site.block, site.position)):
+            yield from ((site, callee) for callee in self.callees[site].values())
 
 
 class Surroundings(Protocol):

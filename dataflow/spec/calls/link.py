@@ -24,8 +24,9 @@ from dataflow.cfg import FlowGraph
 from dataflow.engine.flow import Flow
 from dataflow.ir import GLUE, INDIRECT, Address, Block, Expr, Function, Instruction, Operand, Span, assign
 from dataflow.ir.operands import walk
-from dataflow.spec.calls.graph import CallGraph, ends_run, qualified
-from dataflow.spec.calls.procedures import LinkedFlow, Procedure, Site
+from dataflow.spec.calls.graph import CallGraph, ends_run
+from dataflow.spec.calls.names import name_in, qualified, result_of
+from dataflow.spec.calls.procedures import LinkedFlow, Procedure, Reach, Site
 from dataflow.spec.calls.sensitivity import POINTER_BLOCKS
 from dataflow.spec.compile.operations import Splitter
 
@@ -40,7 +41,7 @@ class Linked:
         self._sites: dict[int, Site] = {}  # by the id of the `nop` that stands for the call
         self._between: list[Block] = []
         self._serials = count(1)
-        self._reach: dict[int, tuple[tuple[str, ...], ...]] = {}  # by the id of an instruction
+        self._reach: dict[int, Reach] = {}  # by the id of an instruction
         self._gives_value = {
             target for f in calls.functions.values() for i in f.instructions() if i.dest for target in calls.targets(i)
         }
@@ -50,20 +51,20 @@ class Linked:
         self._locate()
 
     def flow_of(self, function: Function) -> Flow:
-        return LinkedFlow(function, lambda instruction: self._reach.get(id(instruction), ((), ())))
+        return LinkedFlow(function, lambda instruction: self._reach.get(id(instruction), Reach()))
 
     def _add(self, function: Function) -> None:
         nulls = Splitter(function).nulls
 
         def name(variable: str) -> str:
-            return variable if variable in nulls else self.calls.name_in(function, variable)
+            return variable if variable in nulls else name_in(function, variable)
 
         def names(variables: Sequence[str]) -> tuple[str, ...]:
             return tuple(map(name, variables))
 
         between = len(self._between)
         blocks = [self._block(function, block, name) for block in function.blocks]
-        result = qualified(function.name, "<return>")
+        result = result_of(function.name)
         changing = {*function.addressed, *(result for i in function.instructions() for result in i.results)}
         anchors = {name(param): name(f"<given {param}>") for param in function.params if param in changing}
         renamed = evolve(
@@ -75,8 +76,8 @@ class Linked:
             escaping=names(function.escaping),
             temporaries=frozenset([result, *anchors.values(), *map(name, function.temporaries)]),
         )
-        in_memory = tuple(dict.fromkeys([*names(function.addressed), *self.calls.reach(function.name)]))
-        reach = in_memory, tuple(dict.fromkeys([*in_memory, *self.globals]))
+        in_memory = tuple(dict.fromkeys([*names(function.addressed), *self.calls.addresses.reach(function.name)]))
+        reach = Reach(in_memory, tuple(dict.fromkeys([*in_memory, *self.globals])))
         self._reach |= {id(i): reach for block in (*blocks, *self._between[between:]) for i in block.instructions}
         self.procedures[function.name] = Procedure(renamed, in_memory, anchors)
         own = {result, *anchors.values(), *names(function.variables)}.difference(function.globals, nulls)
@@ -106,7 +107,7 @@ class Linked:
 
     def _returning(self, function: str, leave: Instruction) -> list[Instruction]:
         """Always two steps: the copy that a callee makes, and the `ret` that a root takes."""
-        result, place = qualified(function, "<return>"), (leave.line, leave.label, leave.span)
+        result, place = result_of(function), (leave.line, leave.label, leave.span)
         if not leave.args:
             op, dest = ("unknown", result) if function in self._gives_value else ("nop", None)
             return [Instruction(op, dest, line=leave.line, span=leave.span), leave]
@@ -121,12 +122,13 @@ class Linked:
         self.carriers.update(carriers, [result])
         copy = partial(assign, line=call.line, label=call.label, span=call.span)
         site = Site(call, tuple(carriers), carriers[0] if indirect else None)
+        arguments = carriers[1:] if indirect else carriers
         for target in targets:
             callee = self.calls.functions[target]
             params = [qualified(target, param) for param in callee.params]
-            enter = [assign(p, carrier, line=call.line, span=GLUE) for p, carrier in zip(params, carriers[indirect:])]
+            enter = [assign(p, carrier, line=call.line, span=GLUE) for p, carrier in zip(params, arguments)]
             enter += [Instruction("unknown", param, line=call.line, span=GLUE) for param in params[len(enter) :]]
-            leave = [assign(result, qualified(target, "<return>"), line=call.line, span=GLUE)] if call.dest else []
+            leave = [assign(result, result_of(target), line=call.line, span=GLUE)] if call.dest else []
             site.passages[target] = self._outside(enter), self._outside(leave)
         if indirect or self.large:
             dest = result if call.dest else None

@@ -5,11 +5,12 @@ has none.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache, partial
 from typing import Any, TypeAlias
 
 from dataflow.bits import mask, members
+from dataflow.engine.lattices import Lattice, lift
 from dataflow.engine.shapes import Atom
 from dataflow.spec.compile.scope import Scope
 from dataflow.spec.language import types
@@ -41,6 +42,7 @@ class Parts:
         self.shape = scope.shape(self.type)
         self.bits = spec.facts if isinstance(spec, SetSpec) else None
         self.union: Callable[[Any, Any], Any] = operator.or_ if self.bits else self._union(self.type)
+        self.frozen: Callable[[Any], Hashable] = int if self.bits else self.shape.frozen
         self._names_of = cache(lambda element: cache(partial(self.names, element)))
         self._by_bit = cache(self._names_by_bit)
         self._bit_of = cache(
@@ -89,7 +91,7 @@ class Parts:
                 unions = [self._union(part) for part in parts]
                 return lambda a, b: tuple([union(x, y) for union, x, y in zip(unions, a, b)])
             case Lifted(inner):
-                return partial(_lifted, self._union(inner))
+                return lift(Lattice(None, self._union(inner))).meet
         return self.scope.shape(type).meet  # a key that is left out has the top
 
     def names(self, element: types.Element, item: Any) -> Names:
@@ -118,7 +120,3 @@ class Parts:
             for bit in members(universes.indexed(facts).of(name)):
                 found[bit] += (name,)
         return found
-
-
-def _lifted(union: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
-    return b if a is None else a if b is None else union(a, b)

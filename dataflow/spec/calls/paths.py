@@ -126,7 +126,7 @@ class ProgramTracer(Tracer):
         name = frame.context.procedure.name
 
         def arrival(caller: Context, site: Site, stack: tuple[tuple[Context, Site], ...]) -> Arrival:
-            origin = Point(site.block, site.position + (not self.forward), Activation(caller, stack))
+            origin = Point(site.block, site.position if self.forward else site.position + 1, Activation(caller, stack))
             enter = partial(self.solver.frame(name).into, site)
             return origin, Point(site.block, site.position), partial(self._in, caller, enter)
 

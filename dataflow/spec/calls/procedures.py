@@ -1,15 +1,16 @@
 """The pieces of a linked program: its functions, its calls, and the memory that each step may touch."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from attrs import define, field
 
 from dataflow.cfg import FlowGraph
 from dataflow.engine.flow import Flow
 from dataflow.engine.memory import Memory
-from dataflow.ir import Function, Instruction
-from dataflow.spec.calls.graph import qualified
+from dataflow.ir import Function, Instruction, Operand
+from dataflow.spec.calls.names import qualified, result_of
 
 
 def as_seen_in(function: str, text: str) -> str:
@@ -38,6 +39,12 @@ class Site:
         return (self.call.span and self.call.span.line) or self.call.line
 
     @property
+    def arguments(self) -> Iterator[tuple[Operand, str]]:
+        """Each with its carrier."""
+        operands = zip(self.call.args, self.carriers)
+        return (pair for pair in operands if pair[1] != self.pointer)
+
+    @property
     def text(self) -> str:
         return self.call.span.text if self.call.span else ""
 
@@ -60,21 +67,25 @@ class Procedure:
 
     @property
     def result(self) -> str:
-        return qualified(self.name, "<return>")
+        return result_of(self.name)
 
     @property
     def blocks(self) -> range:
         return range(self.first, self.first + len(self.graph))
 
 
-class _Reach(Memory):
+class Reach(NamedTuple):
     """A pointer reaches only what its function may hold the address of. Unknown code may also change any global."""
 
-    in_memory: tuple[str, ...] = ()
-    with_globals: tuple[str, ...] = ()
+    by_pointer: tuple[str, ...] = ()
+    by_call: tuple[str, ...] = ()
+
+
+class _LinkedMemory(Memory):
+    reach = Reach()  # of the instruction that is being asked about
 
     def _reached(self, instruction: Instruction) -> tuple[str, ...]:
-        return self.with_globals if any(e.opcode.calls for e in instruction.operations()) else self.in_memory
+        return self.reach.by_call if any(e.opcode.calls for e in instruction.operations()) else self.reach.by_pointer
 
     def may_read(self, instruction: Instruction) -> tuple[str, ...]:
         found = super().may_read(instruction)
@@ -86,12 +97,12 @@ class _Reach(Memory):
 
 
 class LinkedFlow(Flow):
-    memory: _Reach
+    memory: _LinkedMemory
 
-    def __init__(self, function: Function, reach: Callable[[Instruction], tuple[tuple[str, ...], ...]]) -> None:
+    def __init__(self, function: Function, reach: Callable[[Instruction], Reach]) -> None:
         self._reach = reach
-        super().__init__(function, _Reach)
+        super().__init__(function, _LinkedMemory)
 
     def steps_of(self, instruction: Instruction) -> list[Instruction]:
-        self.memory.in_memory, self.memory.with_globals = self._reach(instruction)
+        self.memory.reach = self._reach(instruction)
         return self.memory.steps(instruction)

@@ -17,9 +17,10 @@ from dataflow.errors import InputError
 from dataflow.ir import Program
 from dataflow.spec.calls.alerts import alerts_across
 from dataflow.spec.calls.context import Context
+from dataflow.spec.calls.facts import Facts
 from dataflow.spec.calls.procedures import Procedure, Site, as_seen_in
-from dataflow.spec.calls.sensitivity import CALL_STRINGS, POINTER_BLOCKS, VALUE_CONTEXTS, sensitivity_of
-from dataflow.spec.calls.session import Facts, Session, Sessions
+from dataflow.spec.calls.sensitivity import POINTER_BLOCKS, limit_on, sensitivity_of
+from dataflow.spec.calls.session import Session, Sessions
 from dataflow.spec.calls.solver import ContextSolver
 from dataflow.spec.compile.warnings import Alert
 from dataflow.spec.language import types
@@ -235,7 +236,7 @@ def limit_notes(session: Session, spec: Spec) -> list[str]:
     if spec not in session.solved:
         return []
     notes = []
-    limit = VALUE_CONTEXTS if session.sensitivity == "full" else CALL_STRINGS
+    limit = limit_on(session.sensitivity)
     for each in [spec, *session.needs(spec)]:
         if each is not spec and session.is_alone(each):
             size = f"more than {POINTER_BLOCKS:,} blocks"

@@ -11,6 +11,10 @@ CALL_STRINGS = 4096
 POINTER_BLOCKS = 1000  # in a larger program, the points-to facts that other specs read are those of each function alone
 
 
+def limit_on(sensitivity: Sensitivity) -> int:
+    return VALUE_CONTEXTS if sensitivity == "full" else CALL_STRINGS
+
+
 def sensitivity_of(context: object) -> Sensitivity | None:
     """What `--context` or `context=` means. None is each function alone."""
     word = str(context).strip().lower()

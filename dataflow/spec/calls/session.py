@@ -1,20 +1,19 @@
 """Specs on one linked program, each with the specs that it needs, context by context."""
 
-from collections.abc import Iterable
-from functools import cache, cached_property, lru_cache, reduce
+from functools import cache, cached_property
 from typing import Any, cast
 
 from dataflow.engine.bound import Bound
-from dataflow.engine.flow import EXIT
 from dataflow.engine.result import Result
-from dataflow.engine.solver import Solution
 from dataflow.errors import ConvergenceError
 from dataflow.ir import Program
 from dataflow.spec.calls.bounds import LinkedPatterns, LinkedValues
 from dataflow.spec.calls.context import Context
-from dataflow.spec.calls.graph import CallGraph, reached
+from dataflow.spec.calls.facts import Facts, FactsEverywhere
+from dataflow.spec.calls.graph import CallGraph
 from dataflow.spec.calls.link import Linked
 from dataflow.spec.calls.procedures import Site
+from dataflow.spec.calls.reaching import reached
 from dataflow.spec.calls.sensitivity import Sensitivity
 from dataflow.spec.calls.solver import ContextSolver
 from dataflow.spec.compile.binder import Binder
@@ -43,53 +42,6 @@ def named_callees(spec: Spec) -> frozenset[str]:
         tests = (term for root in roots for term in root.walk() if term.op == "is" and term.args[0].op == "callee")
         found.update(name for test in tests for name in test.detail)
     return frozenset(found)
-
-
-class Facts:
-    """The facts of some contexts of one spec, met, by the segments of the linked program. Views read it as a result."""
-
-    def __init__(self, solver: ContextSolver, contexts: Iterable[Context]) -> None:
-        self.solver, self.contexts, self.analysis = solver, list(contexts), solver.analysis
-        self.flow = self.analysis.flow
-        self.facts = lru_cache(256)(self._facts)
-
-    def _facts(self, segment: int) -> list[Any]:
-        block = self.flow.edge_ends[segment][0] if segment >= len(self.flow.cfg) else segment
-        each = [self._replay(context, segment) for context in self.contexts if block in context.procedure.blocks]
-        lattice, points = self.solver.lattice, len(self.flow.segments[segment]) + 1
-        return [reduce(lattice.meet, facts) for facts in zip(*each)] if each else [lattice.top] * points
-
-    def _replay(self, context: Context, segment: int) -> list[Any]:
-        solver, around = self.solver, self.solver.around
-        outer, around.current = around.current, context
-        try:
-            facts, steps = [self._incoming(context, segment)], solver.transfers(context, segment, solver.across)
-            for step in steps if solver.forward else steps[::-1]:
-                facts.append(None if facts[-1] is None else step(facts[-1]))
-        finally:
-            around.current = outer
-        return facts if solver.forward else facts[::-1]
-
-    def _incoming(self, context: Context, segment: int) -> Any:
-        assert context.solution
-        first, forward = context.procedure.first, self.solver.forward
-        if segment < len(self.flow.cfg):
-            return context.solution.incoming[segment - first]
-        source, target = self.flow.edge_ends[segment]
-        if target == EXIT and not forward:
-            return context.entry
-        return context.solution.outgoing[(source if forward else target) - first]
-
-
-class _Everywhere(Facts):
-    """All contexts at once. A gen/kill spec works out its columns once, so this is what it reads of a needed spec."""
-
-    @property
-    def solution(self) -> Solution[Any]:
-        return Solution([], [], monotone=all(c.solution.monotone for c in self.contexts if c.solution))
-
-    def _facts(self, segment: int) -> list[Any]:
-        return [self.analysis.lattice.top if fact is None else fact for fact in super()._facts(segment)]
 
 
 class Session(Binder):
@@ -122,7 +74,7 @@ class Session(Binder):
         """Beside the true roots, each function that is called in a way which is not followed."""
         calls = self.linked.calls
         resolved = self.linked.calls_through_pointers and not self.linked.large
-        return self._with_unfollowed([*calls.roots(), *(calls.handed_out() if resolved else calls.values)])
+        return self._with_unfollowed([*calls.roots(), *(calls.addresses.handed_out() if resolved else calls.values)])
 
     def _with_unfollowed(self, roots: list[str]) -> list[str]:
         calls = self.linked.calls
@@ -178,7 +130,7 @@ class Session(Binder):
         return self.view_in(spec, context.needs[spec]) if context and spec in context.needs else None
 
     def _everywhere(self, spec: Spec) -> Facts:
-        return _Everywhere(self.solver(spec), self.solver(spec).contexts())
+        return FactsEverywhere(self.solver(spec), self.solver(spec).contexts())
 
     def _view_in(self, spec: Spec, context: Context) -> View:
         return self.view_of(cast(Result[Any], Facts(self.solver(spec), [context])))

@@ -7,15 +7,15 @@ A context has an `entry`, the meet of what its calls bring, and a `summary`, wha
 on its function's graph. At a call it finds the callee's context, solves that first if it is stale, and goes on with
 the summary. A recursive call takes the summary as it stands; when a summary changes, its readers are stale again.
 
-    b = same(1); c = same(2)        0       one context:  x is any
-                                    1       two, one for each call
-                                    full    two, one for x = 1 and one for x = 2; a third same(1) would add none
+    func down(n) { if n > 0 { r = down(n - 1) } else { r = 0 }; return r }
+
+    first run       the summary is the top, so no run gets past the call;  the other branch gives  <return>: 0
+    second run      the call now gives  r: 0,  and the summary stays as it is
 """
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial, reduce
-from typing import Any, Literal
+from typing import Any
 
 from dataflow.cfg import LoopForest
 from dataflow.engine.bound import Bound
@@ -29,7 +29,8 @@ from dataflow.spec.calls.context import Context, Surroundings
 from dataflow.spec.calls.frames import Frame, Transfer, passage
 from dataflow.spec.calls.parts import Parts
 from dataflow.spec.calls.procedures import Site
-from dataflow.spec.calls.sensitivity import CALL_STRINGS, VALUE_CONTEXTS, Sensitivity
+from dataflow.spec.calls.sensitivity import Sensitivity
+from dataflow.spec.calls.table import ContextTable
 from dataflow.spec.compile.bound_patterns import BoundPatterns, run
 from dataflow.spec.compile.scope import Scope
 from dataflow.spec.language.load import Spec
@@ -54,9 +55,7 @@ class ContextSolver:
         self.roots: dict[str, Context] = {}
         self.finds_pointers = False  # it is points_to, and so resolves its own calls
         self.alone = False  # it follows no call
-        self._contexts: dict[Hashable, Context] = {}
-        self._counts: Counter[str] = Counter()
-        self._overflowed: set[tuple[Context, Site, str]] = set()
+        self._table = ContextTable(sensitivity, self.parts.frozen, self.lattice.top)
         self._stale: dict[Context, None] = {}
         self._solved: set[Context] = set()  # in this round
         self._depth = 0
@@ -76,7 +75,7 @@ class ContextSolver:
         """In rounds that solve a context once at most, so that it takes in many changes at a time."""
         while self._stale:
             self._solved.clear()
-            for context in [*self.roots.values(), *self._contexts.values()]:
+            for context in [*self.roots.values(), *self._table.contexts.values()]:
                 if context in self._stale and context not in self._solved:
                     self._run(context)
 
@@ -85,10 +84,10 @@ class ContextSolver:
         found = list(self.roots.values())
         seen = set(found)
         for context in found:
-            for site in sorted(context.callees, key=lambda site: (site.block, site.position)):
-                new = [callee for callee in context.callees[site].values() if callee not in seen]
-                seen.update(new)
-                found += new
+            for _, callee in context.calls():
+                if callee not in seen:
+                    seen.add(callee)
+                    found.append(callee)
         return found
 
     def _run(self, context: Context) -> None:
@@ -113,6 +112,7 @@ class ContextSolver:
                 context.readers = {}
 
     def _grown(self, context: Context, cause: Site | None, old: Any, new: Any) -> Any:
+        """The entry after the call `cause` has brought a fact; or, with no cause, the summary after a run."""
         met = self.lattice.meet(old, new)
         if met == old:
             return old
@@ -133,24 +133,29 @@ class ContextSolver:
         for position, site in procedure.sites.get(block, {}).items():
             steps[position] = partial(call, context, site)
         if block in procedure.returns:
-            for position in self.skipped(context, block):
+            for position in self._skipped(context, block):
                 steps[position] = _unchanged
         return steps
 
-    def skipped(self, context: Context, block: int) -> list[int]:
+    def _skipped(self, context: Context, block: int) -> range:
         """Of a returning block: a root takes the `ret`, and a callee the copy before it. Each may have a clobber."""
         steps = self.linked.flow.segments[block]
-        last = len(steps) - 1
-        copy = last - 1 - (steps[last - 1].op == "clobber")
-        own = copy if context.kind == "root" else last
-        return [own, own - 1] if own and steps[own - 1].op == "clobber" else [own]
+
+        def with_clobber(position: int) -> range:
+            return range(position - 1 if position and steps[position - 1].op == "clobber" else position, position + 1)
+
+        ret = with_clobber(len(steps) - 1)
+        return with_clobber(ret.start - 1) if context.kind == "root" else ret
 
     def call(self, context: Context, site: Site, fact: Any) -> Any:
         """Across a call, while solving."""
         targets, unknown = self._targets(context, site, fact)
         callees = {name: self._callee(context, site, name, fact) for name in targets}
         context.callees[site] = {name: callee for name, callee in callees.items() if callee}
-        (context.unknown.add if unknown else context.unknown.discard)(site)
+        if unknown:
+            context.unknown.add(site)
+        else:
+            context.unknown.discard(site)
         return self.across(context, site, fact)
 
     def across(self, context: Context, site: Site, fact: Any) -> Any:
@@ -187,7 +192,9 @@ class ContextSolver:
         entry = self.frame(name).into(site, fact)
         if entry is None:
             return None
-        callee = self._context_for(context, site, name, entry, needs)
+        callee = self._table.find(context, site, self.linked.procedures[name], entry, needs)
+        if not callee.solution and callee not in self._solved:  # it is new, and not being solved just now
+            self._stale[callee] = None
         grown = self._grown(callee, site, callee.entry, entry)
         if grown is not callee.entry:
             callee.entry, self._stale[callee] = grown, None
@@ -195,26 +202,6 @@ class ContextSolver:
             self._run(callee)
         callee.readers[context] = None
         return callee
-
-    def _context_for(self, caller: Context, site: Site, name: str, entry: Any, needs: dict[Spec, Context]) -> Context:
-        string: tuple[Site, ...] = ()
-        if self.sensitivity == "full":
-            limit = VALUE_CONTEXTS
-            mark = entry if self.parts.bits else self.shape.frozen(entry)
-        else:
-            mark = string = (*caller.string, site)[-self.sensitivity :] if self.sensitivity else ()
-            limit = CALL_STRINGS
-        kind: Literal["called", "merged"] = "called"
-        key: Hashable = name, mark, *needs.values()
-        # A call that has once been merged stays so, or its outcome could go back and forth.
-        if (caller, site, name) in self._overflowed or (key not in self._contexts and self._counts[name] >= limit):
-            self._overflowed.add((caller, site, name))
-            kind, key, string = "merged", (name, kind, *needs.values()), ()
-        if key not in self._contexts:
-            self._contexts[key] = Context(self.linked.procedures[name], kind, string, needs, entry, self.lattice.top)
-            self._counts[name] += 1
-            self._stale[self._contexts[key]] = None
-        return self._contexts[key]
 
     def along(self, context: Context, source: int, target: int, fact: Any) -> Any:
         """Over an edge between two blocks of the program."""
@@ -229,9 +216,7 @@ class ContextSolver:
         return self.analysis.along(block, EXIT, self.frame(context.procedure.name).as_root)
 
     def calls(self) -> Iterator[tuple[Context, Site, Context]]:
-        for context in self.contexts():
-            for site in sorted(context.callees, key=lambda site: (site.block, site.position)):
-                yield from ((context, site, callee) for callee in context.callees[site].values())
+        return ((context, site, callee) for context in self.contexts() for site, callee in context.calls())
 
 
 class _InContext(Equations[Any]):

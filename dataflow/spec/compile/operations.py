@@ -176,7 +176,8 @@ def bindings(pattern: Pattern, operation: Operation, in_test: bool = False) -> l
 def _paired(pattern: Pattern, operation: Operation) -> Iterator[tuple[Slot, int | None]]:
     """Each slot with the position of its operand; None where the numbers of operands differ."""
     first = 1 if pattern.op == "call" and operation.callee == INDIRECT else 0
-    count = 1 if operation.constant else len(operation.args) - first - (operation.op == "store")
+    end = len(operation.args) - 1 if operation.op == "store" else len(operation.args)  # the last is what it stores
+    count = 1 if operation.constant else end - first
     if count < len(pattern.slots) or (count > len(pattern.slots) and not pattern.more):
         yield Slot("variable"), None
     yield from zip(pattern.slots, range(first, first + count))

@@ -1,4 +1,12 @@
-"""Compile the terms of rules and warnings to closures over a list of slots. See `language.rule_terms`."""
+"""Compile the terms of rules and warnings to closures over a list of slots. See `language.rule_terms`.
+
+Each term becomes a function of the slots that calls those of its arguments. No text is ever run as code:
+
+    "x = y" = "s | {x}"         union(slot 0, set(slot 4))         lambda slots: slots[0] | {slots[4]}
+
+A rule is compiled once. For each operation that it fits there is a list of slots with the pattern's names filled in,
+and to apply the rule is to copy that list, put the fact into slot 0, and call the closure.
+"""
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +23,7 @@ from dataflow.ir.operations import INTEGER, WIDTHS, Trap, wrap
 from dataflow.spec.compile.bound_values import BoundValues
 from dataflow.spec.compile.operations import Operation
 from dataflow.spec.compile.scope import Scope
+from dataflow.spec.compile.value_compiler import ARITHMETIC
 from dataflow.spec.language.domains import bounds
 from dataflow.spec.language.rule_terms import FIRST_NAME, KEPT, OPERATION, WORK
 from dataflow.spec.language.terms import Term
@@ -36,10 +45,9 @@ def _closure_of(edges: Mapping[Any, frozenset[Any]], start: frozenset[Any]) -> f
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "|": operator.or_, "&": operator.and_, "^": operator.xor,
+    **ARITHMETIC, "|": operator.or_, "&": operator.and_, "^": operator.xor,
     "//": lambda a, b: a // b if b else 0, "%": lambda a, b: a % b if b else 0,
     "<<": lambda a, b: a << (b & 63), ">>": lambda a, b: a >> (b & 63),
-    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq,
     "not": operator.not_, "nonempty": bool, "len": len, "min": min, "max": max, "wrap": wrap,
     "lo": lambda value: bounds(value)[0], "hi": lambda value: bounds(value)[1],
     "intersection": operator.and_,

@@ -31,7 +31,7 @@ class View:
 
     def span(self, step: Step) -> tuple[int, int]:
         """The positions before and after a step, taken together with its `clobber`."""
-        return step.position - bool(step.may_write), step.position + 1
+        return step.position - 1 if step.may_write else step.position, step.position + 1
 
     def beside(self, operation: Operation, after: bool) -> Any:
         """The fact before an operation, or after it; None where no run arrives."""
@@ -83,19 +83,25 @@ class _Patterns(View):
         self._inside = lru_cache(4)(self._inside_step)
 
     def _inside_step(self, step: Step) -> list[Any]:
-        return self.patterns.inside(step, self.facts(step.segment)[step.position + (not self.patterns.forward)])
+        incoming = step.position if self.patterns.forward else step.position + 1
+        return self.patterns.inside(step, self.facts(step.segment)[incoming])
 
     def beside(self, operation: Operation, after: bool) -> Any:
         step = operation.step
         if len(step.operations) < 2 or operation not in step.operations:
             return super().beside(operation, after)
-        return self._inside(step)[step.operations.index(operation) + after]
+        return _beside(self._inside(step), operation, after)
 
     def flowing_into(self, operation: Operation, fact: Any) -> Any:
         step = operation.step
         if operation not in step.operations:
             return fact
-        return self.patterns.inside(step, fact)[step.operations.index(operation) + (not self.patterns.forward)]
+        return _beside(self.patterns.inside(step, fact), operation, after=not self.patterns.forward)
+
+
+def _beside(facts_in_step: list[Any], operation: Operation, after: bool) -> Any:
+    number = operation.step.operations.index(operation)
+    return facts_in_step[number + 1 if after else number]
 
 
 def view_of(result: Result[Any], scope: Scope) -> View:

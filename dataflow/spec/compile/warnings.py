@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from attrs import frozen
 
@@ -23,8 +23,15 @@ from dataflow.spec.language.rule_terms import STATE
 from dataflow.spec.language.terms import Term
 from dataflow.text import natural
 
-# A warning with an operation that it fits, its names, and the point and the fact that flows in.
-Test: TypeAlias = tuple[WarningRule, Operation, list[Any], Point, Any]
+
+class Test(NamedTuple):
+    """A warning with an operation that it fits, the values of the pattern's names, and the fact that flows in."""
+
+    rule: WarningRule
+    operation: Operation
+    names: list[Any]
+    point: Point
+    fact: Any = None
 
 
 @frozen
@@ -89,11 +96,10 @@ class Watcher:
     def alerts(self) -> list[Alert]:
         found: dict[tuple[Location, str], Alert] = {}
         for test in self._tests():
-            rule, operation, names, point, _ = test
             for message in self._messages_at(test):
-                statement = self._statement(operation.step)
+                statement = self._statement(test.operation.step)
                 if statement and (self._location(statement), message) not in found:
-                    path = self._path(rule, operation, names, point, message, statement)
+                    path = self._path(test, message, statement)
                     found[self._location(statement), message] = self._alert(self._location(statement), message, path)
         for rule in self.spec.warnings:
             for location, path in self._unreached() if rule.pattern.op == "unreachable" else ():
@@ -106,12 +112,15 @@ class Watcher:
         return Alert(self.spec.name, location.file, location.line, message, tuple(path), location.column)
 
     def _tests(self) -> Iterator[Test]:
-        for rule, operation, names, point in self._fits():
-            at_exit = rule.pattern.op == "exit"
-            fact = self.tracer.fact(point) if at_exit else self.view.beside(operation, not self.forward)
-            yield rule, operation, names, point, fact
+        return map(self._with_fact, self._fits())
 
-    def _fits(self) -> Iterator[tuple[WarningRule, Operation, list[Any], Point]]:
+    def _with_fact(self, fit: Test) -> Test:
+        if fit.rule.pattern.op == "exit":
+            return fit._replace(fact=self.tracer.fact(fit.point))
+        return fit._replace(fact=self.view.beside(fit.operation, after=not self.forward))
+
+    def _fits(self) -> Iterator[Test]:
+        """As yet without their facts."""
         rules: Sequence[WarningRule] = self.spec.warnings
         candidates = cache(lambda op, callee: [rule for rule in rules if fits_opcode(rule.pattern, op, callee)])
         cfg = self.flow.cfg
@@ -120,16 +129,15 @@ class Watcher:
             for operation in (operation for step in steps for operation in step.operations):
                 for rule in candidates(operation.op, operation.callee):
                     if rule.pattern.text != "unreachable" and (names := bindings(rule.pattern, operation)) is not None:
-                        point = Point(block, self.view.span(operation.step)[not self.forward])
-                        yield rule, operation, names, point
+                        start, end = self.view.span(operation.step)
+                        yield Test(rule, operation, names, Point(block, start if self.forward else end))
             if not cfg.successors[block] and steps[-1].instruction.op not in ("unreachable", "error"):
-                end, leaving = Point(block, len(steps)), Operation("exit", None, (), steps[-1])
+                last, leaving = Point(block, len(steps)), Operation("exit", None, (), steps[-1])
                 at_exit = (rule for rule in rules if rule.pattern.op == "exit")
-                yield from ((rule, leaving, [], end) for rule in at_exit)
+                yield from (Test(rule, leaving, [], last) for rule in at_exit)
 
     def _messages_at(self, test: Test) -> list[str]:
-        rule, operation, names, _, fact = test
-        return self._messages(rule, operation, names, fact)
+        return self._messages(test.rule, test.operation, test.names, test.fact)
 
     def _messages(self, rule: WarningRule, operation: Operation, names: list[Any], fact: Any) -> list[str]:
         if fact is None:
@@ -161,15 +169,13 @@ class Watcher:
     def _statements(self) -> list[Statement]:
         return self.flow.statements
 
-    def _path(
-        self, rule: WarningRule, operation: Operation, names: list[Any], point: Point, message: str, last: Statement
-    ) -> list[Location]:
+    def _path(self, test: Test, message: str, last: Statement) -> list[Location]:
         """From where the facts behind the warning arose. If it rests on none, any path that a run may take."""
-        view = self.view
+        view, operation, point = self.view, test.operation, test.point
 
         def enough(atoms: Sequence[Atom]) -> bool:
             fact = view.flowing_into(operation, view.packed(view.shape.assemble(atoms)))
-            return message in self._messages_at((rule, operation, names, point, fact))
+            return message in self._messages_at(test._replace(fact=fact))
 
         support: Sequence[Atom | None] = smallest(list(view.shape.atoms(self.tracer.fact(point))), enough)
         statements = self.tracer.statements(self.tracer.trace(point, support or [None]))

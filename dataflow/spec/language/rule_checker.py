@@ -9,28 +9,10 @@ from dataflow.spec.language.hints import unknown
 from dataflow.spec.language.rule_calls import Calls
 from dataflow.spec.language.rule_terms import constant, described
 from dataflow.spec.language.source import Formula
-from dataflow.spec.language.terms import Term
-from dataflow.spec.language.types import (
-    INTEGERS,
-    NOTHING,
-    TEXT,
-    TRUTH,
-    Lifted,
-    MapOf,
-    Pair,
-    Product,
-    SetOf,
-    Sort,
-    Type,
-    Values,
-    within,
-)
+from dataflow.spec.language.terms import ARITHMETIC, ORDERINGS, Term
+from dataflow.spec.language.types import INTEGERS, TRUTH, Lifted, MapOf, Pair, Product, SetOf, Type, Values, within
 
-_SIGNS = {
-    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%", ast.BitOr: "|", ast.BitAnd: "&",
-    ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>",
-}  # fmt: skip
-_ORDERINGS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_SIGNS = {**ARITHMETIC, ast.BitOr: "|", ast.BitAnd: "&", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>"}
 
 
 class Checker(Calls):
@@ -76,9 +58,9 @@ class Checker(Calls):
             case ast.Constant(int(number)) if abs(number) < 2**64:
                 return constant(number, INTEGERS)
             case ast.Constant(str(text)):
-                return self.element(text, wanted) or constant(text, shape if shape in _NAMED else TEXT)
+                return self.element(text, wanted) or constant(text, shape if shape in _NAMED else types.TEXT)
             case ast.Dict(keys=[]):
-                return constant({}, shape) if isinstance(shape, MapOf) else constant(frozenset(), SetOf(NOTHING))
+                return constant({}, shape) if isinstance(shape, MapOf) else constant(frozenset(), SetOf(types.NOTHING))
             case ast.Dict(keys, values) if None not in keys:
                 return self.map_of(list(filter(None, keys)), values, shape)
             case ast.Set(items) | ast.List(items):
@@ -169,11 +151,11 @@ class Checker(Calls):
         self.fail(node, f"there is no `{sign}` for {described(a.type)} and {described(b.type)}{advice}")
 
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Term:
-        if type(op) in _ORDERINGS:
+        if type(op) in ORDERINGS:
             a, b = self.sides(left, right, None)
             if not isinstance(a.type, SetOf):
                 a, b = self.convert(a, INTEGERS, left), self.convert(b, INTEGERS, right)
-            return Term(_ORDERINGS[type(op)], TRUTH, self.unified(a, b, right))
+            return Term(ORDERINGS[type(op)], TRUTH, self.unified(a, b, right))
         if isinstance(op, (ast.Is, ast.IsNot)):
             self.fail(right, "compare with `==` or `!=`")
         test = self._equal(left, right) if isinstance(op, (ast.Eq, ast.NotEq)) else self._membership(left, right)
@@ -197,4 +179,4 @@ class Checker(Calls):
         self.fail(right, f"expected a set, a map or a list in brackets, found {described(whole.type)}")
 
 
-_NAMED: tuple[Sort, ...] = (types.FIELDS, types.STATEMENTS, types.BLOCKS)  # a string may stand for one of these
+_NAMED: tuple[types.Sort, ...] = (types.FIELDS, types.STATEMENTS, types.BLOCKS)  # a string may stand for one of these

@@ -13,31 +13,14 @@ from typing import Any, NoReturn
 
 from dataflow import limits
 from dataflow.engine.lattices import ANY
-from dataflow.ir.operations import MAX, MIN
 from dataflow.spec.language import types
 from dataflow.spec.language.hints import unknown
 from dataflow.spec.language.source import Formula
-from dataflow.spec.language.terms import Term
-from dataflow.spec.language.types import (
-    INTEGERS,
-    NOTHING,
-    TEXT,
-    TRUTH,
-    Flat,
-    Lifted,
-    MapOf,
-    Pair,
-    Product,
-    SetOf,
-    Sort,
-    Type,
-    Values,
-    within,
-)
+from dataflow.spec.language.terms import LIMITS, Term
+from dataflow.spec.language.types import Flat, Lifted, MapOf, Pair, Product, SetOf, Sort, Type, Values, within
 from dataflow.spec.language.vocabulary import FUNCTION_WORDS, PLACE_WORDS, STEP_WORDS, Vocabulary
 
 STATE, OPERATION, WORK, KEPT, FIRST_NAME = range(5)  # slots
-_LIMITS = {"MIN": MIN, "MAX": MAX}
 
 
 def constant(value: Any, type: Type) -> Term:
@@ -93,15 +76,15 @@ class Words:
         if isinstance(found, Lifted):
             return self.converted(Term("unlift", found.inner, (term,)), wanted)
         match wanted:
-            case Sort() if wanted == TRUTH and isinstance(found, (SetOf, MapOf)):
-                return Term("nonempty", TRUTH, (term,))
-            case Sort() if (found, wanted) == (INTEGERS, types.BITS):
-                return Term("%", wanted, (term, constant(64, INTEGERS)))
+            case Sort() if wanted == types.TRUTH and isinstance(found, (SetOf, MapOf)):
+                return Term("nonempty", types.TRUTH, (term,))
+            case Sort() if (found, wanted) == (types.INTEGERS, types.BITS):
+                return Term("%", wanted, (term, constant(64, types.INTEGERS)))
             case Flat(element) | Lifted(element) if inner := self.converted(term, element):
-                return Term("wrap" if element == INTEGERS else "same", wanted, (inner,))
-            case Values(spec=spec) if spec and within(found, INTEGERS):
+                return Term("wrap" if element == types.INTEGERS else "same", wanted, (inner,))
+            case Values(spec=spec) if spec and within(found, types.INTEGERS):
                 return Term("abstract", wanted, (term,))
-            case Product(parts) if parts and within(found, INTEGERS):
+            case Product(parts) if parts and within(found, types.INTEGERS):
                 each = [self.converted(term, part) for part in parts]
                 return Term("tuple", wanted, tuple(filter(None, each))) if all(each) else None
         return None
@@ -124,8 +107,8 @@ class Words:
             return Term("step", STEP_WORDS[name], detail=name)
         if name in FUNCTION_WORDS:
             return Term("function", FUNCTION_WORDS[name], detail=name)
-        if name in PLACE_WORDS or name in _LIMITS:
-            return constant(name, types.PLACES) if name in PLACE_WORDS else constant(_LIMITS[name], INTEGERS)
+        if name in PLACE_WORDS or name in LIMITS:
+            return constant(name, types.PLACES) if name in PLACE_WORDS else constant(LIMITS[name], types.INTEGERS)
         if name in vocabulary.elements:
             return self._only_element(node, name)
         if name in vocabulary.sorts:
@@ -159,7 +142,7 @@ class Words:
                 return Term("tuple", wanted, tuple(self._extreme(node, name, part) for part in parts))
             case "any", SetOf(must=True):
                 return constant(frozenset(), wanted)
-            case (("any" | "everything"), SetOf(element)) if element != NOTHING:
+            case (("any" | "everything"), SetOf(element)) if element != types.NOTHING:
                 return Term("all", wanted)
             case _, Lifted(inner):
                 return self._extreme(node, name, inner)
@@ -184,8 +167,8 @@ class Words:
 
 
 def described(type: Type) -> str:
-    if type in (TRUTH, TEXT):
+    if type in (types.TRUTH, types.TEXT):
         return str(type)
-    if type == SetOf(NOTHING):
+    if type == SetOf(types.NOTHING):
         return "the empty set"
     return f"one of the {type}" if isinstance(type, Sort) else f"a {type}" if isinstance(type, Pair) else str(type)

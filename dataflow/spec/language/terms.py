@@ -1,11 +1,20 @@
 """A formula after type checking. The same terms feed the evaluator and Z3."""
 
+import ast
 from collections.abc import Iterator
 from typing import Any
 
 from attrs import field, frozen
 
+from dataflow.ir.operations import MAX, MIN
+
 CONDITION = "a condition"  # the one type that both kinds of spec have
+
+
+# How the formulas of every kind of spec spell integers, and what is done with them.
+LIMITS = {"MIN": MIN, "MAX": MAX}
+ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%"}
+ORDERINGS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 
 
 @frozen(eq=False)

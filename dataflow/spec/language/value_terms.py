@@ -16,15 +16,13 @@ from attrs import field, frozen
 
 from dataflow import limits
 from dataflow.engine.lattices import ANY, UNSET
-from dataflow.ir.operations import MAX, MIN
 from dataflow.spec.language.hints import unknown
 from dataflow.spec.language.source import Formula
-from dataflow.spec.language.terms import CONDITION, Term
+from dataflow.spec.language.terms import ARITHMETIC, CONDITION, LIMITS, ORDERINGS, Term
 from dataflow.text import count
 
 VALUE, INTEGER = "a lattice value", "an integer"
 EXTREMES = {"any": ANY, "unset": UNSET}
-_LIMITS = {"MIN": MIN, "MAX": MAX}
 _FUNCTIONS = {
     "abstract": ((INTEGER,), VALUE),
     "span": ((INTEGER, INTEGER), VALUE),
@@ -32,9 +30,7 @@ _FUNCTIONS = {
     "hi": ((VALUE,), INTEGER),
 }
 _CALLABLE = (*_FUNCTIONS, "fold", "min", "max")
-RESERVED = {*EXTREMES, *_LIMITS, *_CALLABLE, "a", "b", "n", "literal", "old", "new"}
-_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Mod: "%"}
-_ORDERINGS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+RESERVED = {*EXTREMES, *LIMITS, *_CALLABLE, "a", "b", "n", "literal", "old", "new"}
 
 
 @frozen
@@ -80,8 +76,8 @@ class Checker:
                 return Term("-", INTEGER, (Term("number", INTEGER, detail=0), self.term(operand, INTEGER)))
             case ast.UnaryOp(ast.Not(), operand):
                 return Term("not", CONDITION, (self.term(operand, CONDITION),))
-            case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
-                sign, a, b = _ARITHMETIC[type(op)], self.term(left, INTEGER), self.term(right, INTEGER)
+            case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:
+                sign, a, b = ARITHMETIC[type(op)], self.term(left, INTEGER), self.term(right, INTEGER)
                 if sign in ("//", "%") and (b.op != "number" or b.detail <= 0):
                     self.formula.fail(right, f"the right side of {sign} must be a positive number")
                 return Term(sign, INTEGER, (a, b))
@@ -100,17 +96,17 @@ class Checker:
     def _word(self, node: ast.expr, name: str) -> Term:
         if name in self.words:
             return Term("word", self.words[name], detail=name)
-        if name in _LIMITS:
-            return Term("number", INTEGER, detail=_LIMITS[name])
+        if name in LIMITS:
+            return Term("number", INTEGER, detail=LIMITS[name])
         known = [*self.words, *(self.elements or ()), *EXTREMES]
         if name not in known:
-            self.formula.fail(node, unknown("word", name, [*known, *_LIMITS]))
+            self.formula.fail(node, unknown("word", name, [*known, *LIMITS]))
         return Term("element", VALUE, detail=EXTREMES.get(name, name))
 
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Term:
-        if type(op) in _ORDERINGS:
+        if type(op) in ORDERINGS:
             sides = self.term(left, INTEGER), self.term(right, INTEGER)
-            return Term(_ORDERINGS[type(op)], CONDITION, sides)
+            return Term(ORDERINGS[type(op)], CONDITION, sides)
         if isinstance(op, (ast.Eq, ast.NotEq)):
             options = [right]
         elif isinstance(op, (ast.In, ast.NotIn)) and isinstance(right, (ast.Tuple, ast.List, ast.Set)):

@@ -49,7 +49,7 @@ def check_values(spec: ValueSpec, prover: Prover) -> Iterator[Finding]:
 
 
 def _degree(term: Term) -> int:
-    degrees = [_degree(a) for a in term.args] or [term.op == "word"]
+    degrees = [_degree(a) for a in term.args] or [1 if term.op == "word" else 0]
     return sum(degrees) if term.op in ("*", "fold") else max(degrees)
 
 

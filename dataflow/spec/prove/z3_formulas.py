@@ -73,7 +73,8 @@ class Formulas(Lattices):
         z3, type = self.z3, term.type
         if term.op == "let":  # it sees no comprehension's names
             return self.encode(term.args[0], {STATE: names[STATE]})
-        if term.op in ("in", "==") and any(map(_tells_the_full_set, term.args[term.op == "in" :])):
+        compared = {"in": term.args[1:], "==": term.args}.get(term.op, ())
+        if any(map(_tells_the_full_set, compared)):
             raise Inexpressible
         if term.op in ("gather", "meet_all", "some", "every"):
             return self._comprehension(term, names)
