@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Sequence
-from itertools import chain, filterfalse
+from itertools import filterfalse
 
 from alloc.graphs.graph import Graph
 from alloc.heuristics.rounds import Attempt, Candidates, Run
@@ -28,15 +28,16 @@ def simplify(run: Run, graph: Graph, optimistic: bool) -> tuple[list[int], list[
         del degree[node]
         for neighbor in graph.neighbors[node]:
             if neighbor in degree:
-                if degree[neighbor] == k[neighbor]:  # it is about to fall below
+                degree[neighbor] = (old := degree[neighbor]) - 1
+                if old == k[neighbor]:  # it has just fallen below
                     heapq.heappush(low_degree, neighbor)
-                degree[neighbor] -= 1
 
     stack, spills = [], []
     while degree:
         if low_degree:
             node = heapq.heappop(low_degree)
-            run.note("simplify", [node], "degree {} < {}", degree[node], k[node])
+            if run.trace is not None:
+                run.note("simplify", [node], "degree {} < {}", degree[node], k[node])
             stack.append(node)
         elif optimistic:
             node = candidates.take()
@@ -52,8 +53,7 @@ def simplify(run: Run, graph: Graph, optimistic: bool) -> tuple[list[int], list[
 def select(run: Run, graph: Graph, stack: list[int]) -> Attempt:
     """Put the nodes back in reverse, each with the lowest color that no neighbor has."""
     selection = Selection(run)
-    while stack:
-        node = stack.pop()
+    for node in reversed(stack):
         selection.color_or_spill(node, graph.neighbors[node])
     return selection.colors, selection.spills
 
@@ -64,6 +64,7 @@ class Selection:
     def __init__(self, run: Run) -> None:
         self.run, self.colors = run, dict(run.problem.fixed)
         self.spills: list[int] = []
+        self._every_color: Sequence[int] = range(run.registers)
 
     def color_or_spill(
         self,
@@ -73,20 +74,24 @@ class Selection:
         merged: Sequence[int] = (),
     ) -> None:
         """The nodes that were `merged` into this one must be able to take its color too."""
-        problem, choices = self.run.problem, self.run.choices(node)
         taken = set(map(self.colors.get, neighbors))
         taken.discard(None)
-        preferred: list[int] = []
-        if problem.allowed:
-            for other in merged:
-                choices = [color for color in choices if color in self.run.choices(other)]
-            preferred = [c for each in (node, *merged) for c in problem.preferred.get(each, ()) if c in choices]
+        choices = in_turn = self._every_color
+        if self.run.problem.allowed:
+            choices, in_turn = self._constrained([node, *merged])
             taken.intersection_update(choices)
         if len(taken) < len(choices):
-            self.colors[node] = next(filterfalse(taken.__contains__, chain(preferred, choices)))
+            self.colors[node] = next(filterfalse(taken.__contains__, in_turn))
             if self.run.trace is not None:
                 self.run.note("select", [node], why, len(taken), len(choices), color=self.colors[node])
         else:
             self.spills.append(node)
             reason = "neighbors hold all {} registers" if choices else "no register meets all its constraints"
             self.run.note("spill", [node], reason, len(choices))
+
+    def _constrained(self, nodes: list[int]) -> tuple[Sequence[int], Sequence[int]]:
+        """The colors that all of them may take; and those again, with the ones that would save a move in front."""
+        run, (first, *others) = self.run, nodes
+        choices = [color for color in run.choices(first) if all(color in run.choices(other) for other in others)]
+        preferred = [color for node in nodes for color in run.problem.preferred.get(node, ()) if color in choices]
+        return choices, preferred + choices

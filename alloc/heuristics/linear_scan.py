@@ -4,6 +4,7 @@ from bisect import insort
 from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
+from alloc.graphs.graph import lowest_free
 from alloc.heuristics.rounds import Attempt, Run
 from alloc.model.intervals import Interval
 
@@ -11,9 +12,11 @@ _END = attrgetter("end")
 
 
 def linear_scan(run: Run) -> Attempt:
-    intervals = [interval for interval in run.problem.intervals(run.spilled) if interval.node not in run.fixed]
-    neighbors = run.graph().neighbors if run.fixed else {}
-    return scan(run, intervals, {v: {run.fixed[u] for u in near if u in run.fixed} for v, near in neighbors.items()})
+    intervals, fixed = run.problem.intervals(run.spilled), run.fixed
+    if not fixed:
+        return scan(run, intervals, {})
+    barred = {node: {fixed[u] for u in near if u in fixed} for node, near in run.graph().neighbors.items()}
+    return scan(run, [interval for interval in intervals if interval.node not in fixed], barred)
 
 
 def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]) -> Attempt:
@@ -21,6 +24,7 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
     register, spills = dict(run.fixed), []
     active: list[Interval] = []  # by increasing end point
     taken: set[int] = set()  # their registers
+    is_unconstrained = not (barred or run.problem.allowed or run.problem.preferred)
 
     def expire_old_intervals(i: Interval) -> None:
         while active and active[0].end <= i.start:
@@ -33,7 +37,8 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
         register[i.node] = free
         taken.add(free)
         insort(active, i, key=_END)
-        run.note("select", [i.node], "it starts, and the register is free", color=free)
+        if run.trace is not None:
+            run.note("select", [i.node], "it starts, and the register is free", color=free)
 
     def suits(i: Interval, color: int) -> bool:
         return color in run.choices(i.node) and color not in barred.get(i.node, ())
@@ -52,13 +57,10 @@ def scan(run: Run, intervals: Iterable[Interval], barred: Mapping[int, set[int]]
             activate(i, register.pop(spill.node))
 
     def free_register(i: Interval) -> int | None:
-        for color in run.problem.preferred.get(i.node, ()):
-            if color not in taken and suits(i, color):
-                return color
-        for color in run.choices(i.node):
-            if color not in taken and color not in barred.get(i.node, ()):
-                return color
-        return None
+        if is_unconstrained:
+            return lowest_free(taken) if len(taken) < run.registers else None
+        choices = (*run.problem.preferred.get(i.node, ()), *run.choices(i.node))
+        return next((color for color in choices if color not in taken and suits(i, color)), None)
 
     for i in sorted(intervals, key=attrgetter("start", "node")):
         expire_old_intervals(i)

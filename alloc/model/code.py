@@ -45,6 +45,7 @@ class Site(NamedTuple):
     results: tuple[Operand, ...]
     clobbers: frozenset[Register]
     most_slots: int | None  # how many operands may be slots at once; a tied pair counts as one
+    is_plain: bool = False  # it is known that each operand wants any register of its class, and nothing more
 
     @property
     def is_copy(self) -> bool:
@@ -81,7 +82,11 @@ class Code:
         self.number = {name: n for n, name in enumerate(self.variables)}
         self.in_memory = frozenset(self.number[name] for name in function.addressed)  # each has a slot for a home
         self._convention = Convention(function, machine)
-        self.classes: list[RegisterClass] = [self._convention.class_of(name) for name in self.variables]
+        self.classes: list[RegisterClass] = (
+            [machine.classes[0]] * len(self.variables)
+            if machine.is_uniform and not machine.classes[0].types
+            else list(map(self._convention.class_of, self.variables))
+        )
         self._operands: dict[tuple[str, Constraint], Operand] = {}
         self._in_register = {name: Operand(n, self.classes[n].registers) for name, n in self.number.items()}
         self.sites: list[Site] = []
@@ -118,7 +123,7 @@ class Code:
         if self._convention.wants_only_registers(instruction):
             uses = tuple([self._in_register[a] for a in instruction.args if isinstance(a, str)])
             results = tuple(map(self._in_register.__getitem__, instruction.results))
-            return Site(number, block, instruction, uses, results, _NO_CLOBBERS, None)
+            return Site(number, block, instruction, uses, results, _NO_CLOBBERS, None, True)
         demands = self._convention.demands(instruction)
         uses = tuple([self._operand(name, constraint) for name, constraint in demands.uses])
         results = tuple([self._operand(name, constraint) for name, constraint in demands.results])

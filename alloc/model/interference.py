@@ -8,9 +8,9 @@ The graph is that of the program as it would be rewritten: a spilled variable gi
 """
 
 from collections.abc import Collection, Iterable
+from itertools import product
 
 from alloc.model.spill_code import Access, SpillCode
-from dataflow.bits import members
 
 
 class Interference:
@@ -25,19 +25,21 @@ class Interference:
         present = (v for v in range(spill_code.variable_count) if v not in self.absent)
         self.neighbors: dict[int, set[int]] = {variable: set() for variable in present}
         self.moves: list[tuple[int, int]] = []
-        for accesses, live_out in zip(spill_code.blocks, spill_code.live.live_out):
-            live = set(members(live_out)) - self.absent
+        for accesses, live_out in zip(spill_code.blocks, spill_code.live_after):
+            live = set(live_out) - self.absent
             for access in reversed(accesses):
                 if access.writes:
                     self._write(access, live)
-                live.update(access.reads)
-                if not self.carried.isdisjoint(access.reads):
+                for variable in access.reads:
+                    if variable not in self.absent:
+                        live.add(variable)
+                if self.carried and not self.carried.isdisjoint(access.reads):
                     self._load(access, live)
         self._all_interfere(set(spill_code.live.arriving) - self.absent)
-        for node, near in self.neighbors.items():  # so far, each edge is recorded at one end
+        neighbors = self.neighbors = {node: self.neighbors[node] for node in sorted(self.neighbors)}
+        for node, near in neighbors.items():  # so far, each edge is recorded at one end
             for other in near:
-                self.neighbors[other].add(node)
-        self.neighbors = dict(sorted(self.neighbors.items()))
+                neighbors[other].add(node)
         self.moves.sort()
 
     def _nodes(self, variable: int, temporaries: dict[int, int]) -> list[int]:
@@ -53,10 +55,13 @@ class Interference:
         source = access.source
         crossing = live - {source} if source in live else live
         for variable in access.writes:
-            for result in self._nodes(variable, access.stores):
-                self.neighbors.setdefault(result, set()).update(crossing)
-                if source is not None:
-                    self.moves += [(result, node) for node in self._nodes(source, access.loads) if node != result]
+            if variable not in self.absent:
+                self.neighbors[variable] |= crossing
+            if variable in self.carried and variable in access.stores:
+                self.neighbors[access.stores[variable]] = crossing.copy()
+        if source is not None:
+            ends = product(self._nodes(access.writes[0], access.stores), self._nodes(source, access.loads))
+            self.moves += [(result, operand) for result, operand in ends if result != operand]
         if self.is_machine_code or len(access.writes) > 1:
             self._keep_apart(access)
 
@@ -73,12 +78,14 @@ class Interference:
 
     def _load(self, access: Access, live: set[int]) -> None:
         """A loaded temporary interferes with whatever is live before the instruction, and with the other loads."""
-        live -= self.absent.intersection(access.reads)
         loaded: list[int] = []
         for variable, temporary in access.loads.items():
             if variable in self.carried:
-                near = self.neighbors.setdefault(temporary, set())
-                near.update(live - {variable} if variable in live else live, loaded)
+                near = live.union(loaded)
+                near.discard(variable)
+                if temporary in self.neighbors:  # it carries a tied result too
+                    near |= self.neighbors[temporary]
+                self.neighbors[temporary] = near
                 loaded.append(temporary)
 
     def _all_interfere(self, nodes: Iterable[int]) -> None:

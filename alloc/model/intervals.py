@@ -1,11 +1,11 @@
 """Live intervals over the text of a function. They come from liveness, so they span loops."""
 
-from collections.abc import Collection
+from collections.abc import Container
 from typing import NamedTuple
 
 from alloc.graphs.graph import Graph
 from alloc.model.spill_code import Access, SpillCode
-from dataflow.bits import members
+from dataflow.bits import members, without
 
 
 class Interval(NamedTuple):
@@ -33,32 +33,35 @@ def _written_from(access: Access, variable: int, position: int) -> int:
 def variable_intervals(spill_code: SpillCode) -> list[Interval]:
     live = spill_code.live
     starts, ends = dict.fromkeys(live.arriving, 1), dict.fromkeys(live.arriving, 2)
-    position = 2
-    for accesses, live_in, live_out in zip(spill_code.blocks, live.live_in, live.live_out):
-        for variable in members(live_in):
+    position, met = 2, 0  # a mask of the variables that were live into some block above
+    for accesses, live_in, live_out in zip(spill_code.blocks, live.live_in, spill_code.live_after):
+        for variable in members(without(live_in, met)):
             starts.setdefault(variable, position)
+        met |= live_in
         for access in accesses:
             for variable in access.reads:
-                ends[variable] = _read_until(access, variable, position)
+                ends[variable] = position + 1 if access.site.is_plain else _read_until(access, variable, position)
             for variable in access.writes:
                 if variable not in starts:
                     starts[variable] = _written_from(access, variable, position)
                 ends[variable] = position + 2
             position += 2
-        ends.update(dict.fromkeys(members(live_out), position))
+        ends.update(dict.fromkeys(live_out, position))
     return sorted(Interval(start, max(ends.get(v, 0), start + 1), v) for v, start in starts.items())
 
 
-def temporary_intervals(spill_code: SpillCode, spilled: Collection[int]) -> list[Interval]:
+def temporary_intervals(spill_code: SpillCode, spilled: Container[int]) -> list[Interval]:
     found: dict[int, Interval] = {}
     for n, access in enumerate(spill_code.accesses, 1):
+        position, is_plain = 2 * n, access.site.is_plain
         for variable, node in access.loads.items():
             if variable in spilled:
-                found[node] = Interval(2 * n, _read_until(access, variable, 2 * n), node)
+                end = position + 1 if is_plain else _read_until(access, variable, position)
+                found[node] = Interval(position, end, node)
         for variable, node in access.stores.items():
             if variable in spilled:
-                start = found[node].start if node in found else _written_from(access, variable, 2 * n)
-                found[node] = Interval(start, 2 * n + 2, node)
+                start = position + 1 if is_plain else _written_from(access, variable, position)
+                found[node] = Interval(position if node in found else start, position + 2, node)  # a tied pair has one
     return list(found.values())
 
 

@@ -20,8 +20,7 @@ class Palette:
         code = spill_code.code
         self._color = {register: n for n, register in enumerate(code.machine.registers)}
         self._masks: dict[int, int] = {}
-        owners = [*range(spill_code.variable_count), *(temporary.variable for temporary in spill_code.temporaries)]
-        self._allowed = [self._mask(code.classes[variable].registers) for variable in owners]
+        self._allowed = [self._mask(code.classes[variable].registers) for variable in spill_code.owners]
         self.preferred: dict[int, list[int]] = {}  # colors that would save a move to or from a fixed register
         for accesses, live in zip(spill_code.blocks, spill_code.live.live_out):
             for access in reversed(accesses):

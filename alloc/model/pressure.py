@@ -15,17 +15,22 @@ class Point(NamedTuple):
     line: int
 
 
-def points_of(spill_code: SpillCode) -> Iterator[Point]:
+def points_of(spill_code: SpillCode, above: int = -1) -> Iterator[Point]:
+    """Those with more than so many variables and temporaries."""
     code = spill_code.code
-    in_memory = mask(code.in_memory)
-    yield Point(without(mask(spill_code.live.arriving), in_memory), {}, code.function.line or code.cfg.blocks[0].line)
+    everything = (1 << len(code.variables)) - 1
+    in_registers = without(everything, mask(code.in_memory))
+    if len(spill_code.live.arriving) > above:
+        yield Point(mask(spill_code.live.arriving) & in_registers, {}, code.function.line or code.cfg.blocks[0].line)
     for accesses, live in zip(spill_code.blocks, spill_code.live.live_out):
         for access in reversed(accesses):
             if access.writes:
                 written = mask(access.writes)
                 live = without(live, written)
                 # A copy may share the register of its source, so the source is not counted beside it.
-                crossing = live if access.source is None else without(live, 1 << access.source)
-                yield Point(without(crossing | written, in_memory), access.stores, access.line)
+                after = written | (live if access.source is None else without(live, 1 << access.source))
+                if after.bit_count() + len(access.stores) > above:
+                    yield Point(after & in_registers, access.stores, access.line)
             live |= mask(access.reads)
-            yield Point(without(live, in_memory), access.loads, access.line)
+            if live.bit_count() + len(access.loads) > above:
+                yield Point(live & in_registers, access.loads, access.line)

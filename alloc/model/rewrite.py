@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from attrs import evolve
 
 from alloc.model.code import ENTRY, Site
-from alloc.model.solution import Edit, Move, Recompute, Solution
+from alloc.model.solution import Edit, Move, Recompute, Solution, Swap
 from dataflow.ir import Address, Block, Expr, Function, Instruction, Operand
 from dataflow.ir.opcodes import Opcode
 from dataflow.passes.edges import labels_in, split_edges
@@ -58,14 +58,12 @@ class _Writer:
         self.swapped = False
 
     def site(self, site: Site) -> list[Instruction]:
-        old, solution = site.instruction, self.solution
-        new = []
-        for edit in solution.before.get(site.number, ()):
-            new += self.edit(edit, old.line)
-        if placement := solution.placements.get(site.number):
+        old, solution, number = site.instruction, self.solution, site.number
+        new = self.edits(solution.before[number], old.line, old.label) if number in solution.before else []
+        if placement := solution.placements.get(number):
             new.append(self.placed(old, iter(placement.uses), placement.results))
-        for edit in solution.after.get(site.number, ()):
-            new += self.edit(edit, old.line)
+        if number in solution.after:
+            new += self.edits(solution.after[number], old.line)
         if old.label:
             labels = [None if n else old.label for n in range(len(new))]
             new = [i if i.label == label else evolve(i, label=label) for i, label in zip(new, labels)]
@@ -88,16 +86,22 @@ class _Writer:
                 new.append(a)
         return tuple(new)
 
-    def edits(self, edits: Iterable[Edit], line: int) -> list[Instruction]:
-        return [instruction for edit in edits for instruction in self.edit(edit, line)]
+    def edits(self, edits: Iterable[Edit], line: int, label: str | None = None) -> list[Instruction]:
+        """If the first is a move, it takes the label."""
+        new: list[Instruction] = []
+        for edit in edits:
+            if isinstance(edit, Move):
+                type, its_label = self.types[edit.variable], None if new else label
+                new.append(Instruction("id", str(edit.target), (str(edit.source),), (), "", type, its_label, line))
+            elif isinstance(edit, Recompute):
+                new.append(
+                    evolve(self.placed(edit.constant, iter(()), (edit.target,)), label=None, line=line, span=None)
+                )
+            else:
+                new += self.swap(edit, line)
+        return new
 
-    def edit(self, edit: Edit, line: int) -> list[Instruction]:
-        if isinstance(edit, Move):
-            return [
-                Instruction("id", str(edit.target), (str(edit.source),), (), "", self.types[edit.variable], None, line)
-            ]
-        if isinstance(edit, Recompute):
-            return [evolve(self.placed(edit.constant, iter(()), (edit.target,)), label=None, line=line, span=None)]
+    def swap(self, edit: Swap, line: int) -> list[Instruction]:
         first, second = str(edit.first), str(edit.second)
         if self.code.is_machine_code:
             return [Instruction("swap", first, (second, first), line=line, more_results=(second,), row=_SWAP)]

@@ -7,10 +7,12 @@ in the order of the text. An operand that has a fixed register, or that may be a
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from alloc.model.code import Code, Operand, Site
 from alloc.model.liveness import Liveness
+from dataflow.bits import members
 
 
 class Access(NamedTuple):
@@ -38,33 +40,49 @@ class SpillCode:
     def __init__(self, code: Code) -> None:
         self.code, self.live = code, Liveness(code)
         self.variable_count = len(code.variables)
-        self.temporaries: list[Temporary] = []
-        self.blocks = [[self._access(site) for site in sites] for sites in code.blocks]
+        self.owners = list(range(self.variable_count))  # by node: the variable that it is, or that it carries
+        self.blocks = [list(map(self._access, sites)) for sites in code.blocks]
         self.accesses = [access for block in self.blocks for access in block]
 
-    def temporary(self, node: int) -> Temporary:
-        return self.temporaries[node - self.variable_count]
+    @cached_property
+    def live_after(self) -> list[list[int]]:
+        """By block. Each round of an allocator asks again."""
+        return list(map(members, self.live.live_out))
 
-    def _new(self, variable: int, site: Site, is_store: bool) -> int:
-        self.temporaries.append(Temporary(variable, site, is_store))
-        return self.variable_count + len(self.temporaries) - 1
+    @cached_property
+    def temporaries(self) -> dict[int, Temporary]:
+        """By node."""
+        found: dict[int, Temporary] = {}
+        for access in self.accesses:
+            found |= {node: Temporary(v, access.site, is_store=True) for v, node in access.stores.items()}
+            found |= {node: Temporary(v, access.site, is_store=False) for v, node in access.loads.items()}
+        return found
+
+    def temporary(self, node: int) -> Temporary:
+        return self.temporaries[node]
 
     def _access(self, site: Site) -> Access:
+        writes, owners = [], self.owners
         is_loaded: dict[int, bool] = {}  # by variable, in the order of first mention
         for use in site.uses:
-            is_loaded[use.variable] = needs_temporary(use, site) or is_loaded.get(use.variable, False)
-        loads, stores, writes = {}, {}, []
+            is_loaded[use.variable] = site.is_plain or needs_temporary(use, site) or is_loaded.get(use.variable, False)
+        loads: dict[int, int] = {}
+        stores: dict[int, int] = {}
         for variable in is_loaded:
             if is_loaded[variable]:
-                loads[variable] = self._new(variable, site, False)
+                loads[variable] = len(owners)
+                owners.append(variable)
         for result in site.results:
-            writes.append(result.variable)
-            if result.fixed:
+            writes.append(variable := result.variable)
+            if result.fixed or variable in stores:
                 continue
-            if result.tied is not None and result.variable not in loads:
-                loads[result.variable] = self._new(result.variable, site, False)
-            is_tied = result.tied is not None
-            stores[result.variable] = loads[result.variable] if is_tied else self._new(result.variable, site, True)
+            if result.tied is not None and variable in loads:
+                stores[variable] = loads[variable]
+                continue
+            stores[variable] = len(owners)
+            owners.append(variable)
+            if result.tied is not None:
+                loads[variable] = stores[variable]
         source = site.uses[0].variable if site.is_copy else None
         return Access(site, tuple(is_loaded), tuple(writes), loads, stores, source)
 
@@ -81,7 +99,7 @@ class NodeNames(Sequence[str]):
         self.spill_code, self.variables = spill_code, spill_code.code.variables
 
     def __len__(self) -> int:
-        return len(self.variables) + len(self.spill_code.temporaries)
+        return len(self.spill_code.owners)
 
     def __getitem__(self, node: Any) -> Any:
         if node < len(self.variables):

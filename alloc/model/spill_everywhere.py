@@ -26,6 +26,8 @@ def spill_everywhere(spill_code: SpillCode, home: Mapping[int, Location]) -> Sol
         for access in reversed(accesses):
             if access.source is not None:
                 _place_copy(solution, access, home)
+            elif access.site.is_plain:
+                _place_plainly(solution, access, home)
             else:
                 _place(solution, access, home, live)
             if not is_uniform:  # only fixed results ask what is live
@@ -45,6 +47,23 @@ def _place_copy(solution: Solution, access: Access, home: Mapping[int, Location]
         solution.after[access.site.number] = [edits.pop()]
     if edits:
         solution.before[access.site.number] = edits
+
+
+def _place_plainly(solution: Solution, access: Access, home: Mapping[int, Location]) -> None:
+    """The textbook's case: each operand is in its own register, or else in that of its temporary."""
+    number = access.site.number
+    uses, results = [], []
+    for use in access.site.uses:
+        uses.append(home.get(access.loads[use.variable]) or home[use.variable])
+    for variable, temporary in access.loads.items():
+        if temporary in home:
+            solution.before.setdefault(number, []).append(Move(home[variable], home[temporary], variable))
+    for result in access.site.results:
+        variable, temporary = result.variable, access.stores[result.variable]
+        results.append(home.get(temporary) or home[variable])
+        if temporary in home:
+            solution.after.setdefault(number, []).append(Move(home[temporary], home[variable], variable))
+    solution.placements[number] = Placement(tuple(uses), tuple(results))
 
 
 def _place(solution: Solution, access: Access, home: Mapping[int, Location], live_after: int) -> None:

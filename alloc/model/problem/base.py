@@ -42,8 +42,12 @@ class Problem:
     always_used: frozenset[int] = frozenset()  # colors that the code itself demands
     restarts = False  # whether a spill brings spill code, and so another round
     length = 0  # in instructions
-    widest_line = 0  # of the instruction that needs the most registers
     notes: tuple[str, ...] = ()
+
+    @property
+    def widest_line(self) -> int:
+        """Of the instruction that needs the most registers."""
+        return 0
 
     def graph(self, spilled: Collection[int] = ()) -> Graph:
         """The graph to color once these variables are spilled."""
@@ -64,8 +68,8 @@ class Problem:
         """Of the nodes of `graph(spilled)` that are not precolored."""
         raise NotImplementedError
 
-    def points(self) -> Iterable[Point]:
-        """Where in the code registers can run out."""
+    def points(self, above: int = -1) -> Iterable[Point]:
+        """Where in the code more than so many registers may be needed."""
         return ()
 
     def owner(self, node: int) -> int | None:
@@ -104,13 +108,13 @@ class Problem:
 
     def locations(self, coloring: Coloring, registers: int) -> dict[int, Location]:
         """By node. Spilled variables share a slot where they can."""
-        names, machine = self.register_names(registers), self.machine or Machine.uniform(1)
+        names, machine = list(map(Register, self.register_names(registers))), self.machine or Machine.uniform(1)
         slots = self._homes()
         private = set(slots.values())
         for variable, rivals in self._slot_rivals(sorted(coloring.spilled - self.in_memory)).items():
             taken = {slots.get(other) for other in rivals} | private
             slots[variable] = next(slot for slot in map(machine.slot, count()) if slot not in taken)
-        found: dict[int, Location] = {node: Register(names[color]) for node, color in coloring.colors.items()}
+        found: dict[int, Location] = {node: names[color] for node, color in coloring.colors.items()}
         return found | slots
 
     def solution(self, locations: Mapping[int, Location]) -> Solution | None:

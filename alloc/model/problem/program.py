@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from alloc.graphs.graph import Graph
+from alloc.graphs.graph import Graph, induced
 from alloc.machine.machine import Cost, Location, Machine, Slot, TooFewRegistersError
 from alloc.model.code import Code
 from alloc.model.cost import SAVE_AND_RESTORE, CostModel, Weights, model_name, own_weights, prices_accesses, spill_costs
@@ -47,9 +47,6 @@ class ProgramProblem(Problem):
             self.weights = {variable: own.get(name, 1) for variable, name in enumerate(code.variables)}
         else:
             self.weights = self._costs(self.frequencies)
-        widest = max(self.spill_code.accesses, key=lambda access: len(access.loads), default=None)
-        self.widest_line = widest.line if widest else 0
-        self.notes = tuple(self._notes())
         if machine and (not machine.is_uniform or any(site.instruction.signature for site in code.sites)):
             palette, color = Palette(self.spill_code), machine.registers.index
             self.allowed, self.preferred = palette.allowed, palette.preferred
@@ -62,12 +59,21 @@ class ProgramProblem(Problem):
     def arriving(self) -> list[int]:
         return self.spill_code.live.arriving
 
+    @property
+    def widest_line(self) -> int:
+        widest = max(self.spill_code.accesses, key=lambda access: len(access.loads), default=None)
+        return widest.line if widest else 0
+
     def code_for(self, registers: int) -> Code:
         """The code on the machine that K stands for."""
         return self.code if self.machine else Code(self.function, Machine.uniform(registers))
 
     def _costs(self, weights: Weights) -> dict[int, int]:
         return spill_costs(self.code, self.arriving, weights)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(self._notes())
 
     def _notes(self) -> Iterator[str]:
         if dead := [name for name in self.source.successors if name not in self.function.successors]:
@@ -93,7 +99,7 @@ class ProgramProblem(Problem):
         built = Interference(self.spill_code, absent, carried)
         neighbors, moves, allowed = built.neighbors, built.moves, {}
         if self.allowed:
-            classes = {node: self.code.classes[self._variable_of(node)] for node in neighbors}
+            classes = {node: self.code.classes[self.spill_code.owners[node]] for node in neighbors}
             if len(set(classes.values())) > 1:  # nodes of two classes never compete
                 neighbors = {v: {u for u in near if classes[u] is classes[v]} for v, near in neighbors.items()}
             allowed = {node: self._register_sets[self.allowed[node]] for node in neighbors}
@@ -115,18 +121,22 @@ class ProgramProblem(Problem):
     def _variable_intervals(self) -> list[Interval]:
         return variable_intervals(self.spill_code)
 
+    @cached_property
+    def _temporary_intervals(self) -> list[Interval]:
+        return temporary_intervals(self.spill_code, self.variables)
+
     def intervals(self, spilled: Collection[int]) -> list[Interval]:
         kept = [interval for interval in self._variable_intervals if interval.node not in spilled]
-        return [*kept, *temporary_intervals(self.spill_code, spilled)]
+        if not spilled:
+            return kept
+        owners = self.spill_code.owners
+        return kept + [interval for interval in self._temporary_intervals if owners[interval.node] in spilled]
 
-    def points(self) -> Iterable[Point]:
-        return points_of(self.spill_code)
+    def points(self, above: int = -1) -> Iterable[Point]:
+        return points_of(self.spill_code, above)
 
     def owner(self, node: int) -> int | None:
-        return self.spill_code.temporary(node).variable if node >= len(self.variables) else None
-
-    def _variable_of(self, node: int) -> int:
-        return node if (owner := self.owner(node)) is None else owner
+        return self.spill_code.owners[node] if node >= len(self.variables) else None
 
     def line_of(self, node: int) -> int:
         return self.spill_code.temporary(node).site.instruction.line if node >= len(self.variables) else 0
@@ -170,11 +180,14 @@ class ProgramProblem(Problem):
         """Two operands of one instruction keep apart too, so that each is one access, as its spill cost says."""
         if not spilled:
             return {}
-        graph = Interference(self.spill_code, self.in_memory, self.in_memory) if self.allowed else self.unspilled
-        rivals = {variable: set(graph.neighbors[variable]) for variable in spilled}
+        if "unspilled" in vars(self) and not self.allowed:  # the allocator has built the graph already
+            rivals = induced(self.unspilled.neighbors, spilled)
+        else:
+            rivals = Interference(self.spill_code, set(self.variables).difference(spilled), carried=()).neighbors
         for access in self.spill_code.accesses:
-            for variable in rivals.keys() & access.reads if len(access.reads) > 1 else ():
-                rivals[variable].update(access.reads)
+            for variable in access.reads:
+                if variable in rivals:
+                    rivals[variable].update(access.reads)
         return rivals
 
     def moves_left(self, locations: Mapping[int, Location]) -> list[tuple[int, int]]:

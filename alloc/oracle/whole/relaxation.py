@@ -61,7 +61,9 @@ class Relaxation:
         """One cover implies another if it demands enough even with its other columns at their most."""
 
         def implies(strong: tuple[int, int], weak: tuple[int, int]) -> bool:
-            others, slack = strong[0] & ~weak[0], strong[1] - weak[1]
+            if (slack := strong[1] - weak[1]) < 0:
+                return False
+            others = strong[0] & ~weak[0]
             return others.bit_count() <= slack and self.most(others) <= slack  # the first test is the quicker
 
         kept: list[tuple[int, int]] = []

@@ -28,9 +28,6 @@ class Bank(NamedTuple):
     nodes: frozenset[int] | None  # None for all
     payments: int = 0  # a mask of the columns of those of its colors that cost something
 
-    def holds(self, node: int) -> bool:
-        return self.nodes is None or node in self.nodes
-
     def carried(self, temporaries: Mapping[int, int]) -> Iterable[int]:
         """The variables whose temporaries it holds."""
         return temporaries if self.nodes is None else [v for v, node in temporaries.items() if node in self.nodes]
@@ -98,29 +95,31 @@ class _LiveSets:
                 self.partners[a] = self.partners.get(a, 0) | 1 << b
                 self.partners[b] = self.partners.get(b, 0) | 1 << a
         self.columns: dict[tuple[int, int], int] = {}
+        self._groups = cache(self._find_groups)  # most points have the copies of the point before
 
     def add_rows(self) -> None:
         relaxation, bank, sharing = self.relaxation, self.bank, mask(self.partners)
-        in_bank = mask(filter(bank.holds, self.problem.variables))
+        everything = (1 << len(self.problem.variables)) - 1
+        in_bank = everything if bank.nodes is None else mask(bank.nodes.intersection(self.problem.variables))
         in_memory = mask(self.problem.in_memory)
         free_colors = bank.size - bank.payments.bit_count()
-        for point in self.deadline.watching(self.problem.points()):
+        for point in self.deadline.watching(self.problem.points(above=free_colors)):
             live = point.live & in_bank
-            if live.bit_count() + len(point.temporaries) <= free_colors:  # a quick look settles most points
-                continue
             # These take a register of the bank here, whether they are spilled or not.
             operands = mask(bank.carried(point.temporaries)) & (live | in_memory)
             needed, columns = operands.bit_count(), without(live, operands)
             if columns.bit_count() + needed <= free_colors:
                 continue
-            for group in self._groups(live, members(live & sharing)) if live & sharing else ():
+            sharers = live & sharing
+            for group in self._groups(sharers) if sharers.bit_count() > 1 else ():
                 needed -= (group & operands).bit_count()
                 columns = without(columns, group) | 1 << self._relief(group, group & operands)
             relaxation.cover(columns | bank.payments, relaxation.most(columns) + needed - free_colors)
 
-    def _groups(self, live: int, roots: Iterable[int]) -> Iterator[int]:
-        done = 0
-        for root in roots:
+    def _find_groups(self, live: int) -> list[int]:
+        """Masks of the variables that copies join, among these."""
+        groups, done = [], 0
+        for root in members(live):
             if self.partners[root] & live and not done >> root & 1:
                 group, todo = 1 << root, [root]
                 while todo:
@@ -128,7 +127,8 @@ class _LiveSets:
                     group |= new
                     todo += members(new)
                 done |= group
-                yield group
+                groups.append(group)
+        return groups
 
     def _relief(self, group: int, loaded: int) -> int:
         """A column for how far the group stays below the most registers that it could need."""
