@@ -65,6 +65,10 @@ class Flow:
     def steps_of(self, instruction: Instruction) -> list[Instruction]:
         return self.memory.steps(instruction)
 
+    def changed_by(self, step: Instruction) -> Sequence[str]:
+        """The variables that may have another value after the step."""
+        return step.results
+
     def following(self, segment: int) -> list[int]:
         """The segments that can run next."""
         if segment >= len(self.cfg):

@@ -51,7 +51,7 @@ class Linked:
         self._locate()
 
     def flow_of(self, function: Function) -> Flow:
-        return LinkedFlow(function, lambda instruction: self._reach.get(id(instruction), Reach()))
+        return LinkedFlow(function, lambda instruction: self._reach.get(id(instruction), Reach()), self._sites)
 
     def _add(self, function: Function) -> None:
         nulls = Splitter(function).nulls

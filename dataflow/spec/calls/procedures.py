@@ -1,7 +1,7 @@
 """The pieces of a linked program: its functions, its calls, and the memory that each step may touch."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import NamedTuple
 
 from attrs import define, field
@@ -99,9 +99,13 @@ class _LinkedMemory(Memory):
 class LinkedFlow(Flow):
     memory: _LinkedMemory
 
-    def __init__(self, function: Function, reach: Callable[[Instruction], Reach]) -> None:
-        self._reach = reach
+    def __init__(self, function: Function, reach: Callable[[Instruction], Reach], calls: Container[int]) -> None:
+        """`calls` has the ids of the steps that stand for calls which are followed."""
+        self._reach, self._calls = reach, calls
         super().__init__(function, _LinkedMemory)
+
+    def changed_by(self, step: Instruction) -> Sequence[str]:
+        return self.function.addressed if id(step) in self._calls else step.results
 
     def steps_of(self, instruction: Instruction) -> list[Instruction]:
         self.memory.reach = self._reach(instruction)

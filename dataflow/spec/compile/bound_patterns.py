@@ -124,7 +124,7 @@ class BoundPatterns(Bound[Any]):
                 return [lambda _: None]
         if not self.spec.edges:
             return []
-        branch, found = Branch(steps, self.flow.function.addressed), []
+        branch, found = Branch(self.flow, source), []
         tested = list(branch.comparisons(taken))
         for comparison, outcome in dict.fromkeys([*tested, *self.scope.flags.implied(source, tested)]):
             op = comparison.op if outcome else comparison.opcode.inverted

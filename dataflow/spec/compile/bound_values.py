@@ -56,7 +56,7 @@ class BoundValues(Bound[Fact | None]):
         shown = Lattice(lattice.top, lattice.meet, self._show)
         super().__init__(spec.name, flow, "forward", shown, start, self._refine if self.refines else None)
         self.max_changes = 1000 + len(self.tracked) * (len(spec.meanings) + 4)
-        self._branch = cache(lambda node: Branch(flow.segments[node], function.addressed))
+        self._branch = cache(partial(Branch, flow))
         self._written = cache(self._written_in_loop)
         self._trees: dict[int, tuple[Instruction, Operand]] = {}
         self._spent_in: dict[int, list[str]] = {}

@@ -1,9 +1,10 @@
 """What a branch says about the variables on each of its two edges."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
 from types import MappingProxyType
 from typing import TypeAlias
 
+from dataflow.engine.flow import Flow
 from dataflow.ir import OPCODES, Const, Expr, Instruction, Operand
 from dataflow.ir.operations import COMPARISONS
 
@@ -14,17 +15,19 @@ _NONE: Mapping[str, Operand] = MappingProxyType({})
 class Branch:
     """The branch that ends a block, seen through the assignments before it that still hold."""
 
-    def __init__(self, steps: Sequence[Instruction], addressed: Sequence[str]) -> None:
+    def __init__(self, flow: Flow, block: int) -> None:
+        steps, addressed = flow.segments[block], flow.function.addressed
+
         def steady(step: Instruction) -> bool:  # a call may change a variable that was just compared
             return not addressed or all(e.op != "call" for e in step.operations())
 
         self.test = steps[-1].args[0] if steady(steps[-1]) else None
-        written = {name: position for position, step in enumerate(steps) for name in step.results}
+        written = {name: position for position, step in enumerate(steps) for name in flow.changed_by(step)}
         self.values: dict[str, Operand] = {
             name: steps[position].copied or steps[position].tree
             for name, position in written.items()
             if steady(steps[position])
-            and steps[position].op != "clobber"
+            and steps[position].op not in ("clobber", "nop")
             and not steps[position].more_results
             and all(written.get(u, -1) < position for u in steps[position].uses)
         }

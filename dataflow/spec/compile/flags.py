@@ -39,8 +39,8 @@ class _Known(NamedTuple):
 class Flags:
     def __init__(self, flow: Flow) -> None:
         self.cfg, self.segments = flow.cfg, flow.segments
-        self.in_memory = frozenset(flow.function.addressed)  # a callee may write these unseen
-        self.forgotten = self.in_memory.union(*flow.spent.values())
+        self.changed_by = flow.changed_by
+        self.forgotten = frozenset[str]().union(*flow.spent.values())
         self.has_phis = flow.function.has_phis
 
     def implied(self, block: int, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
@@ -57,7 +57,7 @@ class Flags:
 
     def _behind(self, known: _Known) -> Iterator[_Known]:
         match known.test:
-            case Expr("eq" | "ne" as op, (str(flag), Const(0))) if flag not in self.in_memory:
+            case Expr("eq" | "ne" as op, (str(flag), Const(0))):
                 truth = known.outcome == (op == "ne")
             case _:
                 return
@@ -67,7 +67,7 @@ class Flags:
             return
         (origin,) = possible
         step, changed = self._step(origin), known.changed | self._written_between(flag, origin, known.point)
-        if not step.more_results:
+        if step.results == (flag,) and not _calls(step):
             yield from (_Known(*found, origin, changed) for found in comparisons(step.copied or step.tree, truth))
         if len(assignments) > 1:
             yield from self._guards(origin, changed)
@@ -79,8 +79,8 @@ class Flags:
             return
         end = _Before(predecessors[0], len(self.segments[predecessors[0]]) - 1)
         jump = self._step(end)
-        if jump.op == "br" and jump.targets[0] != jump.targets[1]:
-            changed = changed.union(*(step.results for step in self.segments[point.block][: point.position]))
+        if jump.op == "br" and jump.targets[0] != jump.targets[1] and not _calls(jump):
+            changed = changed.union(*map(self.changed_by, self.segments[point.block][: point.position]))
             taken = jump.targets[0] == self.cfg.names[point.block]
             yield from (_Known(*found, end, changed) for found in comparisons(jump.args[0], taken))
 
@@ -93,7 +93,7 @@ class Flags:
         while todo:
             block, end = todo.pop()
             steps = self.segments[block]
-            last = next((n for n in reversed(range(end)) if flag in steps[n].results), None)
+            last = next((n for n in reversed(range(end)) if flag in self.changed_by(steps[n])), None)
             if last is not None:
                 found.add(_Before(block, last))
             elif block == 0 or len(seen) > _BLOCKS:
@@ -107,7 +107,7 @@ class Flags:
         """By the steps that lie on some path from the assignment to the use, along which the flag keeps its value."""
         onward = self._walk(flag, _Before(origin.block, origin.position + 1), forward=True)
         back = self._walk(flag, use, forward=False)
-        return {flag}.union(*(self._step(point).results for point in onward & back))
+        return {flag}.union(*(self.changed_by(self._step(point)) for point in onward & back))
 
     def _walk(self, flag: str, start: _Before, forward: bool) -> set[_Before]:
         """The steps that are met from a point, in one direction, before any that writes the flag."""
@@ -117,13 +117,18 @@ class Flags:
             block, edge = todo.pop()
             steps = self.segments[block]
             for position in range(edge, len(steps)) if forward else reversed(range(edge)):
-                if flag in steps[position].results:
+                if flag in self.changed_by(steps[position]):
                     break
                 met.add(_Before(block, position))
             else:
                 todo += [_Before(n, 0 if forward else len(self.segments[n])) for n in neighbors[block] if n not in seen]
                 seen.update(neighbors[block])
         return met
+
+
+def _calls(step: Instruction) -> bool:
+    """If so, what it has compared may have changed before it is done."""
+    return any(operation.op == "call" for operation in step.operations())
 
 
 def _may_give(step: Instruction, truth: bool) -> bool:

@@ -148,6 +148,21 @@ def test_warnings_that_need_two_functions(spec, callee, caller, line, context):
     assert warned(spec, text, "none") == []
 
 
+@pytest.mark.parametrize("test", ["t = g > 3", "t = g"])
+def test_a_branch_says_nothing_of_what_a_callee_has_changed_since(test):
+    text = (
+        f"global g\nfunc f() {{ g = 5 }}\nfunc main() {{ read g; {test}; f(); if t goto L; end: print g; L: return }}"
+    )
+    assert at("intervals", text)["g"] == "[5, 5]"
+    assert warned("unreachable", text) == []
+
+
+@pytest.mark.parametrize("between", ["", "if n goto M; print 1; M: "])
+def test_an_edge_rule_does_not_either(between):
+    main = f"g = n; ok = g != null; f(); {between} if ok goto L; return; L: print *g"
+    assert warned("null_dereference", f"global g\nfunc f() {{ g = null }}\nfunc main(n) {{ {main} }}")
+
+
 def test_a_warnings_path_returns_to_the_call_that_it_came_from():
     text = "func same(v) {\n return v\n}\nfunc main() {\n a = same(null)\n b = same(null)\n print *b\n}"
     (alert,) = dataflow.lint("null_dereference", dataflow.parse(text), context="full")
