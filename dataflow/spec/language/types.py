@@ -116,8 +116,12 @@ def common(first: Type, second: Type) -> Type | None:
     """The narrowest type that holds both."""
     if within(second, first) or within(first, second):
         return first if within(second, first) else second
-    if isinstance(first, SetOf) and isinstance(second, SetOf) and common(first.element, second.element) == PLACES:
-        return SetOf(PLACES, first.must)
+    match first, second:
+        case SetOf(element, must), SetOf(other) if isinstance(both := common(element, other), Sort | Pair):
+            return SetOf(both, must)
+        case Pair(parts), Pair(others) if len(parts) == len(others):
+            each = tuple(part for part in map(common, parts, others) if isinstance(part, Sort | Pair))
+            return Pair(each) if len(each) == len(parts) else None
     return PLACES if {first, second} == {VARIABLES, SITES} else None
 
 

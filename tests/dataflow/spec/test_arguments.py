@@ -145,6 +145,11 @@ def test_a_callee_releases_a_lock_that_a_global_points_to():
     assert warned("locks", text, 1) == []
 
 
+def test_a_global_dangles_past_the_c_library_but_not_past_unknown_code():
+    text = "global g\nfunc main(a) {\n free(g); n = strlen(a)\n print *g, n\n reset()\n print *g\n}"
+    assert warned("use_after_free", text, "none") == warned("use_after_free", text, 1) == [4]
+
+
 def test_the_path_goes_through_the_callee():
     (alert,) = dataflow.lint([EXAMPLES / "specs" / "files.toml"], dataflow.parse(FILES), context=1)
     assert [place.line for place in alert.path] == [2, 5, 6, 7]
