@@ -120,14 +120,9 @@ class IteratedCoalescing:
             self.retire(move)
         elif not self.is_conservative(u, v):
             self.active_moves.add(move)
-        elif u in self.precolored:
-            self.run.note("coalesce", [u, v], "George: its neighbors are harmless")
-            self.combine(u, v)
-            self.retire(move)
         else:
-            self.run.note(
-                "coalesce", [u, v], "Briggs: fewer than {} significant neighbors", len(self.common_colors(u, v))
-            )
+            george, briggs = "George: its neighbors are harmless", "Briggs: fewer than {} significant neighbors"
+            self.run.note("coalesce", [u, v], george if u in self.precolored else briggs, len(self.common_colors(u, v)))
             self.combine(u, v)
             self.retire(move)
 

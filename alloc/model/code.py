@@ -34,6 +34,10 @@ class Operand(NamedTuple):
     early: bool = False  # of a result: it shares a register with no operand, other than one that it is tied to
     late: bool = False  # of a use: it outlasts the clobbers, and shares a register with no result
 
+    @property
+    def takes_slot(self) -> bool:
+        return self.may_be_slot and not self.fixed
+
 
 class Site(NamedTuple):
     """An instruction. `uses` has an operand for each mention of a variable, left to right, so `x + x` has two."""
@@ -45,7 +49,7 @@ class Site(NamedTuple):
     results: tuple[Operand, ...]
     clobbers: frozenset[Register]
     most_slots: int | None  # how many operands may be slots at once; a tied pair counts as one
-    is_plain: bool = False  # it is known that each operand wants any register of its class, and nothing more
+    wants_only_registers: bool = False  # any of its class for each operand; a short cut for the commonest case
 
     @property
     def is_copy(self) -> bool:

@@ -40,7 +40,9 @@ def variable_intervals(spill_code: SpillCode) -> list[Interval]:
         met |= live_in
         for access in accesses:
             for variable in access.reads:
-                ends[variable] = position + 1 if access.site.is_plain else _read_until(access, variable, position)
+                ends[variable] = (
+                    position + 1 if access.site.wants_only_registers else _read_until(access, variable, position)
+                )
             for variable in access.writes:
                 if variable not in starts:
                     starts[variable] = _written_from(access, variable, position)
@@ -53,7 +55,7 @@ def variable_intervals(spill_code: SpillCode) -> list[Interval]:
 def temporary_intervals(spill_code: SpillCode, spilled: Container[int]) -> list[Interval]:
     found: dict[int, Interval] = {}
     for n, access in enumerate(spill_code.accesses, 1):
-        position, is_plain = 2 * n, access.site.is_plain
+        position, is_plain = 2 * n, access.site.wants_only_registers
         for variable, node in access.loads.items():
             if variable in spilled:
                 end = position + 1 if is_plain else _read_until(access, variable, position)

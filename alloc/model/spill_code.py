@@ -65,7 +65,9 @@ class SpillCode:
         writes, owners = [], self.owners
         is_loaded: dict[int, bool] = {}  # by variable, in the order of first mention
         for use in site.uses:
-            is_loaded[use.variable] = site.is_plain or needs_temporary(use, site) or is_loaded.get(use.variable, False)
+            is_loaded[use.variable] = (
+                site.wants_only_registers or needs_temporary(use, site) or is_loaded.get(use.variable, False)
+            )
         loads: dict[int, int] = {}
         stores: dict[int, int] = {}
         for variable in is_loaded:

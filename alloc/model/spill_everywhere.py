@@ -26,7 +26,7 @@ def spill_everywhere(spill_code: SpillCode, home: Mapping[int, Location]) -> Sol
         for access in reversed(accesses):
             if access.source is not None:
                 _place_copy(solution, access, home)
-            elif access.site.is_plain:
+            elif access.site.wants_only_registers:
                 _place_plainly(solution, access, home)
             else:
                 _place(solution, access, home, live)

@@ -5,7 +5,7 @@ way. The paper's set W is what is in registers.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 
 from alloc.heuristics.splitting.evicting import NEVER, Evicting
@@ -29,7 +29,7 @@ class Belady(Evicting):
         super().__init__(values, weights, trace)
         self.loops = LoopForest(values.code.cfg)
         self.at_start, self.at_end = next_uses(values, self.loops, watch)
-        self.peak_in = cache(values.peak_in)
+        self.peak_in = cache(self._peak_in)
 
     def rank(self, step: Step, value: int) -> float:
         if (here := self.next_read(step.block, step.number, value)) != NEVER:
@@ -66,9 +66,8 @@ class Belady(Evicting):
             pressure |= self.peak_in(member)
         pressure.subtract(classes[value] for value in live_through)
         for value in live_through:
-            if pressure[classes[value]] < len(classes[value].registers) and any(
-                value in each for each in held.values()
-            ):
+            is_brought = any(value in each for each in held.values())
+            if is_brought and pressure[classes[value]] < len(classes[value].registers):
                 pressure[classes[value]] += 1
                 candidates.append(value)
         return candidates
@@ -81,3 +80,25 @@ class Belady(Evicting):
             for target in loop.members.intersection(values.successors[block]):
                 used.update(values.feeds[block, target].values())
         return used
+
+    def _peak_in(self, block: int) -> Counter[RegisterClass]:
+        """The most registers of each class that the block needs, if nothing is spilled."""
+        values = self.values
+        live = values.live_out[block].difference(values.constants)
+        present = Counter(values.classes[value] for value in live)
+        peak = present.copy()
+
+        def count(changing: Iterable[int], change: int) -> None:
+            for value in changing:
+                present[its_class := values.classes[value]] += change
+                peak[its_class] = max(peak[its_class], present[its_class])
+
+        for step in reversed(values.blocks[block]):
+            written, read = set(step.writes), set(step.reads)
+            count(written - live, +1)  # a result that nothing reads needs a register too
+            count(written, -1)
+            live -= written
+            count(read - live, +1)
+            count(read & values.constants.keys(), -1)
+            live |= read - values.constants.keys()
+        return peak

@@ -44,16 +44,6 @@ class Evicting(Policy):
         position = bisect_right(reads, after)
         return reads[position] if position < len(reads) else NEVER
 
-    def fitting(self, wanted: Iterable[int]) -> list[int]:
-        """From the front, as many of each class as it has registers."""
-        room = {each: len(each.registers) for each in self.values.code.machine.classes}
-        found = []
-        for value in wanted:
-            if room[self.values.classes[value]] > 0:
-                room[self.values.classes[value]] -= 1
-                found.append(value)
-        return found
-
     def entering(self, block: int, held: Mapping[int, Collection[int]]) -> Sequence[int]:
         wanted, rule = self.start_with(block, held)
         wanted = self.fitting(wanted)

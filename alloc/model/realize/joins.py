@@ -1,5 +1,12 @@
 """Merge the stays on the two sides of each edge. Where that cannot be, the edge gets a store.
 
+        if c goto M         x is stored, and y too
+        x = y
+    M:  print x, y
+
+The x of M would like the slot of the old x on one edge, and that of y on the other. But y is live at M and keeps its
+own, so the second edge gets a load and a store.
+
 Which merges fail depends on their order, and the best order is a multiway cut, which is hard. So this takes the busiest
 edges first, and then tries again a few times with the failures in front.
 """

@@ -39,6 +39,17 @@ class Seating(NamedTuple):
     kept: dict[int, Register]
 
 
+class _Badness(NamedTuple):
+    """What speaks against a register for an operand, the weightiest first."""
+
+    is_unwanted: bool  # the policy does not want it used at all
+    wastes_room: bool  # a value could have stayed in it across the step, or else this one cannot
+    is_unshared: bool  # no other operand has the value there
+    needs_a_move: bool
+    displaces: bool  # another value is there now
+    rank: int
+
+
 class Operands:
     """`preferred` lists the registers that a value may be given, the best first."""
 
@@ -57,7 +68,8 @@ class Operands:
         """As many of the wanted values as fit are kept, from the front."""
         self.kept = dict.fromkeys(wanted)
         while True:
-            for self.packing in False, True:
+            for packing in False, True:
+                self.packing = packing
                 seating = self._with_slots(in_slots)
                 if len(seating.kept) == len(self.kept):
                     return seating
@@ -72,18 +84,20 @@ class Operands:
         step = self.step
         tied = {result.tied for result in step.results}
         for position, result in enumerate(step.results):
-            if result.tied is None:
-                yield Need(result.registers, result.may_be_slot and not result.fixed, None, position)
-            else:
-                use = step.uses[result.tied]
-                may_be_slot = all(operand.may_be_slot and not operand.fixed for operand in (use, result))
-                yield Need([r for r in result.registers if r in use.registers], may_be_slot, result.tied, position)
+            registers = result.registers
+            if result.tied is not None:
+                registers = tuple(register for register in registers if register in step.uses[result.tied].registers)
+            yield Need(registers, step.may_write_slot(result), result.tied, position)
         for position, use in enumerate(step.uses):
             if position not in tied:
-                yield Need(use.registers, use.may_be_slot and not use.fixed, position, None)
+                yield Need(use.registers, use.takes_slot, position, None)
 
     def _value(self, need: Need) -> int:
-        return self.step.reads[need.use or 0] if need.result is None else self.step.writes[need.result]
+        """Of a tied pair, the result."""
+        if need.result is not None:
+            return self.step.writes[need.result]
+        assert need.use is not None
+        return self.step.reads[need.use]
 
     def _read(self, need: Need) -> int | None:
         """What its register must hold before the step. For an undefined variable, anything will do."""
@@ -184,15 +198,18 @@ class Operands:
         lasts = need.result is None and (is_late or read in self.kept)
         occupied = kept_in if read is None else {self.where[v] for v in step.reads if v in self.where} | kept_in
 
-        def badness(register: Register) -> tuple[bool, bool, bool, bool, bool, int]:
+        def badness(register: Register) -> _Badness:
             is_spoiled = register in step.clobbers or after.get(register) == _RESULT
-            is_blocked = is_spoiled or (
-                register in before and register not in after and before[register] not in self.kept
+            holds_dying = register in before and register not in after and before[register] not in self.kept
+            wastes = is_spoiled if lasts else not (is_spoiled or holds_dying)
+            return _Badness(
+                is_unwanted=register not in rank,
+                wastes_room=self.packing and wastes,
+                is_unshared=read is None or before.get(register) != read,
+                needs_a_move=register != here or (need.result is not None and read in self.kept),
+                displaces=register in occupied,
+                rank=rank.get(register, 0),
             )
-            wastes = self.packing and (is_spoiled if lasts else not is_blocked)
-            is_shared = read is not None and before.get(register) == read
-            stays = register == here and not (need.result is not None and read in self.kept)
-            return register not in rank, wastes, not is_shared, not stays, register in occupied, rank.get(register, 0)
 
         return sorted(options, key=badness)
 

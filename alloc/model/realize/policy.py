@@ -1,8 +1,9 @@
 """All that tells one splitting allocator from another: which values it wants in registers."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 
-from alloc.machine.machine import Register
+from alloc.machine.machine import Register, RegisterClass
 from alloc.model.solution import Edge
 from alloc.model.values.steps import Step
 from alloc.model.values.values import Values
@@ -22,6 +23,19 @@ class Policy:
         # Others are used only where an instruction leaves no choice.
         self.registers: Collection[Register] = values.code.machine.registers
 
+    @cached_property
+    def _room(self) -> dict[RegisterClass, int]:
+        return {each: sum(r in self.registers for r in each.registers) for each in self.values.code.machine.classes}
+
+    def fitting(self, wanted: Iterable[int]) -> list[int]:
+        """From the front, as many of each class as it has registers."""
+        room, found = dict(self._room), []
+        for value in dict.fromkeys(wanted):
+            if room[self.values.classes[value]]:
+                room[self.values.classes[value]] -= 1
+                found.append(value)
+        return found
+
     def entering(self, block: int, held: Mapping[int, Collection[int]]) -> Sequence[int]:
         """Of `values.entering(block)`, those to have in registers, the most wanted first.
 
@@ -39,11 +53,7 @@ class Policy:
     def in_slots(self, step: Step, held: Collection[int]) -> Collection[int]:
         """The operands and results to leave in slots, where the step allows it. A tied pair follows its result."""
         absent = {value for value in step.reads if value not in held and value not in self.values.constants}
-        tied = (
-            v
-            for result, v in zip(step.results, step.writes)
-            if result.tied is not None and step.reads[result.tied] in absent
-        )
+        tied = (result for result, source in step.ties if source in absent)
         return absent.union(tied)
 
     def evicted(self, step: Step, values: Sequence[int]) -> None:

@@ -4,7 +4,7 @@ A value keeps its register for as long as it can. A new one prefers that of the 
 outlasts a call if it meets one, or else the fixed register that it is bound for. Slots come later.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from alloc.machine.machine import Register, RegisterClass
@@ -12,6 +12,7 @@ from alloc.model.code import ENTRY, Site
 from alloc.model.cost import Weights
 from alloc.model.realize.operands import Operands, Seating
 from alloc.model.realize.policy import Policy
+from alloc.model.values.aliases import Aliases
 from alloc.model.values.steps import Step
 from alloc.model.values.values import Values
 
@@ -93,7 +94,7 @@ class RegisterFile:
         wanted = (
             value for value in self.policy.entering(block, held) if value in live and value not in values.constants
         )
-        start = self._settle(self._fitting(wanted), brought, heads_loop)
+        start = self._settle(self.policy.fitting(wanted), brought, heads_loop)
         self.free_of_charge.update(start.values())
         if brought:
             start |= self._constants_left(brought, set(start.values()), heads_loop)
@@ -151,19 +152,11 @@ class RegisterFile:
             self._passing[each] = sorted(registers, key=lambda r: (r in machine.callee_saved, r in awaited))
             self._lasting[each] = sorted(self._passing[each], key=machine.caller_saved.__contains__)
 
-    def _fitting(self, wanted: Iterable[int]) -> list[int]:
-        room = {each: len(registers) for each, registers in self.usable.items()}
-        fitting = []
-        for value in dict.fromkeys(wanted):
-            if room[self.values.classes[value]]:
-                room[self.values.classes[value]] -= 1
-                fitting.append(value)
-        return fitting
-
-    def _free(self, value: int, taken: Collection[Register], idle: Collection[Register] = ()) -> Register:
+    def _free(self, value: int, taken: Collection[Register], idle: Collection[Register]) -> Register | None:
         """The best register that is not taken. An `idle` one holds a constant, which can go if it must."""
         spare = [register for register in self.preferred(value) if register not in taken]
-        return next((r for r in spare if r not in idle and r in self.free_of_charge), spare[0]) if idle else spare[0]
+        empty = (register for register in spare if register not in idle and register in self.free_of_charge)
+        return (next(empty, spare[0]) if idle else spare[0]) if spare else None
 
     def _visit(self, step: Step) -> Visit:
         placed = self._set_constants(step) if step.constants else []
@@ -181,15 +174,22 @@ class RegisterFile:
             if register and value not in step.dying:
                 after[value] = self._register_of_group[self._group[value]] = register
         self.free_of_charge.update(filter(None, seating.results), (register for _, register in arriving))
-        if candidates := [(v, r) for v, r in (*zip(step.reads, seating.uses), *where.items()) if v in constants and r]:
-            overwritten = {register: value for value, register in arriving}
-            lost = {*step.clobbers, *seating.results, *after.values()}
-            for value, register in candidates:
+        self.where = after
+        visit = Visit(step, placed, where, arriving, seating, after)
+        self._keep_idle_constants(visit)
+        return visit
+
+    def _keep_idle_constants(self, visit: Visit) -> None:
+        """A constant stays in its register until something else is put there."""
+        values, step, seating = self.values, visit.step, visit.seating
+        present = (*zip(step.reads, seating.uses), *visit.head.items())
+        if constants := [(value, register) for value, register in present if register and value in values.constants]:
+            overwritten = {register: value for value, register in visit.arriving}
+            lost = {*step.clobbers, *seating.results, *visit.after.values()}
+            for value, register in constants:
                 survives = register not in lost and overwritten.get(register, value) == value
                 if survives and value not in step.dying and value not in values.undefined:
-                    after.setdefault(value, register)
-        self.where = after
-        return Visit(step, placed, where, arriving, seating, after)
+                    visit.after.setdefault(value, register)
 
     def _set_constants(self, step: Step) -> list[tuple[Site, Register]]:
         """A constant runs where the text has it if a register is free. Else it waits until it is read."""
@@ -214,18 +214,19 @@ class RegisterFile:
         needed = dict.fromkeys([*wanted, *step.reads])
         before = {value: where[value] for value in needed if value in where}
         idle = [register for value, register in where.items() if value in constants and value not in step.dying]
-        try:
-            if len(before) < len(needed):
-                for value in (value for value in needed if value not in where):
-                    before[value] = self._free(value, set(before.values()), idle)
-            kept = {value: before[value] for value in wanted}
-            results: list[Register | None] = []
-            taken = set(kept.values())
-            for value in step.writes:
-                results.append(register := self._free(value, taken, idle))
-                taken.add(register)
-        except IndexError:
-            return None
+        for value in needed:
+            if value not in where:
+                if not (register := self._free(value, set(before.values()), idle)):
+                    return None
+                before[value] = register
+        kept = {value: before[value] for value in wanted}
+        results: list[Register | None] = []
+        taken = set(kept.values())
+        for value in step.writes:
+            if not (register := self._free(value, taken, idle)):
+                return None
+            results.append(register)
+            taken.add(register)
         return Seating([before[value] for value in step.reads], results, kept)
 
 
@@ -236,20 +237,13 @@ def arrivals(values: Values, step: Step, where: Where, seating: Seating) -> list
 
 def _groups(values: Values) -> list[int]:
     """Values that an edge or a tie joins would like one register."""
-    group = list(range(len(values)))
-
-    def find(value: int) -> int:
-        while group[value] != value:
-            group[value] = group[group[value]]
-            value = group[value]
-        return value
-
+    groups = Aliases(len(values))
     pairs = [pair for feeds in values.feeds.values() for pair in feeds.items()]
     pairs += [pair for step in values.steps if not step.is_plain for pair in step.ties]
-    for first, second in pairs:
-        if second not in values.constants:
-            group[find(first)] = find(second)
-    return [find(value) for value in range(len(values))]
+    for value, source in pairs:
+        if source not in values.constants:
+            groups.merge(value, source)
+    return groups.resolved()
 
 
 def _across_calls(values: Values) -> set[int]:

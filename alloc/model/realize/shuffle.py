@@ -75,12 +75,9 @@ class Shuffler:
             key=lambda r: (r in tenants, r in tenants and tenants[r] not in self.values.constants, r not in goals),
         )
         if scratch in tenants:
-            twin = next(
-                (p for p, v in tenants.items() if v == tenants[scratch] and isinstance(p, Register) and p != scratch),
-                None,
-            )
-            refuge: Location | None = twin
-            if twin is None and tenants[scratch] not in self.values.constants:
+            twins = (r for r, value in tenants.items() if isinstance(r, Register) and value == tenants[scratch])
+            refuge: Location | None = next((register for register in twins if register != scratch), None)
+            if refuge is None and tenants[scratch] not in self.values.constants:
                 refuge = self.spare_slot(self._borrowed)
                 self._borrowed += 1
                 edits.append(self._edit(Transfer(tenants[scratch], scratch, refuge)))

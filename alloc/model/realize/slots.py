@@ -2,12 +2,19 @@
 
 Whatever reads a slot asks for a stay of its value. If there is none, the value is stored at the last moment that it
 was in a register. So nothing is stored twice or for nothing, and stays are as short as they can be.
+
+    x = read            in r0
+    a = read            in r1
+    b = read            in r0: the last step to find x there, so x is stored just before it
+    print a + b
+    print x + 1         this load asks for the stay
 """
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from alloc.machine.machine import Register
+from alloc.model.code import ENTRY
 from alloc.model.realize.policy import Policy
 from alloc.model.realize.registers import Visit, Walk
 from alloc.model.realize.stays import LOAD, READ, STORE, TICKS, WRITE, Stay
@@ -190,7 +197,7 @@ class BlockSlots:
         """A store that would have to borrow a register is left to the edges."""
         if value not in self.walk.end and value not in self.values.constants:
             self._read(value, self.last, WRITE)
-        while len(self.end.get(value, ())) < count and self.walk.visits[0].step.block >= 0:
+        while len(self.end.get(value, ())) < count and self.walk.visits[0].step.block != ENTRY:
             can_copy = value in self.values.constants or self._window(value, self.last)
             has_room = can_copy and self._has_room(self._with_room(value, self.first, self.last), value)
             if not (has_room or self._chance(value)):

@@ -59,26 +59,31 @@ def merge(first: Stay, second: Stay) -> bool:
     return True
 
 
+@define
+class _SharedSlot:
+    slot: Slot
+    its_class: RegisterClass
+    ticks: int = 0  # of all its webs
+    edges: int = 0
+
+    def suits(self, web: Stay) -> bool:
+        return web.its_class is self.its_class and not (web.ticks & self.ticks or web.edges & self.edges)
+
+
 def name_slots(stays: Iterable[Stay], homes: Mapping[int, Slot], machine: Machine) -> dict[Stay, Slot]:
     """By root. Each web takes the first slot of its class that is free whenever it needs one."""
     taken = set(homes.values())
     fresh = (slot for slot in map(machine.slot, count()) if slot not in taken)
     slots: dict[Stay, Slot] = {}
-    shared: list[tuple[Stay, Slot]] = []
+    in_use: list[_SharedSlot] = []
     for root in dict.fromkeys(stay.root for stay in stays):
         if root.home is not None:
             slots[root] = homes[root.home]
             continue
-        fits = (
-            e
-            for e in shared
-            if e[0].its_class is root.its_class and not (e[0].ticks & root.ticks or e[0].edges & root.edges)
-        )
-        if (entry := next(fits, None)) is None:
-            shared.append(entry := (Stay(root.its_class, 0, 0), next(fresh)))
-        entry[0].ticks |= (
-            root.ticks | root.ticks << 1 | root.ticks >> 1
-        )  # a tick apart, so that no store waits for a load
-        entry[0].edges |= root.edges
-        slots[root] = entry[1]
+        if (shared := next((each for each in in_use if each.suits(root)), None)) is None:
+            in_use.append(shared := _SharedSlot(next(fresh), root.its_class))
+        # Webs stay a tick apart, so that no store waits for a load.
+        shared.ticks |= root.ticks | root.ticks << 1 | root.ticks >> 1
+        shared.edges |= root.edges
+        slots[root] = shared.slot
     return slots

@@ -57,6 +57,9 @@ class Step:
         """Each result that overwrites an operand, with that operand's value."""
         return [(v, self.reads[result.tied]) for v, result in zip(self.writes, self.results) if result.tied is not None]
 
+    def may_write_slot(self, result: Operand) -> bool:
+        return result.takes_slot and (result.tied is None or self.uses[result.tied].takes_slot)
+
     @property
     def line(self) -> int:
         return self.site.instruction.line if self.site else 0

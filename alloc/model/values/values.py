@@ -9,7 +9,6 @@ This is SSA form without copies. Where paths bring different values to one class
 value, and `feeds` says which value each edge gives it. Names play no part, so renaming changes nothing.
 """
 
-from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from alloc.machine.machine import RegisterClass
 from alloc.model.code import ENTRY, Code, Operand, Site, constant_value
 from alloc.model.liveness import Liveness
 from alloc.model.solution import Edge
+from alloc.model.values.aliases import Aliases
 from alloc.model.values.partition import Labels, at_end, partitions, sources_of
 from alloc.model.values.steps import Home, Step
 from dataflow.bits import mask, members
@@ -52,6 +52,7 @@ class Values:
         live_in = [members(variables | in_memory) for variables in live.live_in]
         self._name(partitions(code.cfg, live_in, written, self.constants), written)
         self._find_live()
+        self._find_dying()
 
     def __len__(self) -> int:
         return len(self.variable)
@@ -66,27 +67,6 @@ class Values:
     def source(self, edge: Edge, value: int) -> int:
         """What a value that is live at the edge's target was at its source."""
         return self.feeds[edge].get(value, value)
-
-    def peak_in(self, block: int) -> Counter[RegisterClass]:
-        """The most registers of each class that the block needs, if nothing is spilled."""
-        live = self.live_out[block].difference(self.constants)
-        present = Counter(self.classes[value] for value in live)
-        peak = present.copy()
-
-        def count(values: Iterable[int], change: int) -> None:
-            for value in values:
-                present[its_class := self.classes[value]] += change
-                peak[its_class] = max(peak[its_class], present[its_class])
-
-        for step in reversed(self.blocks[block]):
-            written, read = set(step.writes), set(step.reads)
-            count(written - live, +1)  # a result that nothing reads needs a register too
-            count(written, -1)
-            live -= written
-            count(read - live, +1)
-            count(read & self.constants.keys(), -1)
-            live |= read - self.constants.keys()
-        return peak
 
     def line_near(self, step: int) -> int:
         """The step's own line, or for one with no site, that of the last instruction before it."""
@@ -187,24 +167,9 @@ class Values:
         )
 
     def _name(self, starts: dict[int, Labels], written: dict[int, Labels]) -> None:
-        """Give each class at the start of a block its value: a new one only where paths bring different ones."""
-        named: dict[int, Labels] = {ENTRY: {}}
-        leaders: dict[int, list[int]] = {}
-        joined: dict[int, dict[int, int]] = {}  # by block: each new value, with its first variable
-        for block in self.order[1:]:
-            labels, sources = starts[block], self.predecessors[block]
-            leaders[block] = [variable for variable, label in labels.items() if label == ~variable]
-            in_loop = any(source not in named for source in sources)
-            brought = [at_end(leaders[block], written[s], named[s]) for s in sources if s in named]
-            of_class, joined[block] = {}, {}
-            for variable, ways in zip(leaders[block], zip(*brought)):
-                if in_loop or len(set(ways)) > 1:
-                    of_class[~variable] = self._new(variable)
-                    joined[block][of_class[~variable]] = variable
-                else:
-                    of_class[~variable] = ways[0]
-            named[block] = {variable: of_class.get(label, label) for variable, label in labels.items()}
-        ways_in: dict[int, tuple[int, ...]] = {}
+        """Turn the labels that stand for the start of a block into values."""
+        named, joined = self._join(starts, written)
+        ways_in: dict[int, tuple[int, ...]] = {}  # of each new value: what each predecessor brings
         for block, new in joined.items():
             brought = [at_end([*new.values()], written[s], named[s]) for s in self.predecessors[block]]
             ways_in.update(zip(new, zip(*brought)))
@@ -218,6 +183,30 @@ class Values:
             step.reads = tuple([same[start[~label]] if label < 0 else label for label in step.reads])
             if step.reads_homes:
                 step.reads_homes = tuple(Home(v, same[start[~n]] if n < 0 else n) for v, n in step.reads_homes)
+
+    def _join(
+        self, starts: dict[int, Labels], written: dict[int, Labels]
+    ) -> tuple[dict[int, Labels], dict[int, dict[int, int]]]:
+        """A class of variables is a new value where paths bring different ones, or one path is yet to be seen.
+
+        Returns by block: the value of each variable at its start; and each new value, with its first variable.
+        """
+        named: dict[int, Labels] = {ENTRY: {}}
+        joined: dict[int, dict[int, int]] = {}
+        for block in self.order[1:]:
+            labels, sources = starts[block], self.predecessors[block]
+            leaders = [variable for variable, label in labels.items() if label == ~variable]
+            in_loop = any(source not in named for source in sources)
+            brought = [at_end(leaders, written[s], named[s]) for s in sources if s in named]
+            of_class, joined[block] = {}, {}
+            for variable, ways in zip(leaders, zip(*brought)):
+                if in_loop or len(set(ways)) > 1:
+                    of_class[~variable] = self._new(variable)
+                    joined[block][of_class[~variable]] = variable
+                else:
+                    of_class[~variable] = ways[0]
+            named[block] = {variable: of_class.get(label, label) for variable, label in labels.items()}
+        return named, joined
 
     def _find_live(self) -> None:
         """Search back from each read. A copy reads nothing, so a value that is only copied is dead."""
@@ -241,6 +230,8 @@ class Values:
         for (_, target), feeds in self.feeds.items():
             for value in feeds.keys() - self.live_in[target]:
                 del feeds[value]
+
+    def _find_dying(self) -> None:
         for block, steps in self.blocks.items():
             live = set(self.live_out[block])
             for step in reversed(steps):
@@ -252,18 +243,11 @@ class Values:
 
 def _without_trivial(ways_in: dict[int, tuple[int, ...]], count: int) -> list[int]:
     """For each value, the one that it is. A join of one value with itself is that value (Braun et al. 2013)."""
-    same = list(range(count))
-
-    def find(value: int) -> int:
-        while same[value] != value:
-            same[value] = same[same[value]]
-            value = same[value]
-        return value
-
-    changed = True
+    aliases, changed = Aliases(count), True
     while changed:
         changed = False
         for value, ways in ways_in.items():
-            if same[value] == value and len(others := {find(way) for way in ways} - {value}) == 1:
-                same[value], changed = others.pop(), True
-    return [find(value) for value in range(count)]
+            if aliases.find(value) == value and len(others := set(map(aliases.find, ways)) - {value}) == 1:
+                aliases.merge(value, others.pop())
+                changed = True
+    return aliases.resolved()

@@ -2,6 +2,13 @@
 
 All points of a block weigh the same, so between two references a value needs one node: if it leaves its register there
 at all, it may as well leave at once and come back at the last moment. Where no limit binds, it needs none.
+
+    x = read        [register, no slot]
+    print y           |
+    call f          [?]                     one node for the whole gap, which is in the rows of both calls
+    call g            |
+    print x + 1     [register]
+
 A `fine` network has a node for every value at every step instead, so that more can be said about slots.
 """
 
@@ -15,7 +22,7 @@ from alloc.model.values.values import Values
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.loops import untouched
 from alloc.oracle.split.network import Network, Node, Row
-from alloc.oracle.split.pressure import Pressure, Role, may_be_slot, result_may_be_slot
+from alloc.oracle.split.pressure import Limit, Pressure, Role
 
 
 def contested(pressure: Pressure) -> set[int]:
@@ -27,11 +34,8 @@ def contested(pressure: Pressure) -> set[int]:
     pairs = [pair for feeds in values.feeds.values() for pair in feeds.items()]
     for step in values.steps:
         if not step.is_plain:
-            pairs += [
-                (v, step.reads[r.tied])
-                for v, r in zip(step.writes, step.results)
-                if r.tied is not None and r.may_be_slot
-            ]
+            tied_in_slots = {value for value, result in zip(step.writes, step.results) if result.may_be_slot}
+            pairs += [(value, source) for value, source in step.ties if value in tied_in_slots]
     joined: dict[int, list[int]] = {}
     for target, source in pairs:
         joined.setdefault(target, []).append(source)
@@ -86,7 +90,7 @@ class _Builder:
         """Those that it may want from a slot."""
         yield from (home.value for home in step.reads_homes)
         if step.number in self.pressure.at_step or not step.is_plain:
-            yield from (v for use, v in zip(step.uses, step.reads) if v in self.modeled and may_be_slot(use))
+            yield from (v for use, v in zip(step.uses, step.reads) if v in self.modeled and use.takes_slot)
 
     def add_block(self, block: int, deadline: Deadline) -> None:
         network, steps = self.network, self.values.blocks[block]
@@ -131,8 +135,11 @@ class _Builder:
         return node
 
     def _add_step(self, step: Step, renews_all: bool) -> None:
+        """By value, `read` has the nodes as the step reads, `made` its results, and `kept` those that begin across it.
+
+        If it `renews_all`, every value gets a new node, so that any may be loaded or stored just before the step.
+        """
         network, current = self.network, self.current
-        limits = self.pressure.at_step.get(step.number, ())
         homes = Counter(home.value for home in step.reads_homes) if step.reads_homes else {}
         named = [value for value in dict.fromkeys([*step.reads, *homes]) if value in current]
         kept: dict[int, Node] = {}
@@ -147,21 +154,8 @@ class _Builder:
         made = {v: self._write(step, position) for position, v in enumerate(step.writes) if v in self.variables}
         for value in named:
             self._cross(step, value, made, homes.get(value, 0), renews_all, kept)
-        for limit in limits:
-            nodes, room = [], limit.room
-            for value, role in limit.terms:
-                if role is not Role.KEPT:
-                    node = (read if role is Role.READ else made).get(value)
-                elif value in self.in_gap:
-                    node = current[value]
-                else:
-                    node = kept[value] = self._advance(step, value, None)
-                    self.in_gap.add(value)
-                if node is None or node.register == 1:
-                    room -= 1
-                else:
-                    nodes.append(node)
-            network.rows.append(Row(limit.its_class, nodes, room, step.number))
+        for limit in self.pressure.at_step.get(step.number, ()):
+            self._add_row(step, limit, read, made, kept)
         if step.most_slots is not None:
             self._limit_slots(step, read, made, step.most_slots)
         if kept:
@@ -174,10 +168,29 @@ class _Builder:
             if value not in self.constants:
                 current.pop(value, None)
 
+    def _add_row(
+        self, step: Step, limit: Limit, read: dict[int, Node], made: dict[int, Node], kept: dict[int, Node]
+    ) -> None:
+        """A value's gap gets its node at the first limit that it meets."""
+        nodes, room = [], limit.room
+        for value, role in limit.terms:
+            if role is not Role.KEPT:
+                node = (read if role is Role.READ else made).get(value)
+            elif value in self.in_gap:
+                node = self.current[value]
+            else:
+                node = kept[value] = self._advance(step, value, None)
+                self.in_gap.add(value)
+            if node is None or node.register == 1:  # it has no choice
+                room -= 1
+            else:
+                nodes.append(node)
+        self.network.rows.append(Row(limit.its_class, nodes, room, step.number))
+
     def _read(self, step: Step, value: int, homes: int, renews: bool) -> Node:
         """The node that says whether a register holds the value as the step reads."""
         uses = [(position, use) for position, use in enumerate(step.uses) if step.reads[position] == value]
-        needs_register = not all(may_be_slot(use) for _, use in uses)
+        needs_register = not all(use.takes_slot for _, use in uses)
         is_constant, node = value in self.constants, self.current[value]
         if not needs_register or renews or homes or node.register != 1 or not step.is_plain:
             node = self._advance(step, value, 1 if needs_register or is_constant else None)
@@ -195,7 +208,7 @@ class _Builder:
 
     def _write(self, step: Step, position: int) -> Node:
         result, value = step.results[position], step.writes[position]
-        if not result_may_be_slot(step, result):
+        if not step.may_write_slot(result):
             return self.network.node(value, 1, 0)
         node = self.network.operands.setdefault(step.number, {})[value] = self.network.node(value)
         # In a slot, a tied pair is read and written.
@@ -208,7 +221,7 @@ class _Builder:
         """Follow a value that the step names across it. It gains nothing there, and it may lose slots."""
         node, is_constant = self.current[value], value in self.constants
         overwritten = homes if step.writes_homes else 0
-        tied = (v for r, v in zip(step.results, step.writes) if r.tied is not None and step.reads[r.tied] == value)
+        tied = (result for result, source in step.ties if source == value)
         targets = [made[v] for v in tied if v in made and (made[v].is_result or node.register is None)]
         if not (targets or overwritten or renews or node.register is None):
             return

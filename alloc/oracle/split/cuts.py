@@ -28,23 +28,31 @@ def add_cuts(model: FineModel, plan: Plan, point: Sequence[int]) -> int:
 
 
 def _clashes_behind(model: FineModel, point: Sequence[int]) -> Iterator[Sum]:
-    """If the ways back from a join meet two values at one moment, each of its slots is stored to on one of them."""
+    """If two ways back from a join reach two values at one moment, and it has a slot, one of them has a store."""
     network, feeds = model.network, model.pressure.values.feeds
     moment_of = {node: number for number, moment in enumerate(network.moments) for node in moment}
-    for last in filter(None, dict.fromkeys(network.start[edge[1]].get(v) for edge in feeds for v in feeds[edge])):
-        slots = model.evaluate(model.slots[last], point)
-        stores: dict[Node, Sum] = {last: []}  # on the way back to each node
-        met: dict[int, Node] = {}
-        for node in (queue := [last] if slots else []):
-            if node in moment_of and (other := met.setdefault(moment_of[node], node)) is not node:
-                both = list(dict.fromkeys(stores[node] + stores[other]))
-                if model.evaluate(both, point) < slots:
-                    yield both + ONE + negated(model.slots[last])
-                    break
-            for arc in node.arcs_in:
-                if arc.source not in stores and model.evaluate(way := stores[node] + model.stores[arc], point) < slots:
-                    stores[arc.source] = way
-                    queue.append(arc.source)
+    joins = dict.fromkeys(network.start[edge[1]].get(value) for edge in feeds for value in feeds[edge])
+    for join in filter(None, joins):
+        if (cut := _clash_behind(model, point, join, moment_of)) is not None:
+            yield cut
+
+
+def _clash_behind(model: FineModel, point: Sequence[int], join: Node, moment_of: dict[Node, int]) -> Sum | None:
+    """Search back along the ways that have fewer stores than the join has slots."""
+    slots = model.evaluate(model.slots[join], point)
+    stores: dict[Node, Sum] = {join: []}  # on the way back to each node
+    met: dict[int, Node] = {}  # by moment
+    queue = [join] if slots else []
+    for node in queue:
+        if node in moment_of and (other := met.setdefault(moment_of[node], node)) is not node:
+            both = list(dict.fromkeys(stores[node] + stores[other]))
+            if model.evaluate(both, point) < slots:
+                return both + ONE + negated(model.slots[join])
+        for arc in node.arcs_in:
+            if arc.source not in stores and model.evaluate(way := stores[node] + model.stores[arc], point) < slots:
+                stores[arc.source] = way
+                queue.append(arc.source)
+    return None
 
 
 class _Webs:

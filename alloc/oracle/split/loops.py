@@ -28,11 +28,10 @@ def untouched(values: Values, weights: Weights, modeled: set[int]) -> Iterator[t
             passing.difference_update(values.feeds[edge], values.feeds[edge].values())
         entering = sum(weights.edges[edge] for edge in entries)
         fed = {edge: set(values.feeds[edge].values()) for edge in exits}
-        found = [
-            value
-            for value in sorted(passing)
-            if entering + sum(weights.edges[e] for e in exits if value in values.live_in[e[1]] or value in fed[e])
-            <= lightest
-        ]
+        found = []
+        for value in sorted(passing):
+            leaving = sum(weights.edges[e] for e in exits if value in values.live_in[e[1]] or value in fed[e])
+            if entering + leaving <= lightest:
+                found.append(value)
         given[loop] = given[loop.parent].union(found)
         yield members, found

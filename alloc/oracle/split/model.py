@@ -15,7 +15,7 @@ from alloc.oracle.clock import Deadline
 from alloc.oracle.split.build import build, contested
 from alloc.oracle.split.network import Arc, Network, Node, Row
 from alloc.oracle.split.pressure import Pressure
-from alloc.oracle.split.program import ONE, Program, Sum, negated
+from alloc.oracle.split.program import ONE, Program, Sum, negated, times
 from alloc.oracle.split.reduce import count_useful_slots, reduce
 
 _NUDGE = 1 / 64
@@ -112,9 +112,7 @@ class Model:
         program.require(self.stores[arc] + self.slots[source] + negated(wanted))
         if self._needs_register_to_store(arc) and (most := arc.most):
             # With no register at the source it has a slot, which saves one of the stores.
-            available = [(most * n, c) for n, c in self.in_register[source]] + [
-                ((most - 1) * n, c) for n, c in self.loads[arc]
-            ]
+            available = times(most, self.in_register[source]) + times(most - 1, self.loads[arc])
             program.require(available + self.slots[source] + negated(wanted))
 
     def favoring_saved(self) -> dict[int, float]:

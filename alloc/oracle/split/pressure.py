@@ -48,16 +48,15 @@ class Limit(NamedTuple):
         return len(self.named) + len(self.passing) - self.room
 
 
+class _Side(NamedTuple):
+    """What needs registers before a step, after it, or across it."""
+
+    terms: list[Term]
+    taken: set[Register]  # fixed or clobbered
+
+
 def fixed_register(operand: Operand) -> Register | None:
     return operand.fixed or (operand.registers[0] if len(operand.registers) == 1 and not operand.may_be_slot else None)
-
-
-def may_be_slot(operand: Operand) -> bool:
-    return operand.may_be_slot and not operand.fixed
-
-
-def result_may_be_slot(step: Step, result: Operand) -> bool:
-    return may_be_slot(result) and (result.tied is None or may_be_slot(step.uses[result.tied]))
 
 
 class Pressure:
@@ -119,49 +118,51 @@ class Pressure:
                 live[classes[value]].discard(value)
 
     def _limits(self, step: Step, its_class: RegisterClass, live: set[int]) -> Iterator[Limit]:
-        classes, ignored = self.values.classes, self.ignored
-        fixed_results: set[Register] = set()
-        fixed_early: set[Register] = set()
-        before: list[Term] = []
-        after: list[Term] = []
+        before, after, across = _Side([], set()), _Side([], set()), _Side([], set(step.clobbers))
+        self._add_results(step, its_class, before, after)
+        across.taken.update(after.taken)
+        mentioned = self._add_uses(step, its_class, live, before, after, across)
+        fixed = before.taken | after.taken
+        across.taken.update(fixed)
+        self.forced |= fixed.intersection(its_class.callee_saved)
+        passing = live.difference(mentioned, step.dying)
+        for terms, taken in (before, after, across) if across.taken else (before, after):
+            # A callee-saved register that is only clobbered need not be paid for, so it is no part of the room.
+            lost = [r for r in taken if r in its_class.registers and (r in fixed or r not in its_class.callee_saved)]
+            room = self.free[its_class] - len(lost)
+            if len(terms) + len(passing) > room:
+                yield Limit(its_class, terms, passing, room)
+
+    def _add_results(self, step: Step, its_class: RegisterClass, before: _Side, after: _Side) -> None:
+        """An early result, or a tied one, has its register before the step too."""
         for result, value in zip(step.results, step.writes):
-            if classes[value] is its_class:
+            if self.values.classes[value] is its_class:
                 tied_to = None if result.tied is None else fixed_register(step.uses[result.tied])
-                if register := fixed_register(result) or tied_to:
-                    fixed_results.add(register)
-                    fixed_early.update([register] if result.early or result.tied is not None else ())
-                else:
-                    after.append((value, Role.MADE))
-                    before += after[-1:] if result.early or result.tied is not None else ()
-        spoiled = fixed_results | step.clobbers
+                register = fixed_register(result) or tied_to
+                for side in (after, before) if result.early or result.tied is not None else (after,):
+                    if register:
+                        side.taken.add(register)
+                    else:
+                        side.terms.append((value, Role.MADE))
+
+    def _add_uses(
+        self, step: Step, its_class: RegisterClass, live: set[int], before: _Side, after: _Side, across: _Side
+    ) -> Collection[int]:
+        """Returns their values. So far, `across` has taken the registers that the step spoils."""
         overwritten = {result.tied for result in step.results}
         mentions: dict[int, list[tuple[int, Operand]]] = {}
         for position, (use, value) in enumerate(zip(step.uses, step.reads)):
-            if classes[value] is its_class and value not in ignored:
+            if self.values.classes[value] is its_class and value not in self.ignored:
                 mentions.setdefault(value, []).append((position, use))
-        fixed_uses: set[Register] = set()
-        across: list[Term] = []
         for value, uses in mentions.items():
             fixed = {register for _, use in uses if (register := fixed_register(use))}
             floating = [use for position, use in uses if not fixed_register(use) and position not in overwritten]
             is_late = any(use.late and (not use.may_be_slot or all(u.late for u in floating)) for use in floating)
             lasts = value in live and value not in step.dying
             staying = [(value, Role.READ)] if is_late else [(value, Role.KEPT)] if lasts else []
-            fixed_uses |= fixed
-            after += staying
-            if fixed <= spoiled:  # else a register that it must be in keeps it too
-                across += staying
-                before += staying if len(floating) < len(uses) else [(value, Role.READ)]
-        passing = live.difference(mentions, step.dying)
-        named = fixed_uses | fixed_results
-        self.forced |= named.intersection(its_class.callee_saved)
-        rows = [(before, fixed_uses | fixed_early), (after, fixed_results)]
-        if named or step.clobbers:
-            rows.append((across, named | step.clobbers))
-        for terms, taken in rows:
-            room = self.free[its_class]
-            for register in taken:
-                is_paid = register in its_class.callee_saved
-                room -= register in its_class.registers and (register in named or not is_paid)
-            if len(terms) + len(passing) > room:
-                yield Limit(its_class, terms, passing, room)
+            before.taken.update(fixed)
+            after.terms.extend(staying)
+            if fixed <= across.taken:  # else a register that it must be in keeps it too
+                across.terms.extend(staying)
+                before.terms.extend(staying if len(floating) < len(uses) else [(value, Role.READ)])
+        return mentions.keys()

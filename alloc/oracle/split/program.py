@@ -123,5 +123,9 @@ class Program:
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
+def times(factor: int, terms: Sum) -> Sum:
+    return [(factor * coefficient, column) for coefficient, column in terms]
+
+
 def negated(terms: Sum) -> Sum:
     return [(-coefficient, column) for coefficient, column in terms]

@@ -126,12 +126,8 @@ def _partner(node: Node) -> Node | None:
         if not node.is_limited and node.register in (None, source.register):
             return source
         # Two stretches with rows are one, in a register only if both were.
-        if (
-            node.register is None
-            and len(source.arcs_out) == 1
-            and source.is_open
-            and arc.price >= _together(source.arcs_in)
-        ):
+        are_a_chain = len(source.arcs_out) == 1 and source.is_open and node.register is None
+        if are_a_chain and arc.price >= _together(source.arcs_in):
             return source
     if len(arcs_out) == 1 and (arc := arcs_out[0]).is_simple and arc.price >= _together(arcs_in):
         target = arc.targets[0]
@@ -154,14 +150,18 @@ def _merge(node: Node, into: Node) -> None:
     into.arcs_in += node.arcs_in
     into.arcs_out += node.arcs_out
     for arc in dict.fromkeys([*node.arcs_in, *node.arcs_out]):
-        if len(arc.targets) != 1 or arc.overwritten:
-            continue
-        source, target = arc.source, arc.targets[0]
-        if source is not target:
-            fewer = source.arcs_out if len(source.arcs_out) <= len(target.arcs_in) else target.arcs_in
-            twins = (a for a in fewer if a is not arc and a.source is source and a.is_simple and a.targets[0] is target)
-            if (twin := next(twins, None)) is None:
-                continue
-            twin.weight = None if twin.weight is None or arc.weight is None else twin.weight + arc.weight
-        source.arcs_out.remove(arc)
-        target.arcs_in.remove(arc)
+        if len(arc.targets) == 1 and not arc.overwritten:
+            _drop_if_redundant(arc)
+
+
+def _drop_if_redundant(arc: Arc) -> None:
+    """An arc from a node to itself does nothing, and one beside another adds its weight to that."""
+    source, target = arc.source, arc.targets[0]
+    if source is not target:
+        fewer = source.arcs_out if len(source.arcs_out) <= len(target.arcs_in) else target.arcs_in
+        twins = (a for a in fewer if a is not arc and a.source is source and a.is_simple and a.targets[0] is target)
+        if (twin := next(twins, None)) is None:
+            return
+        twin.weight = None if twin.weight is None or arc.weight is None else twin.weight + arc.weight
+    source.arcs_out.remove(arc)
+    target.arcs_in.remove(arc)

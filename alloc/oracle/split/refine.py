@@ -12,7 +12,7 @@ from alloc.oracle.split.build import build
 from alloc.oracle.split.model import Model
 from alloc.oracle.split.network import Arc, Node
 from alloc.oracle.split.pressure import Pressure
-from alloc.oracle.split.program import Sum, negated
+from alloc.oracle.split.program import Sum, negated, times
 
 
 class FineModel(Model):
@@ -55,8 +55,8 @@ class FineModel(Model):
         return super().count_slots(node, point) if self.evaluate(self.has_slot[node], point) else 0
 
     def _enough(self, arc: Arc, terms: Sum) -> Sum:
-        most = self.ceiling // (arc.weight or 1)
-        return [(most * coefficient, column) for coefficient, column in terms]
+        """The terms, times as many stores as the arc can have below the ceiling."""
+        return times(self.ceiling // (arc.weight or 1), terms)
 
     def _leave_a_register(self, arcs: list[Arc]) -> None:
         """A load, or the store of a constant, needs a register that no value keeps all through these edits."""

@@ -1,4 +1,11 @@
-"""Two reductions that look further than one arc."""
+"""Two reductions that look further than one arc.
+
+                    .--10--> [b] --10--.
+    --10--> [a] ---<                    >--> [d] --10-->        becomes        --10--> [a, b, c, d] --10-->
+                    '--10--> [c] --10--'
+
+That is a region. The other lets a node share its count of slots with one before it.
+"""
 
 from math import inf
 
@@ -18,22 +25,21 @@ def region_from(first: Node) -> list[Node]:
     region, lightest = [first], inf
     waiting: dict[Node, int] = {}  # how many of each node's arcs come from the region
     leaving: dict[Arc, None] = {}
-    for node in region:
+    for visited, node in enumerate(region, 1):  # it grows, by each node whose arcs all come from it
         for arc in node.arcs_out:
             leaving[arc] = None
         if len(leaving) == 1 and len(region) > 1:
-            if lightest >= max(first.arcs_in[0].price, next(iter(leaving)).price):
-                return region[: region.index(node) + 1] if node is region[-1] else []
-            return []
+            (way_out,) = leaving
+            is_closed = visited == len(region)
+            return region if is_closed and lightest >= max(first.arcs_in[0].price, way_out.price) else []
         for arc in node.arcs_out:
             target = arc.targets[0]
             if arc.is_simple and target.is_open and target is not first:
                 waiting[target] = waiting.get(target, 0) + 1
                 if waiting[target] == len(target.arcs_in) and len(region) < _LARGEST_REGION:
                     region.append(target)
-        position = region.index(node) + 1
-        if position < len(region):
-            for arc in region[position].arcs_in:
+        if visited < len(region):
+            for arc in region[visited].arcs_in:
                 lightest = min(lightest, arc.price)
                 del leaving[arc]
     return []
@@ -56,8 +62,9 @@ def share_slots(network: Network) -> None:
                     leader = leaders[arc.source]
                     agree = all(leaders.get(each.source, leader) is leader for each in node.arcs_in)
                     is_cheaper = leader in entering and all(each.price >= entering[leader] for each in node.arcs_in)
-                    if leaders.get(node) is not (leader := leader if agree and is_cheaper else node):
-                        leaders[node] = leader
+                    chosen = leader if agree and is_cheaper else node
+                    if leaders.get(node) is not chosen:
+                        leaders[node] = chosen
                         todo.append(node)
     for node, leader in leaders.items():
         node.leader = leader
