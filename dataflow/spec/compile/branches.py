@@ -27,7 +27,7 @@ class Branch:
             name: steps[position].copied or steps[position].tree
             for name, position in written.items()
             if steady(steps[position])
-            and steps[position].op not in ("clobber", "nop")
+            and steps[position].op not in ("clobber", "nop")  # across calls, a `nop` stands for a call
             and not steps[position].more_results
             and all(written.get(u, -1) < position for u in steps[position].uses)
         }
