@@ -41,8 +41,6 @@ class Library:
             "puts": lambda text: self._print(string(text) + b"\n"),
             "putchar": lambda code: self._print(bytes([code & 255])) and code & 255,
             "scanf": self._scan,
-            "__isoc99_scanf": self._scan,
-            "__isoc23_scanf": self._scan,
             "malloc": self._malloc,
             "calloc": lambda count, size: self._malloc(count * size),
             "realloc": self._realloc,

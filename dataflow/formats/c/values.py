@@ -31,6 +31,8 @@ ZERO, MINUS_ONE = Const(0), Const(-1)
 _MODULAR = {"convert", "add", "sub", "mul", "neg", "bitand", "bitor", "xor", "bitnot"}
 _FLOAT_TESTS = {"oeq": "feq", "olt": "flt", "ole": "fle", "ogt": "fgt", "oge": "fge"}
 _FLOATS = {"float": "f32", "double": "f64"}
+# A system's headers may give the linker another name: `__isoc99_scanf` with glibc, `\01_fopen$DARWIN_EXTSN` on macOS.
+_RENAMED = re.compile(r"(?:__isoc\d\d_|\x01_)(\w+)(?:\$.*)?")
 
 
 class Value(NamedTuple):
@@ -192,7 +194,9 @@ class Values:
         """A string, a function, or data that the compiler set aside."""
         data = self.module.globals.get(key)
         if not data:
-            return Const(FunctionName(plain_name(key[1:])))
+            name = plain_name(key[1:])
+            renamed = key not in self.module.bodies and _RENAMED.fullmatch(name)
+            return Const(FunctionName(renamed[1] if renamed else name))
         if data.initial.startswith('c"') and data.initial.endswith('\\00"'):
             raw = unescaped(data.initial[2:-4])
             if (text := raw.decode(errors="replace")).encode() == raw:

@@ -84,7 +84,7 @@ class Splitter:
             self._open_function(tokens)
             self._takes_params = tokens.take(":")
         elif is_name(tokens.peek(1)) and tokens.take("global"):
-            self._global(tokens)
+            self._globals(tokens)
         elif is_name(tokens.peek(1)) and tokens.take("local"):
             self.listing.locals += _names(tokens)
         elif self._takes_params and is_name(tokens.peek(1)) and tokens.peek(2) in (END, ";") and tokens.take("param"):
@@ -120,6 +120,13 @@ class Splitter:
                         tokens.expected("int, bool, float or char")
                 tokens.take(",")
 
+    def _globals(self, tokens: Line) -> None:
+        self._global(tokens)
+        while tokens.take(","):
+            self._global(tokens)
+        if not tokens.ended():
+            tokens.expected("the end of the statement")
+
     def _global(self, tokens: Line) -> None:
         name, initial = tokens.variable(), None
         if tokens.take("=", ":="):
@@ -128,8 +135,6 @@ class Splitter:
                 tokens.fail("the first value of a global reads no variable")
             [initial] = substitute(written, lambda _: NULL)
         self.globals.append(Global(name, None, initial, tokens.line))
-        if not tokens.ended():
-            tokens.expected("the end of the statement")
 
     def _directive(self, tokens: Line) -> bool:
         if tokens.peek()[:4].lower() not in ("live", "bool"):

@@ -119,3 +119,9 @@ def test_one_function_does_for_a_program(name, tmp_path):
     assert dataflow.unparse(function) == (tmp_path / name).read_text()
     arguments = [6] * len(function.params)
     assert dataflow.execute(function, arguments).output == dataflow.execute(program, arguments).output != []
+
+
+def test_one_line_may_declare_several_globals():
+    program = dataflow.parse("global a = 2, b, c = 5\nfunc main() { b = a * c; print b }")
+    assert [variable.name for variable in program.globals] == ["a", "b", "c"]
+    assert dataflow.execute(program).output == ["10"]

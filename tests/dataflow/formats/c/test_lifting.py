@@ -147,3 +147,11 @@ def test_a_header_that_numbers_its_own_lines_lends_no_row_the_wrong_text(tmp_pat
     (tmp_path / "f.h").write_text("int f(int a) {\n  int x = 1;\n#line 2\n  a *= 7;\n  return a + x;\n}\n")
     (tmp_path / "f.c").write_text('#include "f.h"\n')
     assert "a = a * 7" in " ".join(text for _, text in rows(dataflow.read(tmp_path / "f.c")["f"]))
+
+
+def test_a_library_function_has_its_name_in_c_and_not_the_linkers():
+    source = r"""#include <stdio.h>
+    int get(void) __asm__("\01_get$DARWIN_EXTSN");
+    int f(char *s) { int n; scanf("%d", &n); sscanf(s, "%d", &n); return get(); }"""
+    function = dataflow.parse(source, "c")["f"]
+    assert [i.callee for i in function.instructions() if i.op == "call"] == ["scanf", "sscanf", "get"]
