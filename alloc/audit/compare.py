@@ -56,6 +56,8 @@ class Outcome:
 
 @frozen
 class Comparison(Displayed):
+    """Each method's allocation of one function or graph, beside the two optima."""
+
     problem: Problem
     registers: int
     outcomes: dict[str, Outcome]  # by method; `exact` is last

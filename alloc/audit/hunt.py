@@ -24,6 +24,8 @@ from dataflow.waiting import seconds_of
 
 @frozen
 class Counterexample:
+    """A small program or graph on which a method is invalid, or worse than the optimum."""
+
     subject: Subject
     method: str
     comparison: Comparison

@@ -1,6 +1,6 @@
 """The `alloc` command: arguments and exit codes only."""
 
-from dataflow.cli.common import Commands
+from dataflow.cli.group import Commands
 
 main = Commands(
     "alloc",

@@ -85,7 +85,7 @@ def _split_parts(allocation: Allocation) -> list[Part]:
     if allocation.bound:
         parts.append(f"The bound covers every allocation, and rests on {allocation.proof}.")
     if worth := list(evidence_of(allocation).worth.items())[:_LISTED_LINES]:
-        prices = ", ".join(f"{plain(price):.12g} at line {line}" for line, price in worth)
+        prices = ", ".join(f"{round(plain(price), 2):.12g} at line {line}" for line, price in worth)
         parts.append(f"Where one more register is worth most, by the bound's prices: {prices}.")
     return parts
 

@@ -118,7 +118,10 @@ class Tracer:
             brought = True
             is_step = origin and (self.within_block(point) or origin.frame != point.frame)
             kind = "entry" if origin is None else "step" if is_step else "edge"
-            yield Move(kind, point, atom, self.support(function, fact, atom) if atom else (), step), origin  # type: ignore[arg-type]
+            support = self.support(function, fact, atom) if atom else []
+            if kind == "edge" and atom and atom in support:  # the others only let the edge be taken
+                support = [atom]
+            yield Move(kind, point, atom, support, step), origin  # type: ignore[arg-type]
         if atom and not brought:
             parts = [self.through(function, self.incoming(origin)) for origin, _, function in arrivals]
             rivals = (other for part in parts for other in self.shape.atoms(part) if other.path == atom.path)
