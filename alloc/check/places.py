@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import dropwhile
 
 from alloc.check.assignment import too_many
 from alloc.check.fault import Fault
@@ -9,9 +10,23 @@ from alloc.check.state import Scratch
 from alloc.formats.rewritten import Rewritten
 from alloc.machine.machine import Location, Machine, Register, Slot
 from dataflow.cfg import without_unreachable
-from dataflow.ir import Function, Instruction
+from dataflow.ir import UNDEF, Function, Instruction
 from dataflow.passes.unssa import from_ssa
 from dataflow.text import unknown
+
+
+def _without_opening_undef(function: Function) -> Function:
+    """Bril gives `undef` to a place that may be copied before it is set. On entry that is no code, even for a slot."""
+    first, *others = function.blocks
+    if function.traits.implicit_inputs or function.predecessors[first.name]:
+        return function
+    given = {*function.params, *function.globals}
+
+    def sets_nothing(i: Instruction) -> bool:
+        return i.op == "const" and i.args == (UNDEF,) and i.dest not in given
+
+    rest = list(dropwhile(sets_nothing, first.instructions))
+    return function if len(rest) == len(first.instructions) else function.holding([first.holding(rest), *others])
 
 
 class Places:
@@ -21,7 +36,7 @@ class Places:
         self, original: Function, given: Rewritten, target: Machine | int, spell: Callable[[Instruction], str]
     ) -> None:
         self.given, self.target, self.spell = given, target, spell
-        self.text = without_unreachable(given.function)
+        self.text = _without_opening_undef(without_unreachable(given.function))
         self.function = from_ssa(self.text)
         self._has_phis = self.text.has_phis
         self._in_text = {id(instruction) for instruction in self.text.instructions()}

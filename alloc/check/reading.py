@@ -136,7 +136,7 @@ def _arrivals(trace: Trace, places: Places, inputs: Sequence[str]) -> Iterator[d
     known = {code.number[name]: place for name, place in zip(params, declared)}
     if inputs and len(declared) == len(params) + len(inputs) and code.number.keys() >= set(inputs):
         yield {code.number[name]: place for name, place in zip((*params, *inputs), declared)}
-    if code.is_machine_code and not code.function.traits.implicit_inputs:
+    if not code.function.traits.implicit_inputs:
         yield known
         return
     found = dict(known)

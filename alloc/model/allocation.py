@@ -146,7 +146,7 @@ class Allocation(Displayed):
             return None
         function = rewrite(self._solution)
         if self.splits and function.traits.variable_operands:
-            return with_undef_first(function, self._solution.code.machine.registers)
+            return with_undef_first(function)
         return function
 
     @property

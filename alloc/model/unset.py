@@ -4,17 +4,14 @@ A variable that only some paths set is moved and stored on all of them, if its l
 So the function opens by giving `undef` to each place that might be copied too soon.
 """
 
-from collections.abc import Container
-
 from dataflow.cfg import Cfg
 from dataflow.ir import UNDEF, Block, Function, Instruction, assign
 from dataflow.passes.edges import labels_in
 from dataflow.text import fresh
 
 
-def with_undef_first(function: Function, places: Container[str]) -> Function:
-    """Of a rewritten function, for these places."""
-    copies = {name: copy for name, copy in _copied_before_set(function).items() if name in places}
+def with_undef_first(function: Function) -> Function:
+    copies = _copied_before_set(function)
     if not copies:
         return function
     first, *others = function.blocks

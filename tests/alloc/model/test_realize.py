@@ -99,3 +99,20 @@ def test_equal_operands_share_a_register():
 def test_variables_that_a_loop_only_exchanges_are_one_value():
     values = Values(code_of("a = read\nb = a\nL: t = a\na = b\nb = t\nif a goto L\nprint b", Machine.uniform(1)))
     assert {len(values.entering(block)) for block in values.order[2:]} == {1}
+
+
+def test_a_slot_that_only_some_paths_store_is_no_input():
+    source = """@main(c: bool) {
+      br c .set .join;
+    .set:
+      x: int = call @get; a: int = call @get; b: int = call @get; d: int = add a b; print d;
+    .join:
+      br c .use .end;
+    .use:
+      print x;
+    .end:
+    }"""
+    function = dataflow.parse(source, "bril").functions[0]
+    best = alloc.allocate(function, 2, "exact-split", cost="accesses")
+    verdict = alloc.verify(function, best.function, 2, cost="accesses")
+    assert (verdict.errors, verdict.cost) == ([], best.cost)
