@@ -34,7 +34,7 @@ def rewrite(solution: Solution) -> Function:
         old,
         blocks=tuple(blocks),
         params=_parameters(solution),
-        declared=(),
+        declared=tuple((home[name], type) for name, type in old.declared if name in home),
         temporaries=frozenset(),
         volatile=tuple(home[name] for name in old.volatile),
         escaping=tuple(home[name] for name in old.escaping),

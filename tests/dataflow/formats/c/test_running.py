@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import alloc
 import dataflow
 from dataflow.errors import RunError
 from tests.support.c_programs import CLANGS, native_output, needs_clang, random_c
@@ -33,6 +34,14 @@ def test_it_prints_what_native_code_prints(name, clang, tmp_path, monkeypatch):
     expected = native_output(path, tmp_path, *flags, clang=clang)
     for how, program in variants(dataflow.read(path, flags=flags)):
         assert dataflow.execute(program).output == expected, how
+
+
+@pytest.mark.parametrize("method", ["briggs", "belady"])
+@pytest.mark.parametrize("name", ["control.c", "memory.c"])
+def test_allocated_c_prints_what_native_code_prints(name, method, tmp_path):
+    program = dataflow.read(PROGRAMS / name)
+    allocated = program.replacing(alloc.allocate(function, 12, method).function for function in program)
+    assert dataflow.execute(allocated).output == native_output(PROGRAMS / name, tmp_path)
 
 
 @pytest.mark.skipif(not Path("/usr/include/stb").is_dir(), reason="libstb-dev is not installed")
