@@ -114,4 +114,4 @@ def test_an_empty_set_is_asked_about_by_its_members(spec, fact):
 def test_a_value_that_a_test_only_lets_through_is_not_blamed_on_the_tested_variables():
     function = main("read n; A: s = 0; i = 0; L: if i >= n goto G; read t; M: s = s + t; i = i + 1; goto L; G: print s")
     answer = str(dataflow.why("intervals", function, "s", "G"))
-    assert "widened at L" in answer and "n: any" not in answer
+    assert "M gives s: any, from s: any and t: any" in answer and "n: any" not in answer
