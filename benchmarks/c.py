@@ -17,9 +17,9 @@ RUNS = 5
 def cpu_seconds(*words: object, environment: dict[str, str], status: tuple[int, ...] = (0,)) -> float:
     """Of the process and all that it starts, so ours includes its own run of clang."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run([*map(str, words)], stdout=subprocess.DEVNULL, env=environment)
+    done = subprocess.run([*map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment)
     if done.returncode not in status:
-        done.check_returncode()
+        raise SystemExit(done.stderr.decode(errors="replace"))
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

@@ -1,5 +1,6 @@
 """The splitting oracle: how much it proves and how fast, and how far each heuristic is from it."""
 
+import operator
 import resource
 from collections import Counter
 from functools import partial
@@ -16,7 +17,7 @@ from alloc.model.values.values import Values
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.highs import branch, relax
 from alloc.oracle.split.model import unreduced_model
-from alloc.oracle.split.optimum import BRANCHING, proving_program, split_optimum
+from alloc.oracle.split.optimum import BRANCHING, SplitOptimum, proving_program, split_optimum
 from alloc.oracle.split.pressure import Pressure
 from alloc.oracle.split.program import Program
 from benchmarks import instances
@@ -50,13 +51,21 @@ def bril(corpus: Path) -> None:
     show("Distance from exact-split", ["K", "method", "functions above it", "total excess"], distances)
 
 
+def _optimum(problem: ProgramProblem) -> SplitOptimum:
+    return split_optimum(Values(problem.code), problem.frequencies, NO_LIMIT)
+
+
+def _unreduced(problem: ProgramProblem) -> Program:
+    return unreduced_model(Pressure(Values(problem.code)), problem.frequencies, NO_LIMIT).program
+
+
 def _solved(program: Program) -> float:
     relaxed = relax(program, NO_LIMIT)
     return relaxed.value if relaxed.whole else branch(program, NO_LIMIT).bound
 
 
 def stb() -> None:
-    """The oracle's time runs from the code to the allocation. HiGHS is charged only for solving."""
+    """The oracle's time runs from the code to the allocation; that of HiGHS ends at a bound."""
     tools, problems = Toolchain.find(), []
     with TemporaryDirectory() as folder:
         for name in LIBRARIES:
@@ -65,24 +74,27 @@ def stb() -> None:
             text = compiled(str(source), ["-idirafter", "/usr/include"], (), tools)[BEFORE]
             functions = dataflow.parse(text, "mir")
             problems += [ProgramProblem(f, "loops", machine_for(f.traits.target)) for f in functions if f.traits.target]
-    ours, theirs, total = [], [], Counter[str]()
+    ours, building, theirs, total = [], [], [], Counter[str]()
     for problem in problems:
-        code, weights = problem.code, problem.frequencies
-        seconds, found = cpu_time(lambda: split_optimum(Values(code), weights, NO_LIMIT))  # noqa: B023
-        ours.append(seconds)
+        found = _optimum(problem)
         total["proved"] += found.cost == found.bound
-        total["reduced"] += len(proving_program(Values(code), weights, found.evidence.all_limits).costs)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    for problem in problems:
-        program = unreduced_model(Pressure(Values(problem.code)), problem.frequencies, NO_LIMIT).program
+        reduced = proving_program(Values(problem.code), problem.frequencies, found.evidence.all_limits)
+        total["reduced"] += len(reduced.costs)
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024  # before the large models raise it
+    for problem in problems:  # taking turns lets both meet the same load on the machine
+        ours.append(cpu_time(partial(_optimum, problem))[0])
+        seconds, program = cpu_time(partial(_unreduced, problem))
+        building.append(seconds)
         theirs.append(cpu_time(partial(_solved, program))[0])
         total["unreduced"] += len(program.costs)
+    whole = list(map(operator.add, building, theirs))
     show(
         f"exact-split on {len(problems)} functions of stb, for RV64",
         ["", "proved", "columns", "total s", "slowest s", "peak MB"],
         [
             ["the oracle", total["proved"], total["reduced"], sum(ours), max(ours), megabytes],
             ["HiGHS on the unreduced model", "", total["unreduced"], sum(theirs), max(theirs), ""],
+            ["the same, with building that model", "", "", sum(whole), max(whole), ""],
         ],
     )
 

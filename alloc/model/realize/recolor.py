@@ -37,10 +37,16 @@ def recolor(segments: Segments, watch: Callable[[], None]) -> None:
     """The dearest moves first. It finds a local minimum at best."""
     board = _Board(segments.all)
     moves = sorted(segments.moves, key=lambda move: -move[2])
+    tried_at: dict[int, int] = {}  # by move: how many exchanges had been made by then
     for _ in range(_ROUNDS):
         has_gained = False
-        for source, target, price in moves:
+        for number, (source, target, price) in enumerate(moves):
             if source.register != target.register and board.effort_left > 0:
+                if tried_at.get(number, -1) >= max(
+                    board.changed_at[source.register], board.changed_at[target.register]
+                ):
+                    continue
+                tried_at[number] = board.exchanges
                 watch()
                 best = max(board.towards(source, target), board.towards(target, source), key=attrgetter("gain"))
                 if best.gain > price * _ROUNDING:
@@ -53,6 +59,8 @@ def recolor(segments: Segments, watch: Callable[[], None]) -> None:
 class _Board:
     def __init__(self, segments: list[Segment]) -> None:
         self.effort_left = _EFFORT * len(segments)
+        self.exchanges = 0
+        self.changed_at: dict[Register, int] = defaultdict(int)  # the last exchange that each took part in
         self.tenants: dict[Register, list[Segment]] = defaultdict(list)  # in the order of time
         for segment in sorted(segments, key=_LAST):
             self.tenants[segment.register].append(segment)
@@ -61,7 +69,9 @@ class _Board:
         for segment in exchange.registers:
             tenants = self.tenants[segment.register]
             del tenants[bisect_left(tenants, segment.last, key=_LAST)]
+        self.exchanges += 1
         for segment, register in exchange.registers.items():
+            self.changed_at[segment.register] = self.changed_at[register] = self.exchanges
             segment.register = register
             insort(self.tenants[register], segment, key=_LAST)
 

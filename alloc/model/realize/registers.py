@@ -79,7 +79,10 @@ class RegisterFile:
         meets_call = group in self._meets_call
         registers = (self._lasting if meets_call else self._passing)[its_class]
         hint = self._register_of_group.get(group) or (None if meets_call else self._bound_for.get(group))
-        return [hint, *(r for r in registers if r != hint)] if hint in registers and hint else registers
+        if not hint or hint not in registers:
+            return registers
+        position = registers.index(hint)
+        return [hint, *registers[:position], *registers[position + 1 :]]
 
     def _enter(self, block: int) -> Where:
         """Values stay where the busiest edge that has been seen leaves them."""

@@ -34,6 +34,7 @@ class _Ticks(NamedTuple):
     head: Holding
     reading: Holding
     writing: Holding
+    may_edit: bool  # whether a segment starts between the first two
 
 
 class Segments:
@@ -80,6 +81,7 @@ class Segments:
         crossing = {register: value for value, register in visit.after.items() if value not in step.writes}
         used = [(value, register) for value, register in zip(step.reads, seating.uses) if register]
         reading: Holding = {}
+        may_edit = bool(visit.arriving)
         # An undefined value comes last, since it may borrow another's register.
         for value, register in (*((v, r) for r, v in crossing.items()), *sorted(used, key=self._is_undefined)):
             if register not in reading:
@@ -88,7 +90,7 @@ class Segments:
                 if source == register and not is_cut:
                     reading[register] = head[register]
                 else:
-                    reading[register] = self._new(value, register, now + 1)
+                    reading[register], may_edit = self._new(value, register, now + 1), True
                     if source:
                         self._join(head[source], reading[register], self.odds.blocks[step.block])
         writing = {register: reading[register] for register in crossing}
@@ -106,7 +108,7 @@ class Segments:
                 for operand, at in zip(operands, places):
                     if at:
                         held[at].allowed = held[at].allowed.intersection(operand.registers)
-        self._at[step.number] = _Ticks(head, reading, writing)
+        self._at[step.number] = _Ticks(head, reading, writing, may_edit)
         for tick, held in enumerate((head, reading, writing), now):
             for segment in held.values():
                 segment.last = tick
@@ -124,11 +126,11 @@ class Segments:
         return walks
 
     def _put_together(self, visit: Visit) -> Visit:
-        step, old, (head, reading, writing) = visit.step, visit.seating, self._at[visit.step.number]
+        step, old, (head, reading, writing, may_edit) = visit.step, visit.seating, self._at[visit.step.number]
         constants = [(site, head[register].register) for site, register in visit.constants]
         seating = Seating(_places(old.uses, reading), _places(old.results, writing), _where(old.kept, reading))
         where = _where(visit.head, head)
-        arriving = arrivals(self.values, step, where, seating)
+        arriving = arrivals(self.values, step, where, seating) if may_edit else []
         return Visit(step, constants, where, arriving, seating, _where(visit.after, writing))
 
 

@@ -88,7 +88,7 @@ def proving_program(values: Values, weights: Weights, all_limits: bool) -> Progr
 class _Found(NamedTuple):
     solution: Solution
     tally: Tally
-    policy: Policy | None  # that it was realized from, unless it is a rival's
+    policy: Policy | None  # to realize again with fewer moves; None if that is done, or if it is a rival's
 
 
 class _Search:
@@ -159,10 +159,13 @@ class _Search:
     def _realize(self, policy: Policy) -> None:
         self._offer(realize(policy, self.weights, self.last_moment.check), policy)
 
+    def _realize_with_few_moves(self, policy: Policy) -> None:
+        self._offer(realize(policy, self.weights, self.last_moment.check, saves_moves=True))
+
     def _save_moves(self) -> None:
         if self.best and self.best.policy and (self.best.tally.copies or self.best.solution.on_edge):
             with suppress(OutOfTime):
-                self._offer(realize(self.best.policy, self.weights, self.last_moment.check, saves_moves=True))
+                self._realize_with_few_moves(self.best.policy)
 
     def _prove(self, proof: str, bound: int) -> None:
         self.bounds[proof] = max(self.bounds[proof], bound)
@@ -227,8 +230,11 @@ class _Search:
         return point
 
     def _follow(self, model: Model, point: Sequence[int]) -> None:
-        """If the plan costs more than the model thought, others may not."""
-        self._realize(Plan(model, point))
+        """The first plan is nearly always the last. If it costs more than the model thought, others may not."""
+        if self.deadline.remaining > _MARGIN * self.estimate:
+            self._realize_with_few_moves(Plan(model, point))
+        if not self.is_done:
+            self._realize(Plan(model, point))
         if self.is_done and 0 not in self.weights.edges.values():  # where code never runs, any plan is free
             return
         self._try_other_plans(model)

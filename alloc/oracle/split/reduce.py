@@ -118,9 +118,9 @@ def _fix_slots(network: Network) -> None:
 
 def _partner(node: Node) -> Node | None:
     """A neighbor whose state the node can take: whatever the arc between them did, its other arcs do for no more."""
-    if not node.is_plain:
-        return None
     arcs_in, arcs_out = node.arcs_in, node.arcs_out
+    if (len(arcs_in) != 1 and len(arcs_out) != 1) or not node.is_plain:
+        return None
     if len(arcs_in) == 1 and (arc := arcs_in[0]).is_simple and arc.price >= _together(arcs_out):
         source = arc.source
         if not node.is_limited and node.register in (None, source.register):

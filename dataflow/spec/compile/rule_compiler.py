@@ -188,12 +188,14 @@ class RuleCompiler:
         """Fills the slots with each way to satisfy the `for` and `if` clauses in turn."""
         if not clauses:
             return lambda _: iter([None])
-        clause, rest = clauses[0], self.solutions(clauses[1:])
+        clause, *later = clauses
         if clause.op != "for":
-            test = self.closure(clause)
-            return lambda slots: rest(slots) if test(slots) else iter(())
+            test, tested = self.closure(clause), self.solutions(later)
+            return lambda slots: tested(slots) if test(slots) else iter(())
+        # Most members fail the `if` after a `for`, so the loop tests that one itself.
+        passes = self.closure(later.pop(0)) if later and later[0].op != "for" else None
+        rest = self.solutions(later) if later else None
         whole, slot, single = self.closure(clause.args[0]), clause.detail, isinstance(clause.args[0].type, Flat)
-        last = len(clauses) == 1
 
         def each(slots: Slots) -> Iterator[None]:
             members = whole(slots)
@@ -205,10 +207,12 @@ class RuleCompiler:
                 raise LimitError(cause, self.scope.function.file)
             for member in members:
                 slots[slot] = member
-                if last:
-                    yield None
-                else:
+                if passes and not passes(slots):
+                    continue
+                if rest:
                     yield from rest(slots)
+                else:
+                    yield None
 
         return each
 
