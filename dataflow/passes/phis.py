@@ -6,7 +6,6 @@ SSA construction uses this for variables, and mem2reg for cells. The entry block
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import filterfalse
 from typing import TypeAlias
 
 from attrs import frozen
@@ -74,7 +73,9 @@ class Placement:
                 live.add(0)
             elif block not in live:
                 live.add(block)
-                worklist += filterfalse(defining.__contains__, predecessors[block])
+                for source in predecessors[block]:
+                    if source not in defining and source not in live:
+                        worklist.append(source)
         return live
 
     @cached_property

@@ -101,7 +101,8 @@ class _Builder:
         return sum(map(len, self.placed))
 
     def current(self, variable: str) -> Operand:
-        return self.stacks.top(variable, variable)
+        stack = self.stacks.of.get(variable)
+        return stack[-1] if stack else variable
 
     def define(self, variable: str) -> str:
         if variable in self.unchanged:
@@ -112,11 +113,12 @@ class _Builder:
 
     def renamed(self, instruction: Instruction) -> Instruction:
         """It reads the current versions, and then defines new ones."""
-        args, old = substitute(instruction.args, self.current), instruction.results
-        new = tuple(map(self.define, old))
-        if new == old and args == instruction.args:
+        args = substitute(instruction.args, self.current) if instruction.uses else instruction.args
+        dest = None if instruction.dest is None else self.define(instruction.dest)
+        more = instruction.more_results and tuple(map(self.define, instruction.more_results))
+        if dest == instruction.dest and args == instruction.args and not more:
             return instruction
-        return instruction.with_operands(new[0] if new else None, args, new[1:])
+        return instruction.with_operands(dest, args, more)
 
     def rename(self) -> Function:
         cfg = self.cfg
@@ -153,6 +155,8 @@ class _Builder:
 
     def with_versions(self, function: Function) -> Function:
         """What the reader stated of a variable holds for each of its versions."""
+        if not (function.declared or function.temporaries):
+            return function
         types = dict(function.declared)
         declared = [(version, types[stem]) for version, stem in self.versions.stems.items() if stem in types]
         temporaries = {version for version, stem in self.versions.stems.items() if stem in function.temporaries}
@@ -176,6 +180,8 @@ class _Builder:
 
     def on_edge(self, block: Block, successor: int) -> list[tuple[str, Operand]]:
         """The variable of each phi of the successor, new ones first, with its operand from this block."""
+        if not (self.placed[successor] or self.had_phis):
+            return []
         new = [(v, self.stacks.top(v, UNDEF if v in self.unset else v)) for v in self.placed[successor]]
         old = self.cfg.blocks[successor].copies_from(block.name) if self.had_phis else []
         return new + [(str(phi.dest), self.current(a) if isinstance(a, str) else a) for phi, a in old]
