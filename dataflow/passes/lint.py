@@ -1,5 +1,6 @@
 """The warnings of some specs, on a program or on many files."""
 
+import gc
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -145,3 +146,4 @@ def _lint_program(
                 yield Linted(file, function.name, alerts_in(function))
             except MeetpointError as error:
                 yield Linted(file, function.name, error=str(error))
+            gc.collect(0)  # its rules and facts form cycles, cheapest to free while still in the processor's cache
