@@ -1,4 +1,4 @@
-"""python -m benchmarks [--corpus FOLDER] [PART...] prints the tables of docs/benchmarks.md."""
+"""python -m benchmarks [--corpus FOLDER] [PART...] prints the figures of docs/benchmarks.md."""
 
 from collections.abc import Callable
 from pathlib import Path
