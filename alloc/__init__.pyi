@@ -19,9 +19,9 @@ from .judge.minimum import minimum as minimum
 from .judge.verdict import Comparison as Comparison
 from .judge.verdict import Verdict as Verdict
 from .model.cost import Profile as Profile
-from .model.machine import AllocatorError as AllocatorError
-from .model.machine import Machine as Machine
-from .model.machine import TooFewRegistersError as TooFewRegistersError
+from .model.errors import AllocatorError as AllocatorError
+from .model.errors import TooFewRegistersError as TooFewRegistersError
+from .model.machine_spec import Machine as Machine
 from .model.machine_spec import load_machine as load_machine
 from .model.machine_spec import parse_machine as parse_machine
 from .oracle.clock import Interrupted as Interrupted

@@ -24,13 +24,15 @@ from alloc.model.cost import (
     prices_accesses,
     weighing,
 )
-from alloc.model.fitted_machine import for_a_leaf, freeing, machine_for
+from alloc.model.fitted_machine import for_a_leaf, machine_for
 from alloc.model.liveness import Liveness
-from alloc.model.machine import COST_MODELS, Machine, check_register_count
 from alloc.model.machine_spec import as_machine
+from alloc.model.units import COST_MODELS
 from dataflow import limits
 from dataflow.errors import InputError, UnsupportedError
+from dataflow.formats.assembly.machine import AssemblyMachine, freeing
 from dataflow.ir import Function
+from dataflow.ir.machine import Machine, check_register_count
 from dataflow.passes.unssa import from_ssa
 from dataflow.text import PathLike, unknown
 
@@ -205,14 +207,9 @@ def target_of(subject: object, registers: int | None, machine: Machine | PathLik
     if machine:
         if registers not in (None, len(machine.registers)):
             raise InputError("give a machine or a number of registers, but not both")
-        if isinstance(subject, Function) and subject.traits.freed:
-            machine = freeing(machine, subject.traits.freed)
-        if (
-            isinstance(subject, Function)
-            and subject.traits.frame
-            and all(i.op != "call" for i in subject.instructions())
-        ):
-            machine = for_a_leaf(machine)
+        if isinstance(subject, Function) and subject.traits.frame and isinstance(machine, AssemblyMachine):
+            machine = freeing(machine, subject.traits.freed) if subject.traits.freed else machine
+            machine = machine if any(i.op == "call" for i in subject.instructions()) else for_a_leaf(machine)
         if isinstance(subject, Function) and subject.precolored:
             machine = precolored.fitted_machine(subject, machine)
         return len(machine.registers), machine

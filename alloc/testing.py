@@ -11,9 +11,9 @@ from alloc.judge.inputs import as_subject
 from alloc.judge.plugins import as_plugin
 from alloc.judge.verdict import Verdict
 from alloc.model.cost import CostModel
-from alloc.model.machine import Machine
 from alloc.oracle.clock import Deadline
 from alloc.task import Task
+from dataflow.ir.machine import Machine
 from dataflow.text import PathLike
 from dataflow.waiting import seconds_of
 

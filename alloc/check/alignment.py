@@ -25,9 +25,9 @@ from alloc.check.places import Places
 from alloc.check.state import Scratch
 from alloc.model.code import is_constant
 from alloc.model.convention import Convention
-from alloc.model.machine import Location
 from alloc.model.solution import Edit
 from dataflow.ir import Block, Expr, Function, Instruction, assign
+from dataflow.ir.machine import Location
 
 _TEST = " the inverted test"
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 from alloc.check.claims import Claim, Point, Read, Trace
-from alloc.model.machine import Location
 from dataflow.ir import Address, Expr, Operand
+from dataflow.ir.machine import Location
 
 _Arrivals: TypeAlias = dict[int, Location]  # by variable
 _Choice: TypeAlias = list[_Arrivals]  # what each order of one instruction's operands would need

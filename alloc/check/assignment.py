@@ -10,8 +10,9 @@ from typing import TypeAlias
 from alloc.check.fault import Fault, some_of
 from alloc.check.liveness import LiveVariables
 from alloc.coloring.graph import Graph
-from alloc.model.machine import Machine, is_slot, register_operands
+from alloc.model.convention import register_operands
 from dataflow.ir import Function
+from dataflow.ir.machine import Machine, is_slot
 from dataflow.text import count, hint, natural, unknown
 
 Assignment: TypeAlias = Mapping[str, str | None]

@@ -38,9 +38,9 @@ from alloc.check.state import (
     hidden_reads,
 )
 from alloc.model.code import Site
-from alloc.model.machine import Location
 from alloc.model.solution import Solution
 from dataflow.ir.constraints import Constraint
+from dataflow.ir.machine import Location
 
 
 class Width(NamedTuple):

@@ -6,8 +6,8 @@ from alloc.check.fault import Fault
 from alloc.check.state import Scratch
 from alloc.check.wording import Wording
 from alloc.model.code import Operand, Site, is_constant
-from alloc.model.machine import Location, Register, Slot
 from alloc.model.solution import Edit, Move, Placement, Recompute, Solution
+from dataflow.ir.machine import Location, Register, Slot
 from dataflow.text import count, first_repeat
 
 

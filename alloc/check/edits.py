@@ -6,10 +6,10 @@ from attrs import evolve
 
 from alloc.check.places import Places
 from alloc.check.state import HALF, NarrowMove, Scratch
-from alloc.model.machine import Location, Register, Slot
 from alloc.model.solution import Edit, Move, Recompute, Swap
 from dataflow.ir import Address, Expr, Function, Instruction, Operand
 from dataflow.ir.constraints import Constraint
+from dataflow.ir.machine import Location, Register, Slot
 from dataflow.text import fresh
 
 SCRATCH = Scratch("a scratch register")

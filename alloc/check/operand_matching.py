@@ -8,9 +8,9 @@ from typing import NamedTuple
 from attrs import evolve
 
 from alloc.check.state import Scratch
-from alloc.model.machine import Location
 from alloc.targets.rewritten import Rewritten
 from dataflow.ir import Address, Const, Expr, Function, Instruction, Operand, assign
+from dataflow.ir.machine import Location
 from dataflow.ir.operands import walk
 from dataflow.ir.operations import INTEGER
 from dataflow.ir.spelling import operand_text

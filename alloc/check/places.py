@@ -7,10 +7,10 @@ from itertools import dropwhile
 from alloc.check.assignment import too_many
 from alloc.check.fault import Fault
 from alloc.check.state import Scratch
-from alloc.model.machine import Location, Machine, Register, Slot
 from alloc.targets.rewritten import Rewritten
 from dataflow.cfg import without_unreachable
 from dataflow.ir import UNDEF, Function, Instruction
+from dataflow.ir.machine import Location, Machine, Register, Slot
 from dataflow.passes.unssa import from_ssa
 from dataflow.text import unknown
 

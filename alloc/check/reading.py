@@ -17,9 +17,9 @@ from alloc.check.solution import faults_in
 from alloc.check.witness import reads_are_right
 from alloc.check.wording import Wording
 from alloc.model.code import Code, is_constant
-from alloc.model.machine import Location, Slot
 from alloc.model.solution import Placement, Solution
 from dataflow.ir import Block, Function
+from dataflow.ir.machine import Location, Slot
 
 
 @define

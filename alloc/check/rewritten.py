@@ -8,9 +8,9 @@ from alloc.check.fault import Fault, TimeBudget
 from alloc.check.places import Places
 from alloc.check.reading import Reading, best_reading
 from alloc.check.reordering import unless_reordered
-from alloc.model.machine import Machine
 from alloc.targets.rewritten import Flaw, Rewritten
 from dataflow.ir import Function, Instruction
+from dataflow.ir.machine import Machine
 from dataflow.passes.unssa import from_ssa
 
 

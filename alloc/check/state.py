@@ -6,10 +6,11 @@ from typing import NamedTuple, TypeAlias
 from attrs import define, frozen
 
 from alloc.model.code import ENTRY, Site, constant_value
-from alloc.model.machine import Location, Machine, Register, Slot
 from alloc.model.solution import Edit, Move, Recompute, Solution, Swap
 from dataflow.cfg import FlowGraph
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.ir import UNDEF, Const, Instruction, Operand
+from dataflow.ir.machine import Location, Machine, Register, Slot
 
 HALF = 32  # a register extends a value of so many bits, with zeros or with its sign as the machine does
 ALL_BITS = 1 << 10
@@ -104,7 +105,7 @@ class Constants:
     def __init__(self, machine: Machine) -> None:
         self.undefined = Constant(UNDEF)
         self._known: dict[Hashable, Constant] = {UNDEF: self.undefined}
-        self._sign_extends = machine.instruction_set is not None and machine.instruction_set.sign_extends
+        self._sign_extends = isinstance(machine, AssemblyMachine) and machine.sign_extends
 
     def of(self, instruction: Instruction) -> Constant:
         value = constant_value(instruction)

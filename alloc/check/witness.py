@@ -10,10 +10,10 @@ from alloc.check.fault import Fault, some_of
 from alloc.check.state import HALF, Constant, Exit, Part, SolutionStep, State, Value, Written, whole_of
 from alloc.check.wording import Wording
 from alloc.model.code import Site, constant_value
-from alloc.model.machine import Location
 from alloc.model.solution import Move, Recompute, Swap
 from alloc.targets.rewritten import SAY_IT_IS_FINAL, Unknowns
 from dataflow.ir import Expr
+from dataflow.ir.machine import Location
 from dataflow.ir.spelling import operand_text
 from dataflow.reachability import reachable_from
 

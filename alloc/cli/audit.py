@@ -13,7 +13,7 @@ from alloc.cli import options
 from alloc.judge import final_assembly, llvm
 from alloc.judge.audit import Case, Finding, audit_one, by_submission, ranked, totals
 from alloc.judge.records import Record, audit_view
-from alloc.model.machine import AllocatorError, Machine
+from alloc.model.errors import AllocatorError
 from alloc.render.audit import audit_parts, functions_sheet, submissions_sheet
 from alloc.render.audit_page import audit_listings, audit_page
 from alloc.targets.machine_code import refusals
@@ -27,6 +27,7 @@ from dataflow.errors import InputError, InputWarning, MeetpointError
 from dataflow.formats import read_program_text
 from dataflow.formats.c.clang import current_flags
 from dataflow.formats.mir.toolchain import ALLOCATORS, Toolchain, compile_to_assembly, with_line_tables
+from dataflow.ir.machine import Machine
 from dataflow.render.document import to_csv
 from dataflow.text import first_repeat, unknown, write_text
 

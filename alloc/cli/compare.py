@@ -9,11 +9,11 @@ from alloc.judge.batch import Reader, gather
 from alloc.judge.compare import COMPARE_TIMEOUT
 from alloc.judge.jobs import Job, Settings, judge_job
 from alloc.judge.records import Record, compare_totals, compare_view, record_of
-from alloc.model.machine import Machine
 from alloc.oracle.clock import Deadline
 from alloc.render.code_base.listings import listings_of
 from alloc.render.comparison import comparison_parts
 from dataflow.cli import batch, common
+from dataflow.ir.machine import Machine
 
 
 @click.command(

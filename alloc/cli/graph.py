@@ -4,7 +4,6 @@ import click
 
 from alloc.cli import options
 from alloc.judge.inputs import GRAPH_WRITERS, read_input
-from alloc.model.machine import Machine
 from alloc.render.drawing import PICTURES, Drawing, drawn
 from alloc.render.intervals import intervals_data
 from alloc.task import Subject, Task, target_of
@@ -12,6 +11,7 @@ from alloc.teach.listing import Listing
 from dataflow.cli import common
 from dataflow.errors import InputError
 from dataflow.ir import Function
+from dataflow.ir.machine import Machine
 
 
 def one_subject(file: str, input_format: str | None, name: str | None, machine: Machine | None = None) -> Subject:

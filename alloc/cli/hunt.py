@@ -15,11 +15,11 @@ from alloc.judge.hunt import hunt as search
 from alloc.judge.hunt_cases import KINDS
 from alloc.judge.plugins import Plugin
 from alloc.judge.records import compare_view, record_of
-from alloc.model.machine import Machine
 from alloc.render.comparison import counterexample_parts
 from dataflow import formats
 from dataflow.cli import common
 from dataflow.ir import Program
+from dataflow.ir.machine import Machine
 from dataflow.text import fresh, write_text
 
 

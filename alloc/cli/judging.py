@@ -9,10 +9,10 @@ from alloc.judge.allocate import SPLIT, WHOLE
 from alloc.judge.batch import judge_all
 from alloc.judge.jobs import Job, Settings
 from alloc.judge.records import Record
-from alloc.model.machine import Machine
 from alloc.render.reports import target_title
 from dataflow.cli import common
 from dataflow.cli.batch import with_progress
+from dataflow.ir.machine import Machine
 
 resume_option = click.option(
     "--resume", metavar="PATH", help="Append each result to this JSON Lines file, and skip what it already holds."

@@ -11,8 +11,8 @@ from alloc.coloring.heuristics.rounds import SPILL_CHOICES
 from alloc.judge.allocate import TIMEOUT
 from alloc.judge.inputs import FORMATS, Input
 from alloc.model.cost import COUNTS, INSTRUCTIONS, CostModel, Profile, counting, default_model
-from alloc.model.machine import COST_MODELS, Machine
 from alloc.model.machine_spec import load_machine
+from alloc.model.units import COST_MODELS
 from alloc.oracle.clock import Deadline, Interrupted
 from alloc.oracle.whole.reasons import REASON_SECONDS, Reason
 from alloc.task import Subject
@@ -20,6 +20,7 @@ from dataflow import limits
 from dataflow.cli import common
 from dataflow.errors import UnsupportedError
 from dataflow.formats.assembly.compiler import PASSING
+from dataflow.ir.machine import Machine
 
 if TYPE_CHECKING:
     from alloc.judge.plugins import Plugin

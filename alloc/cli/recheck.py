@@ -4,10 +4,10 @@ import click
 
 from alloc.cli import options
 from alloc.judge.inputs import read_input
-from alloc.model.machine import Machine
 from alloc.oracle.recheck import Rechecked, machine_named_in, read_claims
 from alloc.oracle.recheck import recheck as recheck_claim
 from dataflow.cli import common
+from dataflow.ir.machine import Machine
 
 
 @click.command(

@@ -7,7 +7,6 @@ from alloc.judge.allocate import ALLOCATORS, allocate
 from alloc.judge.allocation import Allocation
 from alloc.judge.inputs import Input, read_input
 from alloc.judge.records import Record, allocation_record, reason_record
-from alloc.model.machine import Machine
 from alloc.oracle.clock import Deadline
 from alloc.oracle.whole.reasons import Reason, find_reason
 from alloc.render.drawing import PICTURES, Drawing, drawn
@@ -20,6 +19,7 @@ from alloc.teach.steps import Steps
 from dataflow import formats
 from dataflow.cli import common
 from dataflow.errors import UnsupportedError
+from dataflow.ir.machine import Machine
 from dataflow.render.document import Part
 from dataflow.text import write_text
 

@@ -11,11 +11,11 @@ from alloc.judge.batch import Reader, gather
 from alloc.judge.jobs import Job, Settings, judge_job, reason_for
 from alloc.judge.records import Record, optimum_by, reason_record, record_of, verify_totals, verify_view
 from alloc.judge.verdict import YOURS, gap_within
-from alloc.model.machine import Machine
 from alloc.oracle.clock import Deadline
 from alloc.render.code_base.listings import listings_of
 from alloc.render.verdict import summary_parts, verdict_parts
 from dataflow.cli import batch, common
+from dataflow.ir.machine import Machine
 
 
 def _gap(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:

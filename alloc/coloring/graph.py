@@ -5,7 +5,7 @@ from functools import cached_property
 
 from attrs import evolve, field, frozen
 
-from alloc.model.machine import Cost
+from alloc.model.units import Cost
 from dataflow.text import fresh
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 
 from alloc.coloring.spill_code import Access, SpillCode
 from alloc.model.code import Operand
-from alloc.model.machine import Register
 from dataflow.bits import mask, members, without
+from dataflow.ir.machine import Register
 
 
 class Palette:

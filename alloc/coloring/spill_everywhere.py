@@ -5,10 +5,10 @@ from itertools import pairwise
 
 from alloc.coloring.spill_code import Access, SpillCode
 from alloc.model.code import ENTRY, Operand, Site
-from alloc.model.machine import Location, Register, Slot
 from alloc.model.moves import in_sequence
 from alloc.model.solution import Edit, Move, Placement, Solution
 from dataflow.bits import mask, without
+from dataflow.ir.machine import Location, Register, Slot
 
 
 def spill_everywhere(spill_code: SpillCode, home: Mapping[int, Location]) -> Solution:

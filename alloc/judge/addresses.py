@@ -7,7 +7,7 @@ from itertools import islice
 from attrs import evolve
 
 from alloc.judge.allocation import Allocation
-from alloc.model.machine import TooFewRegistersError
+from alloc.model.errors import TooFewRegistersError
 from alloc.oracle.clock import Deadline, OutOfTime
 from alloc.oracle.split.addressed import block_optimum, is_one_block
 from alloc.splitting.values.values import Values

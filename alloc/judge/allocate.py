@@ -13,9 +13,10 @@ from alloc.coloring.heuristics.rounds import SPILL_CHOICES, Run
 from alloc.judge.allocation import Allocation
 from alloc.judge.inputs import as_subject
 from alloc.model.cost import CostModel
+from alloc.model.errors import AllocatorError
 from alloc.model.evidence import Evidence
-from alloc.model.machine import AllocatorError, Cost, Machine
 from alloc.model.trace import Event
+from alloc.model.units import Cost
 from alloc.oracle.clock import Deadline, Interrupted, converting
 from alloc.oracle.whole.spills import Spills, cheapest_spills
 from alloc.splitting.policies import SPLITTING
@@ -23,6 +24,7 @@ from alloc.splitting.values.values import Values
 from alloc.targets.machine_code import surely_read
 from alloc.task import Task
 from dataflow.errors import InputError
+from dataflow.ir.machine import Machine
 from dataflow.text import PathLike, unknown
 
 WHOLE, SPLIT = "exact", "exact-split"

@@ -12,15 +12,16 @@ from alloc.model.code import ENTRY, Site
 from alloc.model.cost import Tally, charges
 from alloc.model.evidence import Evidence
 from alloc.model.locations import spilled_variables, waiting_in_slots
-from alloc.model.machine import Cost, Location, Machine, Register, Slot, plain
 from alloc.model.precolored import uniform_machine
 from alloc.model.rewrite import rewrite
 from alloc.model.solution import Edit, Move, Solution, Swap
 from alloc.model.trace import Event
+from alloc.model.units import Cost, plain
 from alloc.model.unset import with_undef_first
 from alloc.task import Task
 from dataflow.display import Displayed
 from dataflow.ir import Function
+from dataflow.ir.machine import Location, Machine, Register, Slot
 
 if TYPE_CHECKING:
     from alloc.check.reading import Reading

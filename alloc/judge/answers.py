@@ -8,7 +8,6 @@ from typing import Any
 
 from alloc.coloring.formats.assignments import Places, for_each, from_mapping, read_allocations
 from alloc.judge.inputs import Input, read_input
-from alloc.model.machine import Machine
 from alloc.targets.machine_code import has_target, read_after
 from alloc.targets.rewritten import Rewritten
 from alloc.task import Subject
@@ -16,6 +15,7 @@ from dataflow import formats as programs
 from dataflow.errors import InputError
 from dataflow.formats.table import FORMATS
 from dataflow.ir import Function, Program
+from dataflow.ir.machine import Machine
 from dataflow.text import PathLike, file_name, read_text, write_text
 
 _OF_ASSIGNMENTS = (".txt", ".csv", ".tsv", ".json")

@@ -11,13 +11,13 @@ from alloc.judge.compare import judge_answers
 from alloc.judge.losses import losses
 from alloc.judge.records import Record, record_of
 from alloc.judge.verdict import Comparison
-from alloc.model.machine import Machine
 from alloc.oracle.clock import Deadline
 from alloc.targets.rewritten import Rewritten
 from alloc.targets.source_map import SourceMap
 from alloc.task import Task
 from dataflow.errors import UnsupportedError
 from dataflow.ir import Function
+from dataflow.ir.machine import Machine
 
 
 class Case(NamedTuple):

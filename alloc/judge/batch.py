@@ -16,14 +16,16 @@ from alloc.judge.journal import Journal, key_of
 from alloc.judge.records import Record, failure_record
 from alloc.judge.verdict import Answer
 from alloc.model.cost import CostModel
-from alloc.model.machine import AllocatorError, Machine
+from alloc.model.errors import AllocatorError
 from alloc.task import Subject, Task
 from dataflow.batch.child import CrashError
 from dataflow.batch.files import files_under
 from dataflow.batch.workers import run_all
 from dataflow.errors import InputError, MeetpointError
 from dataflow.formats import format_of
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.table import FORMATS
+from dataflow.ir.machine import Machine
 
 _EXTENSIONS = sorted({*GRAPH_EXTENSIONS, *(known.extension for known in FORMATS.values())})
 Found: TypeAlias = tuple[Subject, CostModel, Answer | None]
@@ -60,7 +62,7 @@ class Reader:
     def other_target(self, file: str) -> str:
         """Why the file is not for the registers that were asked for; empty if it may be."""
         format, machine = self.format or format_of(file), self.machine
-        if format == "assembly" and not (machine and machine.instruction_set):
+        if format == "assembly" and not isinstance(machine, AssemblyMachine):
             return "assembly needs --machine x86-64, rv64, rv32, mips or a spec with instructions"
         if format == "mir" and self.registers:
             return "MIR names its own machine, and takes no -k"

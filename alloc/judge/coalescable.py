@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from alloc.check.state import Exit, Scratch, SolutionStep, Stretches
 from alloc.model.code import Operand, Site
-from alloc.model.machine import Location, Register
 from alloc.model.solution import Move, Recompute, Solution, Swap
 from dataflow.engine.equations import GraphEquations
 from dataflow.engine.lattices import Lattice
 from dataflow.engine.solver import fixpoint
+from dataflow.ir.machine import Location, Register
 from dataflow.union_find import UnionFind
 
 Allowed = tuple[Register, ...] | None  # the registers that a mention may be renamed to; None for any of its class

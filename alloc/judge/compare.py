@@ -19,10 +19,11 @@ from alloc.judge.inputs import as_subject
 from alloc.judge.plugins import Plugin, as_plugin
 from alloc.judge.verdict import YOURS, Answer, Comparison, Verdict
 from alloc.model.cost import CostModel
-from alloc.model.machine import AllocatorError, Machine, TooFewRegistersError
+from alloc.model.errors import AllocatorError, TooFewRegistersError
 from alloc.oracle.clock import Deadline, Interrupted, converting
 from alloc.task import Task
 from dataflow.errors import InputError, MeetpointError, UnsupportedError
+from dataflow.ir.machine import Machine
 from dataflow.text import PathLike, fresh, unknown
 
 COMPARE_TIMEOUT = 10.0

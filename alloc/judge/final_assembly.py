@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator
 from attrs import evolve
 
 from alloc.judge.audit import Case, Finding
-from alloc.model.machine import Machine
 from alloc.targets.assembly.borrowing import with_borrowed_registers
 from alloc.targets.assembly.layout import Layout, NoRoom
 from alloc.targets.assembly.recovery.program import Recovered, recover
 from alloc.targets.machine_code import write_code
 from dataflow.errors import InputError, InputWarning
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.reader import Origin
 from dataflow.ir import Function
+from dataflow.ir.machine import Machine
 
 GIVEN = "given"  # the one allocator of such an audit
 _LISTED = 8
@@ -21,9 +22,9 @@ _LISTED = 8
 
 def cases_of(file: str, text: str, name: str, machine: Machine) -> tuple[Recovered, list[Case]]:
     """`name` is what messages call the text, which may have been compiled from the file."""
-    if machine.instruction_set is None:
+    if not isinstance(machine, AssemblyMachine):
         raise InputError(f"{machine.name} does not describe its instructions, so it cannot read assembly", file)
-    recovered = recover(text, name, machine.instruction_set)
+    recovered = recover(text, name, machine)
 
     def cases() -> Iterator[Case]:
         for function in recovered.program:

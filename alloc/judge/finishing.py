@@ -3,20 +3,21 @@
 from attrs import evolve
 
 from alloc.judge.allocation import Allocation, CheckedCode
-from alloc.model.machine import AllocatorError
+from alloc.model.errors import AllocatorError
 from alloc.targets.assembly.borrowing import addressing_of, with_borrowed_registers
 from alloc.targets.assembly.layout import NoRoom
 from alloc.targets.rewritten import Rewritten
+from dataflow.formats.assembly.machine import AssemblyMachine
 
 
 def as_it_is_written(allocation: Allocation) -> Allocation:
     """The bound still holds, as it is one for allocations that need nothing more."""
     task, machine = allocation.task, allocation.machine
-    if not (task.can_split and machine.instruction_set and (function := allocation.function)):
+    if not (task.can_split and isinstance(machine, AssemblyMachine) and (function := allocation.function)):
         return allocation
     try:
-        finished = with_borrowed_registers(function, machine.instruction_set)
-        addressing = addressing_of(finished, machine.instruction_set)
+        finished = with_borrowed_registers(function, machine)
+        addressing = addressing_of(finished, machine)
     except NoRoom:  # it cannot be written at all, and the writer says so
         return allocation
     if finished is function and not addressing:

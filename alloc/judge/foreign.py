@@ -20,7 +20,6 @@ from alloc.judge.allocation import Allocation, CheckedCode
 from alloc.judge.plugins import Plugin
 from alloc.judge.pricing import bill, departures
 from alloc.judge.verdict import YOURS, Answer, Verdict
-from alloc.model.machine import is_slot
 from alloc.model.machine_spec import load_machine
 from alloc.oracle.clock import Deadline
 from alloc.oracle.whole.reloads import completed
@@ -28,6 +27,7 @@ from alloc.targets.rewritten import Rewritten
 from alloc.task import Task
 from dataflow.errors import InputError, UnsupportedError
 from dataflow.formats import speller
+from dataflow.ir.machine import is_slot
 
 
 def check_answer(task: Task, answer: Answer, deadline: Deadline, method: str = YOURS) -> Verdict:

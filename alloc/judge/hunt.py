@@ -13,10 +13,11 @@ from alloc.judge.hunt_cases import KINDS, Kind
 from alloc.judge.plugins import Plugin, as_plugin
 from alloc.judge.verdict import Comparison, Verdict
 from alloc.model.cost import INSTRUCTIONS, CostModel, counting
-from alloc.model.machine import Machine, TooFewRegistersError
+from alloc.model.errors import TooFewRegistersError
 from alloc.oracle.clock import Deadline
 from alloc.task import Subject, Task, target_of
 from dataflow.errors import InputError
+from dataflow.ir.machine import Machine
 from dataflow.text import PathLike, unknown
 from dataflow.waiting import seconds_of
 

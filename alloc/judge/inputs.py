@@ -12,9 +12,8 @@ from alloc.coloring.formats import appel, dimacs, dot, json_graphs, lists, node_
 from alloc.coloring.formats.cells import rows_of
 from alloc.coloring.graph import Graph
 from alloc.model.cost import CostModel
-from alloc.model.machine import Machine
 from alloc.model.machine_spec import as_machine
-from alloc.targets.machine_code import reader_options, refusals
+from alloc.targets.machine_code import refusals
 from alloc.task import Subject, Task
 from dataflow import formats as programs
 from dataflow.errors import InputError, LimitError
@@ -22,6 +21,7 @@ from dataflow.formats.bril.reader import from_data
 from dataflow.formats.plain.reader import is_plain
 from dataflow.formats.table import FORMATS as PROGRAM_FORMATS
 from dataflow.ir import Function, Program
+from dataflow.ir.machine import Machine
 from dataflow.text import PathLike, file_name, parse_json, read_text, unknown
 
 GRAPH_READERS: dict[str, Callable[[str, str], list[Graph]]] = {
@@ -80,7 +80,7 @@ def read_input(path: PathLike, format: str | None = None, machine: Machine | Non
     elif chosen in GRAPH_READERS:
         found = GRAPH_READERS[chosen](read_text(path), file)
     elif (chosen or programs.format_of(path)) != "tac":
-        found = programs.read(path, chosen, allow_empty=False, **reader_options(machine))
+        found = programs.read(path, chosen, allow_empty=False, machine=machine)
     else:
         found = _from_text(read_text(path), file, extension, certain=chosen is not None)
     return Input(file, found.functions, found) if isinstance(found, Program) else Input(file, tuple(found))
@@ -95,7 +95,7 @@ def _from_json(
     if isinstance(data, dict) and "nodes" in data:
         return [node_link.from_data(data, file)]
     if is_plain(data):
-        return programs.parse(text, "plain", file, allow_empty=False, **reader_options(machine))
+        return programs.parse(text, "plain", file, allow_empty=False, machine=machine)
     if found := json_graphs.from_data(data, file, layout):
         return [found]
     if not isinstance(data, dict) or "functions" not in data:

@@ -15,9 +15,9 @@ from alloc.judge.jobs import Job, Settings
 from alloc.judge.plugins import Plugin
 from alloc.judge.records import Record, gaps_of, whole_optimum
 from alloc.model.cost import Profile
-from alloc.model.machine import Machine
 from dataflow.errors import InputError
 from dataflow.ir import Function
+from dataflow.ir.machine import Machine
 
 # Raise it when records change, or when a function may get another verdict. A row of another version is computed again.
 VERSION = 3

@@ -20,12 +20,13 @@ from alloc.coloring.formats.assignments import Places, from_mapping, parse_assig
 from alloc.coloring.formats.node_link import for_export, to_networkx
 from alloc.judge.allocation import Allocation
 from alloc.judge.answers import as_answer, parse_rewritten, text_to_rewrite
-from alloc.model.machine import AllocatorError, Machine
+from alloc.model.errors import AllocatorError
 from alloc.targets.rewritten import Rewritten
 from dataflow import limits
 from dataflow.batch.child import Child, CrashError, ending, raised, start, stop
 from dataflow.errors import InputError, MeetpointError
 from dataflow.ir import Function, Program
+from dataflow.ir.machine import Machine
 from dataflow.text import hint, write_text
 from dataflow.waiting import seconds_of
 

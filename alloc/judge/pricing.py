@@ -14,10 +14,10 @@ from alloc.judge.coalescable import coalescable_moves
 from alloc.judge.loop_costs import WeightedCharges
 from alloc.model.code import ENTRY, Code, constant_value, is_constant
 from alloc.model.cost import SAVED, Charge, CostModel, Weights, charges, count_of, model_name, saved_registers
-from alloc.model.machine import Register, Slot
 from alloc.model.solution import Edit, Move, Placement, Recompute, Solution
 from dataflow.cfg import Cfg, LoopForest
 from dataflow.errors import UnsupportedError
+from dataflow.ir.machine import Register, Slot
 
 _WAY_IN = (ENTRY, 0)
 

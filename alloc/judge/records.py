@@ -14,7 +14,7 @@ from alloc.check.fault import CANNOT_CHECK, INVALID, VALID
 from alloc.judge.allocate import ALLOCATORS, SPLIT, WHOLE
 from alloc.judge.allocation import Allocation, CheckedCode
 from alloc.model.cost import KINDS
-from alloc.model.machine import plain
+from alloc.model.units import plain
 from alloc.oracle.whole.reasons import Reason
 
 if TYPE_CHECKING:  # `alloc run` makes records too, and need not load the judging

@@ -11,12 +11,13 @@ from alloc.coloring.formats.assignments import Places
 from alloc.judge.allocate import ALLOCATORS, SPLIT, WHOLE
 from alloc.judge.allocation import Allocation
 from alloc.judge.loop_costs import LoopCost
-from alloc.model.machine import Cost, Machine, plain
+from alloc.model.units import Cost, plain
 from alloc.targets.rewritten import Rewritten
 from alloc.task import Task
 from dataflow.display import Displayed
 from dataflow.errors import MeetpointError
 from dataflow.ir import Function
+from dataflow.ir.machine import Machine
 
 YOURS = "yours"  # the name of an allocation that comes with no allocator
 Answer: TypeAlias = Places | Rewritten  # an assignment of names to registers, or a rewritten function

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from alloc.model.convention import Convention
-from alloc.model.machine import Machine, Register, RegisterClass, Slot
 from dataflow import ir
 from dataflow.cfg import Cfg
 from dataflow.errors import UnsupportedError
 from dataflow.ir import Function, Instruction
 from dataflow.ir.constraints import Constraint
+from dataflow.ir.machine import Machine, Register, RegisterClass, Slot
 from dataflow.ir.operations import may_trap
 from dataflow.text import unknown
 

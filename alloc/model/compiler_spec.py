@@ -6,11 +6,12 @@ from typing import Any
 
 from attrs import evolve
 
-from alloc.model.machine import Machine
 from dataflow import limits
 from dataflow.errors import InputError
 from dataflow.formats.assembly.compiler import PASSING, Compiler, SystemCall
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.prototypes import parse_declarations
+from dataflow.ir.machine import Machine
 from dataflow.spec.language.source import Source
 from dataflow.text import PathLike, file_name, read_text, unknown
 
@@ -69,11 +70,11 @@ def with_passing(machine: Machine, passing: str | None = None, signatures: PathL
     """The machine, with what the user states of arguments and results: how they are passed, and their prototypes."""
     if passing is not None and passing not in PASSING:
         raise InputError(unknown("kind of passing", passing, PASSING))
-    if not machine.instruction_set or (passing is None and signatures is None):
+    if not isinstance(machine, AssemblyMachine) or (passing is None and signatures is None):
         return machine
-    compiler = machine.instruction_set.compiler
+    compiler = machine.compiler
     if signatures is not None:
         compiler = evolve(compiler, signatures=read_text(signatures, limits.SPEC_BYTES, errors="replace"))
         parse_declarations(compiler.signatures, file_name(signatures))  # a mistake is reported with its file
     compiler = evolve(compiler, passing=passing or compiler.passing)
-    return evolve(machine, instruction_set=evolve(machine.instruction_set, compiler=compiler))
+    return evolve(machine, compiler=compiler)

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from alloc.model.machine import TAKE_SLOTS, Machine, Register, RegisterClass
 from dataflow.errors import UnsupportedError
 from dataflow.ir import Const, Expr, Function, Instruction, Operand
 from dataflow.ir.constraints import Constraint, Signature
+from dataflow.ir.machine import Machine, Register, RegisterClass
 
+TAKE_SLOTS = ("call", "print", "param")  # the opcodes whose operands need no register
 IN_REGISTER = Constraint()
 ANYWHERE = Constraint(may_be_slot=True)
 _NONE: frozenset[Register] = frozenset()
@@ -129,6 +130,14 @@ class Convention:
                     registers = (fixed,) if fixed else self.machine.registers_in(constraint.register_class)
                     if registers and isinstance(name, str):
                         yield name, self.machine.class_of[registers[0]]
+
+
+def register_operands(instruction: Instruction) -> tuple[str, ...]:
+    """The variables that it must read from registers: all but the operands of calls and prints."""
+    if instruction.op not in TAKE_SLOTS and not any(isinstance(a, Expr) for a in instruction.args):
+        return instruction.uses
+    needed = {a for e in instruction.operations() if e.op not in TAKE_SLOTS for a in e.args if isinstance(a, str)}
+    return tuple(name for name in instruction.uses if name in needed)
 
 
 def _mentions(op: str, args: tuple[Operand, ...]) -> Iterator[tuple[str, Constraint]]:

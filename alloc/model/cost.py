@@ -14,12 +14,13 @@ from attrs import field, frozen
 from alloc.model.code import ENTRY, Code, constant_value
 from alloc.model.frequency import edge_frequencies
 from alloc.model.lengths import constant_length, swap_length
-from alloc.model.machine import Cost, Register, Slot
 from alloc.model.solution import Edge, Edit, Move, Recompute, Solution, Swap
+from alloc.model.units import Cost
 from dataflow import limits
 from dataflow.cfg import Cfg, LoopForest
 from dataflow.errors import InputError
 from dataflow.ir import Function, Program
+from dataflow.ir.machine import Register, Slot
 from dataflow.passes.unssa import from_ssa
 from dataflow.text import unknown
 

@@ -5,9 +5,10 @@ from functools import lru_cache
 
 from attrs import evolve
 
-from alloc.model.machine import Machine, Register, RegisterClass
 from alloc.model.machine_spec import load_machine
 from dataflow.errors import InputError
+from dataflow.formats.assembly.machine import AssemblyMachine
+from dataflow.ir.machine import Machine, Register, RegisterClass
 from dataflow.ir.traits import Target
 
 
@@ -34,41 +35,20 @@ def machine_for(target: Target, given: Machine | None = None) -> Machine:
         )
 
     other_names = {**machine.aliases, **{name: name for name in spelled}}
-    return evolve(
-        machine,
+    return Machine(
+        machine.name,
         classes=tuple(map(adapted, machine.classes)),
         subclasses={name: respelled(registers) for name, registers in machine.subclasses.items()},
         aliases={name: spelled[first] for name, first in other_names.items() if spelled.get(first, name) != name},
         reserved=target.reserved | {spelled.get(name, name) for name in machine.reserved},
-        instruction_set=None,
+        description=machine.description,
     )
 
 
 @lru_cache(maxsize=64)
-def freeing(machine: Machine, registers: tuple[str, ...]) -> Machine:
-    """With these reserved registers as caller-saved integers, as MIPS's `$at` is under `.set noat`."""
-    if not machine.instruction_set or machine.reserved.isdisjoint(registers):
-        return machine
-    integers = machine.instruction_set.banks[0].name
-    classes = (
-        evolve(c, caller_saved=(*c.caller_saved, *registers)) if c.name == integers else c for c in machine.classes
-    )
-    return evolve(
-        machine,
-        classes=tuple(classes),
-        subclasses={
-            name: (*some, *map(Register, registers)) if machine.class_of[some[0]].name == integers else some
-            for name, some in machine.subclasses.items()
-        },
-        reserved=machine.reserved.difference(registers),
-        instruction_set=machine.instruction_set.freeing(registers),
-    )
-
-
-@lru_cache(maxsize=64)
-def for_a_leaf(machine: Machine) -> Machine:
+def for_a_leaf(machine: AssemblyMachine) -> AssemblyMachine:
     """A function that makes no call saves its return address only to use that register, as if it were callee-saved."""
-    register = machine.instruction_set.return_address if machine.instruction_set else ""
+    register = machine.return_address
     if register not in machine.caller_saved:
         return machine
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from string import Formatter
 from typing import Any
 
-from attrs import evolve
+from attrs import asdict, evolve
 
 from alloc.model.compiler_spec import compiler_of
-from alloc.model.machine import Machine
-from dataflow.formats.assembly.instruction_set import Bank, InstructionSet, Lines
+from dataflow.formats.assembly.machine import AssemblyMachine, integer_class, register_names
 from dataflow.formats.assembly.rows import FLAGS, NARROW_NAMES, WIDTHS, Row, RowError, Vocabulary, parse_row
+from dataflow.ir.machine import Lines, Machine, Moves, RegisterClass
 from dataflow.spec.language.source import Source
 from dataflow.text import unknown
 
@@ -48,33 +48,25 @@ _MOVES = dict.fromkeys(("copy", "load", "store", "wide_load", "wide_store"), ("t
 _OPTIONAL = ("extend", "swap", "wide_load", "wide_store")
 
 
-def instruction_set(
-    source: Source, machine: Machine, family: str, relative: InstructionSet | None
-) -> InstructionSet | None:
+def with_assembly(source: Source, machine: Machine, family: str, relative: AssemblyMachine | None) -> Machine:
     """`relative` is the built-in instruction set that a user's spec extends, or is a copy of."""
     if "assembly" not in source.data and "instructions" not in source.data:
-        return None
+        return machine
     if "assembly" not in source.data:
         source.fail("instructions", 'these need an [assembly] table, or a line such as extends = "rv64"')
-    return _Checker(source, machine, relative).instruction_set(family)
+    return _Checker(source, machine, relative).assembly_machine(family)
 
 
 class _Checker:
-    def __init__(self, source: Source, machine: Machine, relative: InstructionSet | None) -> None:
+    def __init__(self, source: Source, machine: Machine, relative: AssemblyMachine | None) -> None:
         self.source, self.machine, self.relative = source, machine, relative
         keys = (*_WORDS, *_SWITCHES, *_NUMBERS, *_SPECIAL, *_LISTS, *_TABLES)
         self.table = source.table("assembly", source.data["assembly"], keys)
-        self.names: dict[str, tuple[str, ...]] = {
-            str(r): (str(r),) for r in (*machine.registers, *sorted(machine.reserved))
-        }
-        for alias, register in machine.aliases.items():
-            if register in self.names:
-                self.names[register] += (alias,)
-        self.classes = sorted(machine.classes, key=lambda each: bool(each.types))
+        self.names, self.integers = register_names(machine), integer_class(machine)
         self.word = self.table.get("word", 64)
         if type(self.word) is not int or self.word not in (32, 64):
             source.fail("assembly.word", "must be 32 or 64")
-        self.bits = {each.name: self.word if each is self.classes[0] else _FLOAT_BITS for each in self.classes}
+        self.bits = {each.name: self.word if each is self.integers else _FLOAT_BITS for each in self.machine.classes}
         self.bits |= {name: self.bits[machine.class_of[some[0]].name] for name, some in machine.subclasses.items()}
         self.suffixes = self.part("suffixes")
         for suffix, bits in self.suffixes.items():
@@ -84,18 +76,16 @@ class _Checker:
         self.rows = self.checked_rows()
         self.add_synonyms()
 
-    def instruction_set(self, family: str) -> InstructionSet:
+    def assembly_machine(self, family: str) -> AssemblyMachine:
         macros = {
             name: self.lines(f"assembly.macros.{names}", lines, tuple("0123"), all_needed=False)
             for names, lines in self.part("macros").items()
             for name in names.lower().split()
         }
         write = self.spellings("assembly.write", self.part("write"), _WRITE)
-        return InstructionSet(
-            self.machine.name,
-            tuple(self.banks()),
-            self.names,
-            self.rows,
+        return AssemblyMachine(
+            **asdict(evolve(self.machine, classes=tuple(self.classes())), recurse=False),
+            rows=self.rows,
             write=write,
             macros=macros,
             opposites=self.pairs("opposites"),
@@ -162,13 +152,13 @@ class _Checker:
             self.source.fail(key, unknown("register", value, self.names))
         return str(name)
 
-    def banks(self) -> Iterator[Bank]:
-        moves = self.source.table("assembly.moves", self.table.get("moves", {}), [each.name for each in self.classes])
-        for each in self.classes:
+    def classes(self) -> Iterator[RegisterClass]:
+        moves = self.source.table(
+            "assembly.moves", self.table.get("moves", {}), [each.name for each in self.machine.classes]
+        )
+        for each in self.machine.classes:
             spellings = self.spellings(f"assembly.moves.{each.name}", moves.get(each.name, {}), _MOVES)
-            registers = (each.caller_saved, each.callee_saved, each.arguments, each.results)
-            caller_saved, callee_saved, arguments, results = (tuple(map(str, some)) for some in registers)
-            yield Bank(each.name, self.bits[each.name], caller_saved, callee_saved, arguments, results, **spellings)
+            yield evolve(each, bits=self.bits[each.name], moves=Moves(**spellings))
 
     def spellings(self, key: str, table: Any, holes: Mapping[str, tuple[str, ...]]) -> dict[str, Lines]:
         self.source.table(key, table, holes)
@@ -202,8 +192,8 @@ class _Checker:
             if register in machine.class_of
             for name, bits in zip(names, (*NARROW_NAMES, *[0] * len(names)))
         }
-        classes = [*(each.name for each in self.classes), *machine.subclasses]
-        return Vocabulary(classes, self.classes[0].name, registers, machine.reserved, self.bits)
+        classes = [*(each.name for each in self.machine.classes), *machine.subclasses]
+        return Vocabulary(classes, self.integers.name, registers, machine.reserved, self.bits)
 
     def checked_rows(self) -> dict[str, tuple[Row, ...]]:
         known = self.vocabulary()

@@ -1,9 +1,9 @@
 """How many instructions the machine runs for an exchange, and for a constant that an assembler expands."""
 
 from alloc.model.code import Code, constant_value
-from alloc.model.machine import Machine
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.ir import UNDEF, Const, Instruction
+from dataflow.ir.machine import Machine
 
 _SWAP_BY_MOVES = 3  # where the machine has no shorter way
 _IN_TWO_HALVES = ("la", "lla", "li.s", "li.d", "PseudoMovAddr", "PseudoLLA")
@@ -11,8 +11,8 @@ _IN_TWO_HALVES = ("la", "lla", "li.s", "li.d", "PseudoMovAddr", "PseudoLLA")
 
 def swap_length(machine: Machine, register: str) -> int:
     """For exchanging this register with another of its class."""
-    bank = machine.instruction_set.bank_of.get(register) if machine.instruction_set else None
-    return len(bank.swap) if bank and bank.swap else _SWAP_BY_MOVES
+    lines = machine.class_of[register].moves.swap if register in machine.class_of else ()
+    return len(lines) or _SWAP_BY_MOVES
 
 
 def constant_length(code: Code, constant: Instruction) -> int:
@@ -30,14 +30,14 @@ def constant_length(code: Code, constant: Instruction) -> int:
         return 1
     if is_in_mir:
         return _riscv_length(_signed(value.value, 64))
-    return number_length(code.machine.instruction_set, value.value) if code.machine.instruction_set else 1
+    return number_length(code.machine, value.value) if isinstance(code.machine, AssemblyMachine) else 1
 
 
-def number_length(instruction_set: InstructionSet, number: int) -> int:
-    number = _signed(number, instruction_set.word)
-    if instruction_set.family.startswith("rv"):
+def number_length(machine: AssemblyMachine, number: int) -> int:
+    number = _signed(number, machine.word)
+    if machine.family.startswith("rv"):
         return _riscv_length(number)
-    if instruction_set.family == "mips":
+    if machine.family == "mips":
         return 1 if -(2**15) <= number < 2**16 or number % 2**16 == 0 else 2
     return 1
 

@@ -15,11 +15,11 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from alloc.model.code import Site
-from alloc.model.machine import Slot
 from alloc.model.solution import Edge, Edit, Placement, Recompute, Solution, Swap
 from dataflow.engine.equations import GraphEquations
 from dataflow.engine.lattices import Lattice
 from dataflow.engine.solver import fixpoint
+from dataflow.ir.machine import Slot
 
 CONSTANT = "constant"  # the place of a value that is kept nowhere, and computed again
 Held: TypeAlias = frozenset[tuple[str, int]]  # pairs of a place and a variable

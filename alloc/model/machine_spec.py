@@ -11,10 +11,12 @@ from typing import Any
 from attrs import evolve
 
 from alloc.model.compiler_spec import COMPILER_KEYS, with_passing
-from alloc.model.instruction_spec import instruction_set
-from alloc.model.machine import Machine, Register, RegisterClass
+from alloc.model.instruction_spec import with_assembly
 from dataflow import limits
 from dataflow.errors import SpecError
+from dataflow.formats.assembly.machine import AssemblyMachine
+from dataflow.ir.machine import Machine as Machine
+from dataflow.ir.machine import Register, RegisterClass
 from dataflow.spec.language.source import Source
 from dataflow.text import PathLike, file_name, first_repeat, read_text, unknown
 
@@ -74,6 +76,12 @@ def _builtin(name: str) -> Machine:
     return _checked(_builtin_source(name), is_builtin=True)
 
 
+def _instruction_set(name: str) -> AssemblyMachine:
+    machine = _builtin(name)
+    assert isinstance(machine, AssemblyMachine)
+    return machine
+
+
 @cache
 def _builtin_source(name: str) -> Source:
     text = files("dataflow.specs").joinpath("machines").joinpath(f"{name}.toml").read_text(encoding="utf-8")
@@ -98,8 +106,8 @@ def _checked(source: Source, is_builtin: bool = False) -> Machine:
     names = [each.name for each in ([source, *ancestors] if is_builtin else ancestors)]
     family = next((name for name in names if name in _INSTRUCTION_SETS), "") or _family_of_copy(checker.data, machine)
     restates = family and not is_builtin and "instructions" in source.data
-    relative = _builtin(family).instruction_set if restates else None
-    return evolve(machine, instruction_set=instruction_set(checker.source, machine, family, relative))
+    relative = _instruction_set(family) if restates else None
+    return with_assembly(checker.source, machine, family, relative)
 
 
 def _ancestors(source: Source) -> Iterator[Source]:
@@ -114,8 +122,7 @@ def _family_of_copy(data: Mapping[str, Any], machine: Machine) -> str:
     if not isinstance(assembly := data.get("assembly"), dict):
         return ""
     for name in _INSTRUCTION_SETS:
-        known = _builtin(name).instruction_set
-        assert known
+        known = _instruction_set(name)
         signs = assembly.get("word", 64), assembly.get("register_prefix", ""), assembly.get("stack_pointer")
         has_registers = all(known.register_prefix + register in known.by_spelling for register in machine.registers)
         if has_registers and signs == (known.word, known.register_prefix, known.stack_pointer):
@@ -220,7 +227,14 @@ class _Checker:
                     self.source.fail(f"{key}.{role}", unknown(f"register of the class {name}:", register, registers))
                 if register in members["callee_saved"]:
                     self.source.fail(f"{key}.{role}", f"{register} is callee-saved, and {role} must be caller-saved")
-        return RegisterClass(name, types=tuple(self.words(f"{key}.types", table)), **members)
+        return RegisterClass(
+            name,
+            members["caller_saved"],
+            members["callee_saved"],
+            tuple(self.words(f"{key}.types", table)),
+            members["arguments"],
+            members["results"],
+        )
 
     def check_types(self, classes: tuple[RegisterClass, ...]) -> None:
         holders: dict[str | None, str] = {}

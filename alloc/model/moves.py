@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from alloc.model.lengths import swap_length
-from alloc.model.machine import Machine, Register, Slot
 from alloc.model.solution import Edit, Move, Swap
+from dataflow.ir.machine import Machine, Register, Slot
 
 
 def in_sequence(moves: Sequence[Move], machine: Machine, spare: Iterable[Register] = ()) -> list[Edit]:

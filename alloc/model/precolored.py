@@ -10,11 +10,12 @@ from itertools import count, islice
 from attrs import evolve
 
 from alloc.model.code import Code
+from alloc.model.errors import TooFewRegistersError
 from alloc.model.liveness import Liveness
-from alloc.model.machine import Machine, Register, TooFewRegistersError, is_slot
 from dataflow.bits import mask, without
 from dataflow.errors import InputError
 from dataflow.ir import Function
+from dataflow.ir.machine import Machine, Register, is_slot
 from dataflow.text import first_repeat, natural, unknown
 
 

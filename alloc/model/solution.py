@@ -15,8 +15,8 @@ from typing import NamedTuple, TypeAlias
 from attrs import define, field, frozen
 
 from alloc.model.code import Code
-from alloc.model.machine import Location, Register, Slot
 from dataflow.ir import Instruction
+from dataflow.ir.machine import Location, Register, Slot
 
 
 @define(unsafe_hash=True)  # never changed; but there are many, and a frozen one takes twice as long to make

@@ -6,13 +6,13 @@ from typing import Any
 
 from alloc.model.cost import INSTRUCTIONS, Profile, Weights, weighing
 from alloc.model.evidence import Evidence, Prices, Split
-from alloc.model.machine import Machine
 from alloc.oracle.split.copies.search import first_program
 from alloc.oracle.split.lp_file import lp_lines
 from alloc.oracle.split.optimum import proving_program
 from alloc.oracle.split.program import Program
 from alloc.splitting.values.values import Values
 from alloc.task import Task
+from dataflow.ir.machine import Machine
 
 FORMAT, VERSION = "meetpoint-certificate", 1  # a change to the rows of the model, or to their order, is a new version
 CLASS_LISTS = ("caller_saved", "callee_saved", "preserved", "types", "arguments", "results")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from alloc.coloring.graph import Coloring
 from alloc.coloring.heuristics import color_by
 from alloc.coloring.heuristics.rounds import Run
-from alloc.model.machine import AllocatorError, TooFewRegistersError
+from alloc.model.errors import AllocatorError, TooFewRegistersError
 from alloc.model.solution import Solution
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.optimum import split_optimum

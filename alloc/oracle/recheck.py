@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from alloc.model.cost import CostModel, Profile
 from alloc.model.evidence import Prices, Split
-from alloc.model.machine import Machine, Register, RegisterClass
 from alloc.model.machine_spec import builtin_machines, load_machine
 from alloc.oracle.certificate import CLASS_LISTS, FORMAT, VERSION, Claim, machine_record, program_of, weights_record
 from alloc.oracle.split.program import Program
 from alloc.task import Subject, Task, target_of
 from dataflow import ir, limits
 from dataflow.errors import InputError
+from dataflow.ir.machine import Machine, Register, RegisterClass
 from dataflow.text import PathLike, count, file_name, first_repeat, parse_json, read_text
 
 _SHAPE: dict[str, Any] = {

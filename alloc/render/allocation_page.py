@@ -6,7 +6,7 @@ from typing import Any
 from alloc.judge.allocation import Allocation
 from alloc.judge.records import allocation_record, record_of
 from alloc.judge.verdict import Comparison
-from alloc.model.machine import plain
+from alloc.model.units import plain
 from alloc.oracle.whole.reasons import find_reason
 from alloc.render import pictures
 from alloc.render.comparison import comparison_parts

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import TypeAlias
 
-from alloc.model.machine import is_slot
 from alloc.render.intervals import column_of, columns_of
 from alloc.render.pictures import COLORS, INK, SPILL
 from alloc.teach.listing import Listing
+from dataflow.ir.machine import is_slot
 from dataflow.text import printable
 
 # Sizes are in pixels.

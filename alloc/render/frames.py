@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from markupsafe import Markup
 
 from alloc.coloring.heuristics.rounds import SPILL_CHOICES
-from alloc.model.machine import Cost, plain
 from alloc.model.trace import MoveTest
+from alloc.model.units import Cost, plain
 from alloc.render.pictures import Merges, move_pairs
 from alloc.render.steps import action, move_test_lines, move_test_title, round_title
 from alloc.teach.steps import Round, Step, Steps

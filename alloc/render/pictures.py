@@ -7,8 +7,9 @@ from attrs import define, field
 
 from alloc.coloring.graph import Graph
 from alloc.judge.allocation import Allocation
-from alloc.model.machine import Cost, is_slot, plain
+from alloc.model.units import Cost, plain
 from dataflow.errors import LimitError
+from dataflow.ir.machine import is_slot
 from dataflow.render import dot
 from dataflow.render.document import Table
 

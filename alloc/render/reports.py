@@ -8,8 +8,9 @@ from alloc.judge.allocation import Allocation
 from alloc.judge.minimum import Minimum
 from alloc.judge.records import Record, cost_record
 from alloc.model.cost import INSTRUCTIONS
-from alloc.model.machine import Machine, plain
+from alloc.model.units import plain
 from alloc.oracle.whole.reasons import Reason
+from dataflow.ir.machine import Machine
 from dataflow.render.document import Code, Heading, Part, Table
 from dataflow.text import count, natural
 

@@ -6,13 +6,13 @@ from typing import Any
 from markupsafe import Markup
 
 from alloc.judge.allocation import Allocation, CheckedCode
-from alloc.model.machine import is_slot
 from alloc.render import pictures
 from alloc.render.chart import Chart
 from alloc.render.frames import RoundAnimation
 from alloc.render.locations import PlaceChart
 from alloc.teach.listing import Listing
 from dataflow.ir import Function
+from dataflow.ir.machine import is_slot
 from dataflow.render.page import inline_svg
 
 

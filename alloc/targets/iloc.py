@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from alloc.model.machine import Machine
-from alloc.targets.machine_code import Target, reader_options
+from alloc.targets.machine_code import Target
 from alloc.targets.rewritten import Flaw, Rewritten
 from dataflow import formats
 from dataflow.formats.iloc.addresses import addresses, own_addresses
 from dataflow.formats.iloc.operations import FIRST_SLOT, WORD_BYTES
 from dataflow.formats.iloc.writer import exchange
 from dataflow.ir import Instruction, Opcode, Program, Template
+from dataflow.ir.machine import Machine
 from dataflow.ir.template import literal
 
 _SWAP = Opcode("swap")
@@ -20,7 +20,7 @@ _SWAP = Opcode("swap")
 def read_allocated(text: str, file: str, before: Program, machine: Machine | None) -> dict[str, Rewritten]:
     """A file of ILOC is one function."""
     original = before.functions[0]
-    allocated = formats.parse(text, "iloc", file, allow_empty=False, **reader_options(machine)).functions[0]
+    allocated = formats.parse(text, "iloc", file, allow_empty=False, machine=machine).functions[0]
     own, slots, flaws = own_addresses(original), set(), []
     replaced = []
     for i, address in addresses(allocated):

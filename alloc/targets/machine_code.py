@@ -9,11 +9,11 @@ from pkgutil import resolve_name
 
 from attrs import evolve, frozen
 
-from alloc.model.machine import Machine
 from alloc.targets.rewritten import Rewritten
 from dataflow import formats
 from dataflow.errors import UnsupportedError
 from dataflow.ir import Function, Instruction, Program
+from dataflow.ir.machine import Machine
 from dataflow.text import PathLike, file_name, lines
 
 # Each module has a `TARGET`, and is imported when it is first needed.
@@ -53,13 +53,6 @@ def _target_of(language: str) -> Target:
 
 def abridged(function: Function, line: str) -> str:
     return _target_of(function.language).abridged(line) if has_target(function) else line
-
-
-def reader_options(machine: Machine | None) -> dict[str, object]:
-    """What the readers of programs need to know of the machine."""
-    if machine is None:
-        return {}
-    return {"machine": machine.instruction_set, "registers": machine}
 
 
 def read_allocated(text: str, file: str, before: Program, machine: Machine | None = None) -> dict[str, Rewritten]:

@@ -9,7 +9,6 @@ from attrs import evolve, field, frozen
 
 from alloc.judge.allocate import TIMEOUT, Options, checked, run_method
 from alloc.judge.allocation import Allocation
-from alloc.model.machine import is_slot
 from alloc.oracle.clock import Deadline
 from alloc.task import Task
 from alloc.teach.exercise_programs import random_exercise
@@ -19,6 +18,7 @@ from dataflow.display import Displayed
 from dataflow.errors import InputError
 from dataflow.formats import parse
 from dataflow.ir import Function
+from dataflow.ir.machine import is_slot
 from dataflow.teach.homework import Form
 from dataflow.text import unknown
 

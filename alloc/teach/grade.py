@@ -16,7 +16,7 @@ from alloc.judge.allocate import TIMEOUT, checked, run_method
 from alloc.judge.allocation import Allocation
 from alloc.judge.foreign import check_answer
 from alloc.judge.inputs import as_subject
-from alloc.model.machine import plain
+from alloc.model.units import plain
 from alloc.oracle.clock import Deadline
 from alloc.task import Task
 from alloc.teach.sheet import Sheet, read_sheet

@@ -5,8 +5,8 @@ from attrs import define
 from alloc.model.code import ENTRY, Site
 from alloc.model.cost import SAVE_AND_RESTORE, Weights, saved_registers
 from alloc.model.locations import Held, Locations, as_pairs
-from alloc.model.machine import Slot
 from alloc.model.solution import Edge, Edit, Move, Placement, Solution, Swap
+from dataflow.ir.machine import Slot
 
 
 @define

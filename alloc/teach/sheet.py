@@ -12,9 +12,9 @@ from attrs import frozen
 
 from alloc.coloring.formats.assignments import Places, parse_assignment
 from alloc.coloring.formats.places import one_spelling, place_name
-from alloc.model.machine import is_slot
 from dataflow.errors import InputError
 from dataflow.explain.typed import EMPTY, Names
+from dataflow.ir.machine import is_slot
 from dataflow.teach.homework import sheet_lines
 from dataflow.text import hint, printable
 

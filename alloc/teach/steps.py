@@ -11,9 +11,9 @@ from alloc.coloring.graph import Graph
 from alloc.judge.allocate import allocate
 from alloc.judge.allocation import Allocation
 from alloc.model.cost import CostModel
-from alloc.model.machine import Machine
 from alloc.model.trace import Event, MoveTest
 from dataflow.display import Displayed
+from dataflow.ir.machine import Machine
 from dataflow.text import PathLike, listed
 
 KEPT = 64  # of the stack, at each step: all of it at every step would be quadratic

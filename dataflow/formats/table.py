@@ -97,7 +97,7 @@ FORMATS = {
         (".json",),
         "dataflow.formats.plain.reader:read",
         "dataflow.formats.plain.writer:write",
-        options=("registers",),
+        options=("machine",),
         converts=False,
         opening=r'"blocks"\s*:',
     ),

@@ -4,9 +4,9 @@ import zlib
 
 from hypothesis import strategies as st
 
-from alloc.model.machine import Machine, RegisterClass
 from dataflow.ir import Block, Const, Function, Instruction, assign
 from dataflow.ir.constraints import Constraint, Signature
+from dataflow.ir.machine import Machine, RegisterClass
 from dataflow.ir.opcodes import Opcode
 from dataflow.ir.traits import Traits
 

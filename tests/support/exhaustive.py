@@ -8,7 +8,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from alloc.model.machine import Slot
+from dataflow.ir.machine import Slot
 
 NEVER = 10**8
 JUNK = frozenset()

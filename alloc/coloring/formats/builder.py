@@ -9,9 +9,10 @@ from typing import NoReturn
 
 from alloc.coloring.formats.places import Spellings, place_name
 from alloc.coloring.graph import Graph
-from alloc.model.machine import Cost, is_slot
+from alloc.model.units import Cost
 from dataflow import limits
 from dataflow.errors import InputError
+from dataflow.ir.machine import is_slot
 from dataflow.text import count
 
 _LISTED = 5

@@ -2,7 +2,7 @@
 
 from alloc.coloring.formats.builder import GraphBuilder
 from alloc.coloring.graph import Graph
-from alloc.model.machine import plain
+from alloc.model.units import plain
 from dataflow import limits
 from dataflow.errors import UnsupportedError
 from dataflow.ir.spelling import label_text

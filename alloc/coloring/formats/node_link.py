@@ -10,7 +10,7 @@ from typing import Any
 
 from alloc.coloring.formats.builder import GraphBuilder
 from alloc.coloring.graph import Graph
-from alloc.model.machine import plain
+from alloc.model.units import plain
 from dataflow.errors import InputError
 from dataflow.text import hint, natural
 

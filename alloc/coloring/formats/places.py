@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from alloc.model.machine import is_slot
+from dataflow.ir.machine import is_slot
 
 Name = TypeVar("Name")
 _SPILLED = ("spill", "spilled", "mem", "memory", "stack", "null", "none", "-1")

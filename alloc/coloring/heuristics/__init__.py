@@ -11,7 +11,7 @@ from alloc.coloring.heuristics.coalescing import IteratedCoalescing
 from alloc.coloring.heuristics.coloring import color
 from alloc.coloring.heuristics.linear_scan import linear_scan
 from alloc.coloring.heuristics.rounds import Attempt, Run
-from alloc.model.machine import AllocatorError
+from alloc.model.errors import AllocatorError
 
 HEURISTICS: dict[str, Callable[[Run], Attempt]] = {
     "briggs": partial(color, optimistic=True),

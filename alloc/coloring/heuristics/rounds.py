@@ -8,8 +8,9 @@ from attrs import define, field
 
 from alloc.coloring.graph import Coloring, Graph
 from alloc.coloring.problem import Problem
-from alloc.model.machine import AllocatorError, Cost, plain
+from alloc.model.errors import AllocatorError
 from alloc.model.trace import Event, MoveTest
+from alloc.model.units import Cost, plain
 
 Attempt: TypeAlias = tuple[dict[int, int], list[int]]  # the colors, and the nodes that got none
 

@@ -10,8 +10,9 @@ from itertools import count
 from alloc.coloring.graph import Coloring, Graph
 from alloc.coloring.intervals import Interval
 from alloc.coloring.pressure import Point
-from alloc.model.machine import Cost, Location, Machine, Register, Slot
 from alloc.model.solution import Solution
+from alloc.model.units import Cost
+from dataflow.ir.machine import Location, Machine, Register, Slot
 
 
 class Problem:

@@ -8,8 +8,9 @@ from alloc.coloring.graph import Coloring, Graph
 from alloc.coloring.intervals import Interval, graph_intervals
 from alloc.coloring.problem.base import Problem
 from alloc.model.cost import CostModel, own_weights
-from alloc.model.machine import Location, Machine, Register, TooFewRegistersError
+from alloc.model.errors import TooFewRegistersError
 from dataflow.errors import InputError
+from dataflow.ir.machine import Location, Machine, Register
 from dataflow.text import natural, unknown
 
 

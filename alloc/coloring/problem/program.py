@@ -13,9 +13,11 @@ from alloc.coloring.problem.base import Problem
 from alloc.coloring.spill_code import NodeNames, SpillCode
 from alloc.coloring.spill_everywhere import spill_everywhere
 from alloc.model.cost import SAVE_AND_RESTORE, CostModel, Weights, own_weights, prices_accesses, spill_costs
-from alloc.model.machine import Cost, Location, Machine, Slot, TooFewRegistersError
+from alloc.model.errors import TooFewRegistersError
 from alloc.model.solution import Solution
+from alloc.model.units import Cost
 from dataflow.cfg import loop_depths
+from dataflow.ir.machine import Location, Machine, Slot
 from dataflow.text import count
 
 

@@ -21,7 +21,6 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from alloc.model.cost import Tally, Weights, charges
-from alloc.model.machine import Register
 from alloc.model.solution import Edit, Move, Placement, Recompute, Solution
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.highs import branch, relax
@@ -29,6 +28,7 @@ from alloc.oracle.split.program import ONE, Program, Sum, negated
 from alloc.oracle.split.search import BRANCHING, EXACT, SplitOptimum
 from alloc.splitting.values.steps import ValueStep
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Register
 
 _FIRST_WINDOW = 4
 

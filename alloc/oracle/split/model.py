@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from math import ceil, floor
 
 from alloc.model.cost import SAVE_AND_RESTORE, Weights
-from alloc.model.machine import RegisterClass
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.build import build, contested
 from alloc.oracle.split.network import Arc, Network, Node, PressureRow
 from alloc.oracle.split.pressure import Pressure
 from alloc.oracle.split.program import ONE, Program, Sum, negated, times
 from alloc.oracle.split.reduce import count_useful_slots, reduce
+from dataflow.ir.machine import RegisterClass
 
 _NUDGE = 1 / 64
 _SLACK = 1e-6

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from attrs import define, field
 
-from alloc.model.machine import RegisterClass
 from alloc.model.solution import Edge
+from dataflow.ir.machine import RegisterClass
 from dataflow.union_find import UnionFind
 
 

@@ -17,9 +17,9 @@ from enum import Enum
 from typing import NamedTuple
 
 from alloc.model.code import Operand
-from alloc.model.machine import Register, RegisterClass
 from alloc.splitting.values.steps import ValueStep
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Register, RegisterClass
 
 
 class Role(Enum):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from alloc.coloring.graph import Coloring
 from alloc.coloring.problem import Problem
-from alloc.model.machine import AllocatorError, TooFewRegistersError
+from alloc.model.errors import AllocatorError, TooFewRegistersError
 from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
 from alloc.oracle.whole.cliques import greedy_clique
 from alloc.oracle.whole.colorability import color_exactly

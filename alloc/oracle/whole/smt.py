@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NoReturn
 
-from alloc.model.machine import AllocatorError
+from alloc.model.errors import AllocatorError
 from alloc.oracle.clock import Deadline, OutOfTime
 from dataflow.waiting import interruptible
 

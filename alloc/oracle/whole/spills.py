@@ -9,7 +9,8 @@ from alloc.coloring.graph import Coloring
 from alloc.coloring.heuristics import HEURISTICS
 from alloc.coloring.heuristics.rounds import Run
 from alloc.coloring.problem import Problem
-from alloc.model.machine import AllocatorError, Cost, TooFewRegistersError
+from alloc.model.errors import AllocatorError, TooFewRegistersError
+from alloc.model.units import Cost
 from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
 from alloc.oracle.whole.colorability import color_exactly
 from alloc.oracle.whole.direct import DirectModel, moves_left

@@ -6,13 +6,13 @@ from alloc.check.reading import Reading
 from alloc.judge.allocation import Allocation, CheckedCode
 from alloc.model.code import is_constant
 from alloc.model.cost import saved_registers
-from alloc.model.machine import Slot
 from alloc.render.code_base.differences import Line
 from alloc.targets.machine_code import abridged
 from dataflow.cfg import Cfg
 from dataflow.cfg.loops import loop_depths
 from dataflow.formats import speller
 from dataflow.ir import Function, Instruction
+from dataflow.ir.machine import Slot
 
 
 def allocated_lines(allocation: Allocation, spelled: Mapping[str, str]) -> list[Line]:

@@ -24,7 +24,7 @@ from alloc.judge.allocation import Allocation
 from alloc.judge.journal import LISTINGS
 from alloc.judge.records import Record
 from alloc.judge.verdict import Comparison, Verdict
-from alloc.model.machine import plain
+from alloc.model.units import plain
 from alloc.render.code_base.differences import MAX_ROWS, Line, Row, folded, side_by_side
 from alloc.render.code_base.lines import allocated_lines, plain_lines, typed_lines
 from alloc.targets.machine_code import has_target

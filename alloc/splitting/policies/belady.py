@@ -9,13 +9,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 
 from alloc.model.cost import Weights
-from alloc.model.machine import RegisterClass
 from alloc.model.trace import Event
 from alloc.splitting.policies.evicting import NEVER, Evicting
 from alloc.splitting.policies.next_use import LEAVING_A_LOOP, next_uses
 from alloc.splitting.values.steps import ValueStep
 from alloc.splitting.values.values import Values
 from dataflow.cfg import Loop, LoopForest
+from dataflow.ir.machine import RegisterClass
 
 
 class Belady(Evicting):

@@ -15,9 +15,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from alloc.model.machine import Register, TooFewRegistersError
+from alloc.model.errors import TooFewRegistersError
 from alloc.splitting.values.steps import ValueStep
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Register
 
 _RESULT = -1  # as a tenant
 

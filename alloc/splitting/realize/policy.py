@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
-from alloc.model.machine import Register, RegisterClass
 from alloc.model.solution import Edge
 from alloc.splitting.values.steps import ValueStep
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Register, RegisterClass
 
 
 class Policy:

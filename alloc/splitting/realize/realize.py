@@ -5,7 +5,6 @@ from itertools import count, islice
 
 from alloc.model.code import ENTRY
 from alloc.model.cost import INSTRUCTIONS, Weights
-from alloc.model.machine import Location, Register, Slot
 from alloc.model.solution import Edge, Edit, Move, Placement, Solution, Swap
 from alloc.splitting.realize.edge_frequencies import Frequencies
 from alloc.splitting.realize.joins import Crossing, join_slots
@@ -16,6 +15,7 @@ from alloc.splitting.realize.segments import Segments
 from alloc.splitting.realize.shuffle import Shuffler, Transfer
 from alloc.splitting.realize.slot_intervals import SlotInterval, name_slots
 from alloc.splitting.realize.slots import BlockSlots, Source
+from dataflow.ir.machine import Location, Register, Slot
 
 
 def realize(

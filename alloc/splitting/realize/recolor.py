@@ -18,8 +18,8 @@ from itertools import count
 from operator import attrgetter
 from typing import NamedTuple
 
-from alloc.model.machine import Register
 from alloc.splitting.realize.segments import Segment, Segments
+from dataflow.ir.machine import Register
 
 _ROUNDS = 4
 _LONGEST = 400  # segments in one exchange

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from alloc.model.code import ENTRY, Site
 from alloc.model.cost import Weights
-from alloc.model.machine import Register, RegisterClass
 from alloc.splitting.realize.operands import Operands, Seating
 from alloc.splitting.realize.policy import Policy
 from alloc.splitting.values.steps import ValueStep
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Register, RegisterClass
 from dataflow.union_find import UnionFind
 
 Where = dict[int, Register]  # by value

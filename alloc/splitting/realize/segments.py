@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from attrs import define, field
 
-from alloc.model.machine import Register
 from alloc.splitting.realize.edge_frequencies import Frequencies
 from alloc.splitting.realize.operands import Seating
 from alloc.splitting.realize.registers import Visit, Walk, Where, arrivals
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Register
 
 _TICKS = 3
 

@@ -9,10 +9,10 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from alloc.model.lengths import swap_length
-from alloc.model.machine import Location, Register, Slot
 from alloc.model.moves import in_sequence
 from alloc.model.solution import Edit, Move, Recompute
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Location, Register, Slot
 
 
 class Transfer(NamedTuple):

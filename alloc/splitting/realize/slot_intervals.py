@@ -9,7 +9,7 @@ from itertools import count
 
 from attrs import define
 
-from alloc.model.machine import Machine, RegisterClass, Slot
+from dataflow.ir.machine import Machine, RegisterClass, Slot
 from dataflow.union_find import UnionFind
 
 # Within a step: the edits before it read, and write, all at once; then the instruction does.

@@ -14,10 +14,10 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from alloc.model.code import ENTRY
-from alloc.model.machine import Register
 from alloc.splitting.realize.policy import Policy
 from alloc.splitting.realize.registers import Visit, Walk
 from alloc.splitting.realize.slot_intervals import LOAD, READ, STORE, TICKS, WRITE, SlotInterval
+from dataflow.ir.machine import Register
 
 # An interval is copied, and a constant (None) is recomputed, through a scratch register.
 Source = Register | SlotInterval | None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from attrs import define
 
 from alloc.model.code import Operand, Site
-from alloc.model.machine import Register
+from dataflow.ir.machine import Register
 
 
 class Home(NamedTuple):

@@ -15,7 +15,6 @@ from typing import NamedTuple
 from alloc.model.code import ENTRY, Code, Operand, Site, constant_value
 from alloc.model.lengths import constant_length
 from alloc.model.liveness import Liveness
-from alloc.model.machine import RegisterClass
 from alloc.model.solution import Edge
 from alloc.splitting.values.partition import Labels, at_end, partitions, sources_of
 from alloc.splitting.values.steps import Home, ValueStep
@@ -24,6 +23,7 @@ from dataflow.engine.equations import GraphEquations
 from dataflow.engine.lattices import Lattice
 from dataflow.engine.solver import fixpoint
 from dataflow.ir import UNDEF, Instruction
+from dataflow.ir.machine import RegisterClass
 from dataflow.union_find import UnionFind
 
 

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 
-from alloc.model.machine import Machine
 from alloc.targets.assembly.data import data_flaws
 from alloc.targets.assembly.far_slots import addressing_by_block
 from alloc.targets.assembly.instruction_matching import find_twins
@@ -24,15 +23,16 @@ from dataflow.formats.assembly.callees import (
     stop_after_calls,
 )
 from dataflow.formats.assembly.frame import State, check_exits, follow_frame
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import Listing
 from dataflow.formats.assembly.lowering import ARRIVALS, Lowering
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.prototypes import Prototypes
 from dataflow.formats.assembly.reader import Origin, Original, listing_of, possible_globals
 from dataflow.formats.assembly.routines import Cutter
 from dataflow.formats.assembly.steps import Doubt, Routine, Step, Wrong
 from dataflow.formats.assembly.widths import Widths, find_widths, is_copy
 from dataflow.ir import Program
+from dataflow.ir.machine import Machine
 
 _ROOTS_ARE_UNCHECKED = (
     "Warning: the verdict and the gap hold only if the collector moves nothing. The listing does not say which values "
@@ -98,7 +98,7 @@ class _AllocatedFile:
             label: each.routine for each in origin.functions.values() for label in each.routine.runs[0].labels
         }
         self.works_on_ints = any(
-            mention.role.bits == 32 and mention.role.register_class == self.machine.banks[0].name
+            mention.role.bits == 32 and mention.role.register_class == self.machine.integers.name
             for original in origin.functions.values()
             for step in original.routine.steps()
             for mention in step.mentions
@@ -174,7 +174,7 @@ class _AllocatedFile:
         check_alignment(routine, machine, self.need_no_alignment)
         self._check_exits(routine, at_exit, (*machine.kept, *{machine.frame_pointer}.intersection(untouched)))
         for call in prelude:
-            call.kind, call.spoils = "frame", (*call.spoils, *machine.caller_saved)
+            call.kind, call.spoils = "frame", (*call.spoils, *machine.lost_in_calls)
 
     def _check_exits(self, routine: Routine, at_exit: Mapping[Step, State], kept: tuple[str, ...]) -> None:
         """An exit that lies behind a function with a name like `panic` may never be reached."""
@@ -232,16 +232,16 @@ def _as_flaw(fault: MeetpointError) -> Flaw:
     return Flaw(fault.message, fault.line, not isinstance(fault, UnsupportedError), advice, summary)
 
 
-def _untouched(original: Routine, machine: InstructionSet) -> list[str]:
+def _untouched(original: Routine, machine: AssemblyMachine) -> list[str]:
     """The reserved registers that the original keeps no value in. A frame may save and restore them."""
     used = {machine.stack_pointer, machine.zero, machine.program_counter}
     for step in original.steps():
         if step.address is None and not step.saves:
             used.update(place for place, _ in (*step.reads(), *step.writes()))
-    return [register for register in machine.names if register not in machine.bank_of and register not in used]
+    return [register for register in machine.names if register not in machine.class_of and register not in used]
 
 
-def _check_names(routine: Routine, original: Routine, machine: InstructionSet) -> None:
+def _check_names(routine: Routine, original: Routine, machine: AssemblyMachine) -> None:
     """For virtual registers that are left, and for reserved ones that the original has no use for."""
     may_be_global = possible_globals(original, machine) if routine.leftovers else {}
     for step, name in routine.leftovers:
@@ -250,7 +250,7 @@ def _check_names(routine: Routine, original: Routine, machine: InstructionSet) -
             routine.unclear(step, f"`{step.text}` still has {name}; {advice}")
         else:
             routine.wrong(step, f"`{step.text}` still has the virtual register {name}")
-    strangers = machine.names.keys() - machine.bank_of.keys()
+    strangers = machine.names.keys() - machine.class_of.keys()
     strangers -= {machine.stack_pointer, machine.frame_pointer, machine.compiler.root_stack}
     strangers -= {place for step in original.steps() for place, _ in step.writes()}
     if not any(place in strangers for step in routine.steps() for place, _ in step.writes()):
@@ -272,7 +272,7 @@ def check_flags(routine: Routine) -> None:
             routine.wrong(step, message, "added code changes flags that are tested later")
 
 
-def check_alignment(routine: Routine, machine: InstructionSet, need_no_alignment: Set[str]) -> None:
+def check_alignment(routine: Routine, machine: AssemblyMachine, need_no_alignment: Set[str]) -> None:
     # A process starts with an aligned stack and no return address. If it aligns the stack again, `frame` assumed one.
     is_start = routine.name == "_start" and not any(step.kind == "return" for step in routine.steps())
     pushed = 0 if is_start and not any(realigns(step, machine) for step in routine.steps()) else machine.pushed_by_call
@@ -289,7 +289,7 @@ def check_alignment(routine: Routine, machine: InstructionSet, need_no_alignment
             routine.wrong(step, f"the stack is not aligned at `{step.text}`: {how}", summary)
 
 
-def _report_harms(routine: Routine, widths: Widths, machine: InstructionSet) -> None:
+def _report_harms(routine: Routine, widths: Widths, machine: AssemblyMachine) -> None:
     certain = widths.certain_harms() if widths.harms else set()
     for step, message in widths.harms.items():
         if step in certain:
@@ -300,14 +300,14 @@ def _report_harms(routine: Routine, widths: Widths, machine: InstructionSet) -> 
             )
 
 
-def _saved(routine: Routine, machine: InstructionSet) -> frozenset[str]:
+def _saved(routine: Routine, machine: AssemblyMachine) -> frozenset[str]:
     stored = {s.saves for s in routine.steps() if s.saves and is_copy(s) and s.destination.place in routine.slots}
     if any(machine.frame_pointer in step.pointers or _sets_frame_pointer(step, machine) for step in routine.steps()):
         stored.discard(machine.frame_pointer)
     return frozenset(stored.intersection(machine.callee_saved))
 
 
-def _sets_frame_pointer(step: Step, machine: InstructionSet) -> bool:
+def _sets_frame_pointer(step: Step, machine: AssemblyMachine) -> bool:
     return step.kind == "constant" and step.address is not None and step.needed == {machine.frame_pointer: 0}
 
 

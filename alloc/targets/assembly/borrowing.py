@@ -11,15 +11,15 @@ The borrowing so stands in the allocated function, and is priced like any other 
 
 from alloc.targets.assembly.emitter import Emitter
 from alloc.targets.assembly.layout import SPARE, Layout
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.lowering import PASS
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.steps import Cell
 from dataflow.formats.liveness import with_live_after
 from dataflow.formats.returns_twice import safe_for_longjmp
 from dataflow.ir import Const, Function, Instruction
 
 
-def with_borrowed_registers(function: Function, machine: InstructionSet) -> Function:
+def with_borrowed_registers(function: Function, machine: AssemblyMachine) -> Function:
     """The function itself, if it needs none."""
     function = safe_for_longjmp(function, machine.names)
     if SPARE[0] in function.variables or not _may_borrow(function, layout := Layout(function, machine)):
@@ -29,7 +29,7 @@ def with_borrowed_registers(function: Function, machine: InstructionSet) -> Func
     return _borrowing(function, Layout(function, machine, spare=True))
 
 
-def addressing_of(function: Function, machine: InstructionSet) -> dict[str, int]:
+def addressing_of(function: Function, machine: AssemblyMachine) -> dict[str, int]:
     """By block, how many instructions the writer adds to reach far slots."""
     layout, counts = Layout(function, machine), {}
     if max(layout.slots.values(), default=0) > machine.largest_offset:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from alloc.targets.rewritten import Flaw
 from dataflow.formats.assembly.expressions import evaluate
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.jump_tables import find_tables, symbols_of
 from dataflow.formats.assembly.listing import Listing, symbols_in
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.reader import Origin
 from dataflow.formats.assembly.statements import Statement, split_instruction
 
@@ -71,7 +71,7 @@ def _differ_in_a_byte(first: list[int | range | str], second: list[int | range |
     return False
 
 
-def _data(listing: Listing, named: set[str], machine: InstructionSet) -> dict[str, Datum]:
+def _data(listing: Listing, named: set[str], machine: AssemblyMachine) -> dict[str, Datum]:
     found: dict[str, Datum] = {}
     current: list[Datum] = []  # several labels may stand together
     for statement in listing.statements:
@@ -108,7 +108,7 @@ def _zeros(size: str, listing: Listing) -> range | str:
     return range(value.number) if value and not value.symbols else f"{size} zeros"
 
 
-def _pieces(statement: Statement, listing: Listing, machine: InstructionSet) -> Iterator[int | range | str]:
+def _pieces(statement: Statement, listing: Listing, machine: AssemblyMachine) -> Iterator[int | range | str]:
     if not statement.text.startswith("."):  # the list of the line before goes on
         yield " ".join(statement.text.replace(",", " ").split())
         return

@@ -9,11 +9,11 @@ from contextlib import ExitStack, contextmanager
 
 from alloc.model.lengths import number_length
 from alloc.targets.assembly.layout import Layout
-from dataflow.formats.assembly.instruction_set import Bank, Lines
 from dataflow.formats.assembly.lowering import FRAME_ADDRESS, PASS
 from dataflow.formats.assembly.spelling import Pattern
 from dataflow.formats.assembly.steps import Cell
 from dataflow.ir import Const, Instruction, Operand
+from dataflow.ir.machine import Lines, RegisterClass
 
 
 class Emitter:
@@ -85,7 +85,7 @@ class Emitter:
         elif instruction.op == PASS.name and (
             slot := next((u for u in instruction.uses if u in self.layout.slots), None)
         ):
-            with self._scratch(self._bank(instruction)) as register:
+            with self._scratch(self._class_of(instruction)) as register:
                 self._load(register, self.layout.slots[slot])
                 self._as_written(instruction.reading(lambda _: register))
         else:
@@ -94,18 +94,20 @@ class Emitter:
     def _number(self, register: str, number: object) -> None:
         """The only number that reaches a float register is the 0 of an instruction like `xorps x, x`."""
         machine = self.machine
-        bank, to = machine.bank_of[register], machine.spelled(register)
-        if bank is machine.banks[0]:
+        its_class, to = machine.class_of[register], machine.spelled(register)
+        if its_class is machine.integers:
             self.emit(machine.write["number"], to=to, number=number)
             return
         zeroing = (row for rows in machine.rows.values() for row in rows if "zeroes" in row.properties)
-        row = next(row for row in zeroing if row.roles[0].register_class == bank.name)
+        row = next(row for row in zeroing if row.roles[0].register_class == its_class.name)
         self.lines.append(f"    {row.name} {', '.join(to for _ in row.roles)}")
 
-    def _bank(self, instruction: Instruction) -> Bank:
+    def _class_of(self, instruction: Instruction) -> RegisterClass:
         assert instruction.signature
         classes = {constraint.register_class for constraint in instruction.signature.args}
-        return next((bank for bank in self.machine.banks if bank.name in classes), self.machine.banks[0])
+        return next(
+            (its_class for its_class in self.machine.classes if its_class.name in classes), self.machine.integers
+        )
 
     def _as_written(self, instruction: Instruction) -> None:
         pattern = instruction.syntax
@@ -134,7 +136,7 @@ class Emitter:
         if to == source:
             return
         if to in slots and source in slots:
-            with self._scratch(self.layout.bank_of_slot[to]) as register:
+            with self._scratch(self.layout.class_of_slot[to]) as register:
                 self._load(register, slots[source])
                 self._store(register, slots[to])
         elif to in slots:
@@ -142,31 +144,35 @@ class Emitter:
         elif source in slots:
             self._load(to, slots[source])
         else:
-            self.emit(machine.bank_of[to].copy, to=machine.spelled(to), source=machine.spelled(source))
+            self.emit(machine.class_of[to].moves.copy, to=machine.spelled(to), source=machine.spelled(source))
 
     def _swap(self, first: str, second: str) -> None:
-        bank = self.machine.bank_of[first]
-        if bank.swap:
-            self.emit(bank.swap, a=self.machine.spelled(first), b=self.machine.spelled(second))
+        its_class = self.machine.class_of[first]
+        if its_class.moves.swap:
+            self.emit(its_class.moves.swap, a=self.machine.spelled(first), b=self.machine.spelled(second))
             return
-        with self._scratch(bank) as register:
+        with self._scratch(its_class) as register:
             for to, source in (register, first), (first, second), (second, register):
                 self._copy(to, source)
 
     def _load(self, register: str, offset: int) -> None:
         machine = self.machine
-        bank = machine.bank_of.get(register, machine.banks[0])
-        with self._memory(offset, through=register if bank is machine.banks[0] else "") as memory:
+        its_class = machine.class_or_integers(register)
+        with self._memory(offset, through=register if its_class is machine.integers else "") as memory:
             self.emit(
-                (self.layout.is_wide and bank.wide_load) or bank.load, to=machine.spelled(register), source=memory
+                (self.layout.is_wide and its_class.moves.wide_load) or its_class.moves.load,
+                to=machine.spelled(register),
+                source=memory,
             )
 
     def _store(self, register: str, offset: int) -> None:
         machine = self.machine
-        bank = machine.bank_of.get(register, machine.banks[0])
+        its_class = machine.class_or_integers(register)
         with self._memory(offset) as memory:
             self.emit(
-                (self.layout.is_wide and bank.wide_store) or bank.store, to=memory, source=machine.spelled(register)
+                (self.layout.is_wide and its_class.moves.wide_store) or its_class.moves.store,
+                to=memory,
+                source=machine.spelled(register),
             )
 
     @contextmanager
@@ -177,7 +183,7 @@ class Emitter:
             yield f"{offset}({machine.spelled(machine.stack_pointer)}{index})"
             return
         with ExitStack() as scratches:
-            register = through or scratches.enter_context(self._scratch(machine.banks[0]))
+            register = through or scratches.enter_context(self._scratch(machine.integers))
             rest = offset % (machine.largest_offset + 1)
             self._address(register, offset - rest)
             if offset in self.layout.slots.values():
@@ -198,7 +204,7 @@ class Emitter:
         if abs(amount) > machine.largest_offset:
             # At the entry and the exits only arguments and results are live, so the first register is dead.
             register, pointer = (
-                machine.spelled(self._dead(machine.banks[0]) or ""),
+                machine.spelled(self._dead(machine.integers) or ""),
                 machine.spelled(machine.stack_pointer),
             )
             self.emit(machine.write["number"], to=register, number=amount)
@@ -206,16 +212,16 @@ class Emitter:
         elif amount:
             self.emit(machine.write[how], number=abs(amount))
 
-    def _dead(self, bank: Bank) -> str | None:
-        return next((r for r in self._temporaries(bank) if r not in self.live), None)
+    def _dead(self, its_class: RegisterClass) -> str | None:
+        return next((r for r in self._temporaries(its_class) if r not in self.live), None)
 
-    def _temporaries(self, bank: Bank) -> Iterator[str]:
-        return (register for register in bank.caller_saved if register != self.machine.return_address)
+    def _temporaries(self, its_class: RegisterClass) -> Iterator[str]:
+        return (register for register in its_class.caller_saved if register != self.machine.return_address)
 
     @contextmanager
-    def _scratch(self, bank: Bank) -> Iterator[str]:
-        live, named, dead = self.live, self.named, self._dead(bank)
-        register = dead or next(r for r in self._temporaries(bank) if r not in named)
+    def _scratch(self, its_class: RegisterClass) -> Iterator[str]:
+        live, named, dead = self.live, self.named, self._dead(its_class)
+        register = dead or next(r for r in self._temporaries(its_class) if r not in named)
         self.live, self.named = live | {register}, named | {register}
         if not dead:
             self.borrowed.append(register)

@@ -8,16 +8,16 @@ ld  a0, 8(t0)
 from collections.abc import Collection, Mapping
 
 from alloc.model.lengths import number_length
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.steps import Run
 
 
-def addressing_by_block(names: Mapping[Run, str], slots: Collection[str], machine: InstructionSet) -> dict[str, int]:
+def addressing_by_block(names: Mapping[Run, str], slots: Collection[str], machine: AssemblyMachine) -> dict[str, int]:
     counts = {name: _addressing(run, slots, machine) for run, name in names.items()}
     return {name: count for name, count in counts.items() if count}
 
 
-def _addressing(run: Run, slots: Collection[str], machine: InstructionSet) -> int:
+def _addressing(run: Run, slots: Collection[str], machine: AssemblyMachine) -> int:
     count, wanted = 0, set[str]()
     for step in reversed(run.steps):
         is_near_top = step.pointers.get(machine.frame_pointer, -machine.largest_offset) >= -2 * machine.word_bytes

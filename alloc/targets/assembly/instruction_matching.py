@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.steps import Mention, Routine, Run, Step
 
 _MAY_COME_AND_GO = ("move", "constant", "swap", "jump", "nothing", "frame")
@@ -34,7 +34,7 @@ def is_landmark(step: Step) -> bool:
     return step.kind not in _MAY_COME_AND_GO and not step.makes_pointer and step.row.kind not in ("move", "constant")
 
 
-def find_twins(before: Routine, after: Routine, machine: InstructionSet, added: Collection[Step]) -> bool:
+def find_twins(before: Routine, after: Routine, machine: AssemblyMachine, added: Collection[Step]) -> bool:
     """The `added` steps have none. Returns whether it has made an exchange of any three XORs."""
     for step in after.steps():
         step.twin, step.passed = None, {}
@@ -63,7 +63,9 @@ def find_twins(before: Routine, after: Routine, machine: InstructionSet, added: 
     for step in after.steps():
         if not step.twin and step not in added and (step.kind in ("call", "tail", "return") or step.row.passes):
             step.passed = {
-                register: machine.bits_of(register) for register in machine.caller_saved if register not in machine.kept
+                register: machine.bits_of(register)
+                for register in machine.lost_in_calls
+                if register not in machine.kept
             }
             step.optional = frozenset(step.passed)
     return has_exchanges

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 
 from dataflow.errors import UnsupportedError
 from dataflow.formats.assembly.frame_needs import FrameNeeds
-from dataflow.formats.assembly.instruction_set import Bank, InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.steps import Cell
 from dataflow.ir import Function
+from dataflow.ir.machine import RegisterClass
 from dataflow.union_find import UnionFind
 
 SPARE = ("spare word 0", "spare word 1")  # slots that hold a register while the code borrows it
@@ -28,7 +29,7 @@ class NoRoom(UnsupportedError):
 
 
 class Layout:
-    def __init__(self, function: Function, machine: InstructionSet, spare: bool = False) -> None:
+    def __init__(self, function: Function, machine: AssemblyMachine, spare: bool = False) -> None:
         """With `spare`, it has the spare words even if the function does not name them yet."""
         self.machine, needs, word = machine, function.traits.frame, machine.word_bytes
         assert isinstance(needs, FrameNeeds)
@@ -42,18 +43,18 @@ class Layout:
         if spare or SPARE[0] in uses:
             slots[:0] = SPARE
         self.is_wide = needs.is_wide
-        self.bank_of_slot = dict(self._banks_of_slots(function, slots))
+        self.class_of_slot = dict(self._classes_of_slots(function, slots))
 
         self._top = max(machine.home_area if calls else 0, needs.outgoing)
         if needs.at_bottom:
             self._top = machine.home_area + len(needs.extent)
-        self.slots = {slot: self._place(self.bank_of_slot[slot]) for slot in slots if slot in SPARE}
+        self.slots = {slot: self._place(self.class_of_slot[slot]) for slot in slots if slot in SPARE}
         saved = (r for r in machine.kept if r in written or (calls and r == machine.return_address))
-        self.saved = {register: self._place(machine.bank_of.get(register, machine.banks[0])) for register in saved}
-        self.slots |= {slot: self._place(self.bank_of_slot[slot]) for slot in slots if slot not in SPARE}
+        self.saved = {register: self._place(machine.class_or_integers(register)) for register in saved}
+        self.slots |= {slot: self._place(self.class_of_slot[slot]) for slot in slots if slot not in SPARE}
 
-        banks = [*self.bank_of_slot.values(), *(machine.bank_of.get(r, machine.banks[0]) for r in self.saved)]
-        if machine.family == "mips" and any(self.bytes_for(bank) > machine.alignment for bank in banks):
+        classes = [*self.class_of_slot.values(), *(machine.class_or_integers(r) for r in self.saved)]
+        if machine.family == "mips" and any(self.bytes_for(its_class) > machine.alignment for its_class in classes):
             message = (
                 f"{function.name} would keep a float on the stack, which MIPS allows only at a multiple of 8 bytes"
             )
@@ -80,11 +81,9 @@ class Layout:
         """A frame that must keep its size has room only in the words that its old allocation used."""
         machine, word = self.machine, self.machine.word_bytes
         self.size, free = needs.depth, {needs.depth + hole for hole in needs.holes}
-        banks = self.bank_of_slot | {
-            register: machine.bank_of.get(register, machine.banks[0]) for register in self.saved
-        }
-        for name in sorted(banks, key=lambda name: -self.bytes_for(banks[name])):
-            size = self.bytes_for(banks[name])
+        classes = self.class_of_slot | {register: machine.class_or_integers(register) for register in self.saved}
+        for name in sorted(classes, key=lambda name: -self.bytes_for(classes[name])):
+            size = self.bytes_for(classes[name])
             start = next(
                 (at for at in sorted(free) if not at % size and free.issuperset(range(at, at + size, word))), None
             )
@@ -94,38 +93,38 @@ class Layout:
             free.difference_update(range(start, start + size))
             (self.saved if name in self.saved else self.slots)[name] = start
 
-    def bytes_for(self, bank: Bank) -> int:
-        return 16 if self.is_wide and bank.wide_load else bank.bits // 8
+    def bytes_for(self, its_class: RegisterClass) -> int:
+        return 16 if self.is_wide and its_class.moves.wide_load else its_class.bits // 8
 
-    def _place(self, bank: Bank) -> int:
-        size = self.bytes_for(bank)
+    def _place(self, its_class: RegisterClass) -> int:
+        size = self.bytes_for(its_class)
         self._top = _rounded_up(self._top, size) + size
         return self._top - size
 
-    def _banks_of_slots(self, function: Function, slots: list[str]) -> Iterator[tuple[str, Bank]]:
+    def _classes_of_slots(self, function: Function, slots: list[str]) -> Iterator[tuple[str, RegisterClass]]:
         """A slot is as large as the largest value that it holds, or that a slot which it is copied from holds."""
         machine, alike = self.machine, UnionFind(len(slots))
         number = {slot: position for position, slot in enumerate(slots)}
-        held: list[tuple[str, Bank]] = []
+        held: list[tuple[str, RegisterClass]] = []
         for each in function.instructions():
             if each.copied is not None:
                 ends = each.copied, each.results[0]
                 if all(end in number for end in ends):
                     alike.merge(number[ends[0]], number[ends[1]])
-                held += [(a, machine.bank_of[b]) for a, b in (ends, ends[::-1]) if b in machine.bank_of]
+                held += [(a, machine.class_of[b]) for a, b in (ends, ends[::-1]) if b in machine.class_of]
             elif each.signature:
                 constrained = *zip(each.args, each.signature.args), *zip(each.results, each.signature.results)
-                held += [(a, machine.bank_named(c.register_class)) for a, c in constrained if isinstance(a, str)]
-        widest: dict[int, Bank] = {}
-        for name, bank in held:
-            if name in number and self.bytes_for(bank) > machine.word_bytes:
-                widest[alike.find(number[name])] = bank
+                held += [(a, machine.class_named(c.register_class)) for a, c in constrained if isinstance(a, str)]
+        widest: dict[int, RegisterClass] = {}
+        for name, its_class in held:
+            if name in number and self.bytes_for(its_class) > machine.word_bytes:
+                widest[alike.find(number[name])] = its_class
         largest = max(
-            (bank for bank in machine.banks if self.bytes_for(bank) <= machine.alignment),
+            (its_class for its_class in machine.classes if self.bytes_for(its_class) <= machine.alignment),
             key=self.bytes_for,
-            default=machine.banks[0],
+            default=machine.integers,
         )
-        return ((s, largest if s in SPARE else widest.get(alike.find(number[s]), machine.banks[0])) for s in slots)
+        return ((s, largest if s in SPARE else widest.get(alike.find(number[s]), machine.integers)) for s in slots)
 
     def offset(self, cell: Cell) -> int:
         """From the stack pointer, once the frame is made."""

@@ -5,7 +5,7 @@ movq %rdx, -16(%r15)    a spill to the first
 subq $16, %r15          the frame gives them back
 """
 
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.steps import Mention, Routine, Step, forward
 from dataflow.text import fresh
 
@@ -21,7 +21,7 @@ def manages_root_stack(original: Routine, pointer: str) -> bool:
     return False
 
 
-def find_root_slots(routine: Routine, machine: InstructionSet, prelude: list[Step]) -> None:
+def find_root_slots(routine: Routine, machine: AssemblyMachine, prelude: list[Step]) -> None:
     """Make slots of its cells, and check that it is balanced.
 
     A function with the prelude has no pointer until it loads one from the global that the prelude sets.
@@ -67,7 +67,7 @@ def find_root_slots(routine: Routine, machine: InstructionSet, prelude: list[Ste
 
 
 def _make_slot(
-    routine: Routine, machine: InstructionSet, step: Step, mention: Mention, top: int | None, names: dict[int, str]
+    routine: Routine, machine: AssemblyMachine, step: Step, mention: Mention, top: int | None, names: dict[int, str]
 ) -> None:
     assert mention.memory
     is_one_cell = mention.bytes <= machine.word_bytes and not mention.memory.index

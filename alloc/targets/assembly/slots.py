@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from alloc.targets.assembly.instruction_matching import is_landmark
 from alloc.targets.assembly.unknowns import advice_on_passing
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.pointers import may_show_bits
 from dataflow.formats.assembly.reader import Original
 from dataflow.formats.assembly.stack import Needs, accessed_by, accesses, finish, keep_only_anchored, make_slot
@@ -22,7 +22,7 @@ from dataflow.formats.assembly.steps import Cell, Routine, Step
 from dataflow.formats.assembly.stores import Stores
 
 
-def find_slots(routine: Routine, machine: InstructionSet, original: Original, in_file: Mapping[str, Routine]) -> None:
+def find_slots(routine: Routine, machine: AssemblyMachine, original: Original, in_file: Mapping[str, Routine]) -> None:
     """`in_file` has the originals of all the functions, by their labels."""
     before, needs = original.routine, original.needs
     shift, is_certain = (0, False) if needs.is_pinned else _shift(routine, before, needs)
@@ -70,7 +70,7 @@ def find_slots(routine: Routine, machine: InstructionSet, original: Original, in
     finish(routine, machine, needs, shift)
 
 
-def _drop_other_pointers(routine: Routine, machine: InstructionSet, before: Routine, needs: Needs, shift: int) -> None:
+def _drop_other_pointers(routine: Routine, machine: AssemblyMachine, before: Routine, needs: Needs, shift: int) -> None:
     """Those that the original computes too. The rest only serve to reach the frame."""
     addresses = {at + shift if at < 0 or needs.owns(at) else at for at in needs.addresses | needs.derived}
     pointer = machine.frame_pointer
@@ -87,7 +87,7 @@ def _drop_other_pointers(routine: Routine, machine: InstructionSet, before: Rout
         keep_only_anchored(step, anchors)
 
 
-def _find_outgoing(routine: Routine, machine: InstructionSet, before: Routine, needs: Needs) -> None:
+def _find_outgoing(routine: Routine, machine: AssemblyMachine, before: Routine, needs: Needs) -> None:
     if not needs.outgoing:
         return
 
@@ -141,7 +141,7 @@ def _is_written(routine: Routine, call: Step, position: int) -> bool:
     )
 
 
-def _refuse_doubles_by_halves(routine: Routine, machine: InstructionSet) -> None:
+def _refuse_doubles_by_halves(routine: Routine, machine: AssemblyMachine) -> None:
     """With words of 32 bits, a double may go from slot to slot in two words. The checker follows only whole values."""
     in_slots = [(step, mention, at) for step, mention, at in accesses(routine) if mention.place]
     stored = {(at, mention.bytes) for _, mention, at in in_slots if mention.role.writes}
@@ -150,7 +150,7 @@ def _refuse_doubles_by_halves(routine: Routine, machine: InstructionSet) -> None
             routine.unclear(step, f"`{step.text}` loads a double that is stored by halves; copy it in one piece")
 
 
-def _check_callers_frame(routine: Routine, machine: InstructionSet, needs: Needs) -> None:
+def _check_callers_frame(routine: Routine, machine: AssemblyMachine, needs: Needs) -> None:
     sizes = ((at, max(bits // 8, machine.word_bytes)) for at, bits in needs.incoming.items())
     arrived = {byte for at, size in sizes for byte in range(at, at + size)}
     for step, mention, offset in accesses(routine):
@@ -162,7 +162,7 @@ def _check_callers_frame(routine: Routine, machine: InstructionSet, needs: Needs
             routine.wrong(step, f"`{step.text}` overwrites {what}", f"a store overwrites {what}")
 
 
-def _check_alignment_of_accesses(routine: Routine, machine: InstructionSet, shift: int) -> None:
+def _check_alignment_of_accesses(routine: Routine, machine: AssemblyMachine, shift: int) -> None:
     """A load or a store that is not aligned traps on MIPS, and on some RISC-V machines."""
     for step, mention, offset in () if machine.narrow_names else accesses(routine):
         unit = min(mention.bytes, machine.alignment)
@@ -174,7 +174,7 @@ def _check_alignment_of_accesses(routine: Routine, machine: InstructionSet, shif
                 routine.doubtful(step, f"{message}, which may trap", "Keep each slot at a multiple of its size.")
 
 
-def _check_arguments_of_tail_calls(routine: Routine, machine: InstructionSet) -> None:
+def _check_arguments_of_tail_calls(routine: Routine, machine: AssemblyMachine) -> None:
     """What came on the stack is still there for a function that this one jumps to."""
     tails = [step.twin for step in routine.steps() if step.kind == "tail" and step.twin]
     unless_explicit = (True,) if machine.compiler.is_explicit else (True, None)
@@ -186,7 +186,7 @@ def _check_arguments_of_tail_calls(routine: Routine, machine: InstructionSet) ->
 
 
 def _check_place_of_own_memory(
-    routine: Routine, machine: InstructionSet, needs: Needs, shift: int, in_file: Mapping[str, Routine]
+    routine: Routine, machine: AssemblyMachine, needs: Needs, shift: int, in_file: Mapping[str, Routine]
 ) -> None:
     """It must be as well aligned as it was, and stay where a callee may look for arguments."""
     may_trap = not machine.narrow_names and shift % 4
@@ -205,7 +205,7 @@ def _check_place_of_own_memory(
 
 
 def _check_own_memory(
-    routine: Routine, machine: InstructionSet, needs: Needs, shift: int, complain: Callable[[Step, str], None]
+    routine: Routine, machine: AssemblyMachine, needs: Needs, shift: int, complain: Callable[[Step, str], None]
 ) -> None:
     """How much of what lies above an array belongs to it, and how much is padding, the original does not say."""
     whole = f"the {len(needs.reach)} bytes that the original sets aside for its own memory"
@@ -226,7 +226,7 @@ def _check_own_memory(
 
 def _check_own_memory_at_calls(
     routine: Routine,
-    machine: InstructionSet,
+    machine: AssemblyMachine,
     before: Routine,
     start: int,
     shift: int,

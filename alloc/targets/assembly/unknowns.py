@@ -2,7 +2,7 @@
 
 from alloc.targets.rewritten import Unknowns
 from dataflow.formats.assembly.callees import sounds_final
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.prototypes import Prototypes
 from dataflow.formats.assembly.reader import Origin
 from dataflow.formats.assembly.steps import Routine, Step
@@ -11,7 +11,7 @@ from dataflow.formats.assembly.widths import EXTENDED, most_bits_read
 _ENTRY = 0
 
 
-def advice_on_passing(machine: InstructionSet) -> str:
+def advice_on_passing(machine: AssemblyMachine) -> str:
     opening = "The text does not say what calls and returns read."
     if machine.compiler.is_explicit:
         comment = f"{machine.comment} reads: {machine.spelled(machine.arguments[0])}" if machine.arguments else "reads:"
@@ -42,7 +42,7 @@ def unknowns_of(original: Routine, origin: Origin, works_on_ints: bool) -> Unkno
     return Unknowns(advice_on_passing(machine), frozenset(finals), frozenset(narrow), frozenset(kept))
 
 
-def _may_be_narrow(step: Step, machine: InstructionSet) -> bool:
+def _may_be_narrow(step: Step, machine: AssemblyMachine) -> bool:
     """Whether its result may fit in 32 bits whatever it is given, as that of `movzbq` or of a mask does."""
     read = [mention.role.bits for mention in step.mentions if mention.role.reads and mention.number is None]
     is_masked = "masks" in step.row.properties and any(0 <= (m.number or -1) < 1 << EXTENDED for m in step.mentions)

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 
 from attrs import evolve
 
-from alloc.model.machine import Machine
 from alloc.targets.machine_code import Target
 from alloc.targets.mir.widths import truncations
 from alloc.targets.rewritten import Flaw, Rewritten, doubts_after_setjmp
@@ -22,6 +21,7 @@ from dataflow.formats.mir.spelling import Spelling
 from dataflow.formats.mir.statements import Mention, MirStatement, parse_statement
 from dataflow.ir import Block, Instruction, Program
 from dataflow.ir.constraints import Signature
+from dataflow.ir.machine import Machine
 
 _STOP = "-stop-after=virtregrewriter,1 (LLVM 14: -stop-after=virtregrewriter)"
 

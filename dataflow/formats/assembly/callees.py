@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from attrs import evolve
 
 from dataflow.formats.assembly.c_library import NEVER_RETURNS
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import Listing
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.rows import Row
 from dataflow.formats.assembly.statements import split_instruction
 from dataflow.formats.assembly.steps import RUNS_OFF, Mention, Routine, Step, forward
@@ -87,7 +87,7 @@ def _stop_after(routine: Routine, is_final: Callable[[Step], bool]) -> None:
     routine.drop_unreached()
 
 
-def follow_system_calls(routine: Routine, machine: InstructionSet) -> bool:
+def follow_system_calls(routine: Routine, machine: AssemblyMachine) -> bool:
     """Apply the machine's table to those whose numbers `frame` has found. Returns whether there were any."""
     table = machine.compiler.system_calls
     known = {step: table[n] for step in routine.steps() if (n := step.call_number) is not None and n in table}
@@ -102,11 +102,11 @@ def follow_system_calls(routine: Routine, machine: InstructionSet) -> bool:
     return bool(known)
 
 
-def realigns(step: Step, machine: InstructionSet) -> bool:
+def realigns(step: Step, machine: AssemblyMachine) -> bool:
     return "masks" in step.row.properties and machine.stack_pointer in step.pointers
 
 
-def _relying_on_alignment(routine: Routine, machine: InstructionSet) -> set[str]:
+def _relying_on_alignment(routine: Routine, machine: AssemblyMachine) -> set[str]:
     """The targets of its calls, less those for which it has aligned the stack itself on every path."""
     if routine.faults or not any(realigns(step, machine) for step in routine.steps()):
         return {step.target for step in routine.steps() if step.kind in ("call", "tail")}
@@ -123,7 +123,7 @@ def _relying_on_alignment(routine: Routine, machine: InstructionSet) -> set[str]
 
 
 def self_contained(
-    routines: Iterable[Routine], machine: InstructionSet, without_pointers: Set[Routine] = frozenset()
+    routines: Iterable[Routine], machine: AssemblyMachine, without_pointers: Set[Routine] = frozenset()
 ) -> set[str]:
     """The labels of the functions that need no aligned stack: each chain of calls realigns it, or stays in the file.
 

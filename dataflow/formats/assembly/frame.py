@@ -14,7 +14,7 @@ from typing import TypeAlias
 from attrs import frozen
 
 from dataflow.formats.assembly.expressions import signed
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.steps import RUNS_OFF, Mention, Routine, Step, forward
 
 
@@ -40,7 +40,7 @@ State: TypeAlias = dict[str | int | tuple[str], Value]
 
 
 def follow_frame(
-    routine: Routine, machine: InstructionSet, allocated: bool, kept: Sequence[str], trusts_memory: bool = True
+    routine: Routine, machine: AssemblyMachine, allocated: bool, kept: Sequence[str], trusts_memory: bool = True
 ) -> dict[Step, State]:
     """Note on each step where its stack operands lie, and which `kept` register it saves. Returns each exit's state.
 
@@ -55,7 +55,7 @@ def follow_frame(
     return follower.at_exit
 
 
-def check_exits(routine: Routine, machine: InstructionSet, at_exit: Mapping[Step, State], kept: Sequence[str]) -> None:
+def check_exits(routine: Routine, machine: AssemblyMachine, at_exit: Mapping[Step, State], kept: Sequence[str]) -> None:
     """Of allocated code."""
     for step, state in at_exit.items():
         if step.kind == "return" and step.text == RUNS_OFF:
@@ -65,7 +65,7 @@ def check_exits(routine: Routine, machine: InstructionSet, at_exit: Mapping[Step
             _check_exit(routine, machine, step, state, kept)
 
 
-def _assumes_frame_pointer(routine: Routine, machine: InstructionSet) -> bool:
+def _assumes_frame_pointer(routine: Routine, machine: AssemblyMachine) -> bool:
     """Code with no prologue yet may still say `16(%rbp)`, and mean the usual frame."""
     pointer = machine.frame_pointer
     is_written = any(place == pointer for step in routine.steps() for place, _ in step.writes())
@@ -85,7 +85,7 @@ def _join(first: State, second: State) -> State:
 
 
 class _Follower:
-    def __init__(self, machine: InstructionSet, trusts_memory: bool) -> None:
+    def __init__(self, machine: AssemblyMachine, trusts_memory: bool) -> None:
         self.machine, self.trusts_memory = machine, trusts_memory
         self.at_exit: dict[Step, State] = {}
 
@@ -109,7 +109,7 @@ class _Follower:
         values = [self._read(mention, state) for mention in written[::-1]] if step.kind == "swap" else None
         for position, mention in enumerate(written):
             self._write(mention, values[position] if values else value, step, state)
-        lost = machine.caller_saved if step.kind == "call" else step.row.clobbers
+        lost = machine.lost_in_calls if step.kind == "call" else step.row.clobbers
         state.update(dict.fromkeys([*lost, *(register for register, _ in step.row.writes)], Other(step.line)))
         step.depth_after = _offset(state.get(machine.stack_pointer))
         if step.depth_after is not None and (step.kind == "call" or step.depth_after != step.depth):
@@ -184,7 +184,7 @@ def _offset(value: Value | None) -> int | None:
     return value.offset if isinstance(value, Pointer) else None
 
 
-def _check_exit(routine: Routine, machine: InstructionSet, step: Step, state: State, kept: Sequence[str]) -> None:
+def _check_exit(routine: Routine, machine: AssemblyMachine, step: Step, state: State, kept: Sequence[str]) -> None:
     pointer = state[machine.stack_pointer]
     if isinstance(pointer, Other) and not pointer.by_join:
         routine.unclear(step, f"the stack pointer cannot be followed past line {pointer.line}")
@@ -200,7 +200,7 @@ def _check_exit(routine: Routine, machine: InstructionSet, step: Step, state: St
             _report_lost(routine, machine, step, state, register)
 
 
-def _report_lost(routine: Routine, machine: InstructionSet, leaving: Step, state: State, register: str) -> None:
+def _report_lost(routine: Routine, machine: AssemblyMachine, leaving: Step, state: State, register: str) -> None:
     """Name the instruction that lost the register's value, where one can be found."""
     name, value, steps = machine.spelled(register), state[register], list(routine.steps())
     role = "holds the return address" if register == machine.return_address else "is callee-saved"
@@ -216,7 +216,7 @@ def _report_lost(routine: Routine, machine: InstructionSet, leaving: Step, state
             routine.wrong(culprit, message, f"an instruction {what}")
             return
     writers = [
-        s for s in steps if register in dict(s.writes()) or (s.kind == "call" and register in machine.caller_saved)
+        s for s in steps if register in dict(s.writes()) or (s.kind == "call" and register in machine.lost_in_calls)
     ]
     if writers and not saves:
         summary = f"{name} {role}, but is written and never saved"

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.stack import Needs
 from dataflow.formats.assembly.steps import Routine
 
@@ -20,7 +20,7 @@ class FrameNeeds:
     is_wide: bool  # it needs all 128 bits of some float register, so its floats are all moved whole
 
     @classmethod
-    def of(cls, routine: Routine, needs: Needs, machine: InstructionSet) -> "FrameNeeds":
+    def of(cls, routine: Routine, needs: Needs, machine: AssemblyMachine) -> "FrameNeeds":
         ends = (at + max(size, machine.word_bytes) for stores in needs.outgoing.values() for at, size in stores.items())
         is_wide = any(bits > 64 for step in routine.steps() for bits in step.needed.values())
         outgoing, at_bottom = max(ends, default=0), bool(needs.at_bottom)

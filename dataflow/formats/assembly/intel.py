@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dataflow.formats.assembly.expressions import SYMBOL, Sum, evaluate
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import Listing
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.rows import NARROW_NAMES, Role, Row
 from dataflow.formats.assembly.statements import split_instruction
 from dataflow.formats.assembly.steps import Mention, Step
@@ -38,7 +38,7 @@ class _Operand(NamedTuple):
 
 
 class IntelReader:
-    def __init__(self, machine: InstructionSet, listing: Listing) -> None:
+    def __init__(self, machine: AssemblyMachine, listing: Listing) -> None:
         self.machine, self.listing = machine, listing
 
     def translated(self, text: str) -> str:
@@ -76,8 +76,8 @@ class IntelReader:
         if operand.bits not in (0, role.bits) and role.word != "address":
             return False
         if operand.kind == "register":
-            bank = machine.bank_of.get(machine.by_spelling.get(operand.text, ""), machine.banks[0])
-            return role.register and machine.bank_named(role.register_class) is bank
+            its_class = machine.class_or_integers(machine.by_spelling.get(operand.text, ""))
+            return role.register and machine.class_named(role.register_class) is its_class
         return role.memory or (operand.kind == "virtual" and role.register)
 
     @cached_property
@@ -119,7 +119,7 @@ class IntelReader:
             return _Operand("register", f"%{name}", 8)
         if not (register := machine.by_spelling.get(f"%{name}")):
             return None
-        is_integer = machine.bank_of.get(register, machine.banks[0]) is machine.banks[0]
+        is_integer = machine.class_or_integers(register) is machine.integers
         position = machine.names[register].index(name)
         return _Operand("register", f"%{name}", NARROW_NAMES[position] if is_integer and position < 4 else 0)
 
@@ -167,19 +167,19 @@ class IntelReader:
         return register.text if register else f"%{name}" if f"%{name}" in text else name
 
 
-def in_intel_syntax(step: Step, machine: InstructionSet, register_prefix: str) -> str:
+def in_intel_syntax(step: Step, machine: AssemblyMachine, register_prefix: str) -> str:
     """Of an allocated instruction."""
     operands = [_intel_operand(mention, machine, register_prefix) for mention in reversed(step.mentions)]
     return f"{intel_name(step.row, machine)} {', '.join(operands)}".strip()
 
 
-def intel_name(row: Row, machine: InstructionSet) -> str:
-    if row.name == "movq" and any(machine.bank_named(r.register_class) is not machine.banks[0] for r in row.roles):
+def intel_name(row: Row, machine: AssemblyMachine) -> str:
+    if row.name == "movq" and any(machine.class_named(r.register_class) is not machine.integers for r in row.roles):
         return row.name  # it is `mov` only between integers
     return next(name for name, rows in machine.intel_rows.items() if any(each.name == row.name for each in rows))
 
 
-def _intel_operand(mention: Mention, machine: InstructionSet, prefix: str) -> str:
+def _intel_operand(mention: Mention, machine: AssemblyMachine, prefix: str) -> str:
     role, memory = mention.role, mention.memory
     if memory:
         segment, _, displacement = str(memory.displacement).rpartition(":")

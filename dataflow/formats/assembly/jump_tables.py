@@ -13,8 +13,8 @@ from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from dataflow.formats.assembly.expressions import evaluate
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import Listing, symbols_in
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.statements import split_instruction
 from dataflow.formats.assembly.steps import Mention, Run, Step
 
@@ -65,7 +65,7 @@ def _may_name_symbols(mention: Mention) -> bool:
     return not mention.place and mention.number is None and mention.role.word != "label"
 
 
-def tables_behind(jump: Run, runs: Sequence[Run], tables: Set[str], machine: InstructionSet) -> set[str]:
+def tables_behind(jump: Run, runs: Sequence[Run], tables: Set[str], machine: AssemblyMachine) -> set[str]:
     """The tables that the target of this block's last instruction may come from."""
     if not tables:
         return set()
@@ -91,20 +91,20 @@ def tables_behind(jump: Run, runs: Sequence[Run], tables: Set[str], machine: Ins
     return found
 
 
-def _stack_cell(mention: Mention, machine: InstructionSet) -> str:
+def _stack_cell(mention: Mention, machine: AssemblyMachine) -> str:
     """A table's address may be spilled. A cell is known here only by how it is addressed."""
     memory = mention.memory
     is_cell = memory and memory.base in (machine.stack_pointer, machine.frame_pointer) and not memory.index
     return f"{memory.displacement}({memory.base})" if memory and is_cell else ""
 
 
-def _read(step: Step, machine: InstructionSet) -> list[str]:
+def _read(step: Step, machine: AssemblyMachine) -> list[str]:
     cells = [_stack_cell(mention, machine) for mention in step.mentions if mention.role.reads]
     return [
         place for place in (*cells, *(place for place, _ in step.reads())) if place not in ("", machine.stack_pointer)
     ]
 
 
-def _written(step: Step, machine: InstructionSet) -> list[str]:
+def _written(step: Step, machine: AssemblyMachine) -> list[str]:
     cells = [_stack_cell(mention, machine) for mention in step.mentions if mention.role.writes]
     return [*cells, *(place for place, _ in step.writes()), *(machine.results if step.kind == "call" else ())]

@@ -21,10 +21,16 @@ def legalized(step: Step, routine: Routine, matcher: Matcher) -> Iterator[Step]:
 
     def moved(role: Role, mention: Mention) -> Step:
         """The operand's value, in a new virtual register."""
-        bank = machine.bank_named(role.register_class)
+        its_class = machine.class_named(role.register_class)
         name = fresh(f"%line{step.line}", routine.classes)
-        routine.classes[name] = bank.name
-        lines = bank.load if mention.memory else bank.copy if mention.place else machine.write["number"]
+        routine.classes[name] = its_class.name
+        lines = (
+            its_class.moves.load
+            if mention.memory
+            else its_class.moves.copy
+            if mention.place
+            else machine.write["number"]
+        )
         text = lines[0].format(to=name, source=mention.text, number=mention.number)
         move = matcher.forms(text, Statement("instruction", text, step.line))[0]
         if mention.memory and step.kind == "move":  # its own row has the right width

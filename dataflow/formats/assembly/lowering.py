@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from attrs import define, evolve, field
 
 from dataflow.formats.assembly.frame_needs import FrameNeeds
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.intel import intel_name
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.rows import EQUALITY, Role
 from dataflow.formats.assembly.spelling import Hole, Pattern
 from dataflow.formats.assembly.stack import Needs
@@ -60,7 +60,7 @@ class Lowering:
     """Before allocation a real register stays where it is written, unless it is not to be `pinned`."""
 
     def __init__(
-        self, routine: Routine, machine: InstructionSet, needs: Needs, widths: Widths, pinned: bool = True
+        self, routine: Routine, machine: AssemblyMachine, needs: Needs, widths: Widths, pinned: bool = True
     ) -> None:
         self.routine, self.machine, self.needs, self.widths = routine, machine, needs, widths
         self.allocated, self.pinned = widths.allocated, pinned and not widths.allocated
@@ -87,7 +87,7 @@ class Lowering:
         if arrived := [name for name, offset in routine.slots.items() if offset in self.needs.incoming]:
             opening = tuple(self._arrival(name, blocks[0].line) for name in arrived)
             blocks.insert(0, Block(ARRIVALS, opening, (), blocks[0].line))
-        params = tuple(register for register in machine.caller_saved if register in self.widths.on_entry)
+        params = tuple(register for register in machine.lost_in_calls if register in self.widths.on_entry)
         declared = tuple(routine.classes.items())
         return Function(
             routine.name,
@@ -160,12 +160,12 @@ class Lowering:
 
     def _bits_written(self, role: Role) -> int:
         """As a `Constraint` has them: 0 if no value of its class can have more."""
-        bank = self.machine.bank_named(role.register_class)
-        return role.bits if role.bits < (ALL_BITS if bank.wide_load else bank.bits) else 0
+        its_class = self.machine.class_named(role.register_class)
+        return role.bits if role.bits < (ALL_BITS if its_class.moves.wide_load else its_class.bits) else 0
 
     def _is_variable(self, place: str) -> bool:
         """A reserved register is only text."""
-        return bool(place) and (place in self.machine.bank_of or place not in self.machine.names)
+        return bool(place) and (place in self.machine.class_of or place not in self.machine.names)
 
     def _constant(self, step: Step) -> Instruction | None:
         """Those that are the same however they are spelled."""
@@ -202,7 +202,7 @@ class Lowering:
             spelled = [spelled[step.mentions.index(step.destination)]] * len(spelled)
         parts = _joined(step, spelled)
         self._add_unnamed(step, operands)
-        lost = machine.caller_saved if step.kind == "call" else step.row.clobbers
+        lost = machine.lost_in_calls if step.kind == "call" else step.row.clobbers
         clobbers = frozenset(lost).difference(operands.results)
         extends = is_extension(step) and all(self._is_variable(m.place) for m in (step.source, step.destination))
         signature = Signature(
@@ -235,7 +235,7 @@ class Lowering:
             operands.read(Const(Symbol(f"cases {' '.join(map(str, step.cases))}")))
         for register, bits in step.row.writes:
             operands.write(register, Constraint(fixed=register, bits=bits if bits < machine.bits_of(register) else 0))
-        lost = machine.caller_saved if step.kind == "call" else step.row.clobbers
+        lost = machine.lost_in_calls if step.kind == "call" else step.row.clobbers
         for register in () if self.allocated else lost:
             if step.needed.get(register) and register not in operands.results:
                 is_extended = step.returns_extended and register == machine.results[0]
@@ -312,7 +312,7 @@ class Lowering:
     def _address(self, step: Step, mention: Mention, operands: _Operands) -> list[str | Hole]:
         memory, machine = mention.memory, self.machine
         assert memory
-        its_class = self._class_at(step, mention.role.address_class or machine.banks[0].name)
+        its_class = self._class_at(step, mention.role.address_class or machine.integers.name)
 
         def register(place: str) -> str | Hole:
             if not self._is_variable(place):

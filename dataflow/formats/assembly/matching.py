@@ -8,9 +8,9 @@ from attrs import evolve
 
 from dataflow.errors import InputError, UnsupportedError
 from dataflow.formats.assembly.expressions import SYMBOL, Sum, evaluate, signed
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.intel import IntelReader, NotIntel
 from dataflow.formats.assembly.listing import Listing
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.rows import Role, Row
 from dataflow.formats.assembly.statements import Statement, split_instruction
 from dataflow.formats.assembly.steps import Memory, Mention, Step
@@ -36,7 +36,7 @@ class Unread(UnsupportedError):
     """The machine may well do it, but what it does is not described."""
 
 
-def is_too_large(mention: Mention, step: Step, machine: InstructionSet) -> bool:
+def is_too_large(mention: Mention, step: Step, machine: AssemblyMachine) -> bool:
     """Whether it is a number for which the instruction has no room."""
     room = _room_for(mention, step, machine)
     if room is None or mention.number is None or mention.text in machine.by_spelling:
@@ -45,7 +45,7 @@ def is_too_large(mention: Mention, step: Step, machine: InstructionSet) -> bool:
     return mention.number not in room and not (is_unsigned_word and signed(mention.number, machine.word) in room)
 
 
-def _room_for(mention: Mention, step: Step, machine: InstructionSet) -> range | None:
+def _room_for(mention: Mention, step: Step, machine: AssemblyMachine) -> range | None:
     """Where a row gives no range, arithmetic has as much room as an offset, and a move to a register takes any."""
     role = mention.role
     if machine.assembler_temporary and role.number_count >= 1 << 16 and step.kind != "constant":
@@ -66,7 +66,7 @@ def _room_for(mention: Mention, step: Step, machine: InstructionSet) -> range | 
 class Matcher:
     """Before allocation, code may put a number where only a register will do, or name two cells of memory."""
 
-    def __init__(self, machine: InstructionSet, listing: Listing, allocated: bool) -> None:
+    def __init__(self, machine: AssemblyMachine, listing: Listing, allocated: bool) -> None:
         self.machine, self.listing, self.allocated = machine, listing, allocated
         self._intel = IntelReader(machine, listing)
         # Most instructions stand many times.
@@ -225,7 +225,7 @@ class Matcher:
             mentions.append(mention)
         if sum(bool(m.memory) for m in mentions) > 1 and not (lenient or expanded):
             return None
-        if expanded and any(m.role.register_class == bank.name for m in mentions for bank in machine.banks[1:]):
+        if expanded and any(m.role.register_class == its_class.name for m in mentions for its_class in machine.floats):
             return None  # a push takes no float, though the move that stands for it would
         target = next((mention.text for mention in mentions if mention.role.word == "label"), "")
         target = target[:-4] if target.lower().endswith("@plt") else target
@@ -285,10 +285,12 @@ class Matcher:
 
     def _register(self, role: Role, text: str, register: str, lenient: bool) -> Mention | None:
         machine = self.machine
-        bank = machine.bank_of.get(register, machine.banks[0])
+        its_class = machine.class_or_integers(register)
         if not role.register or role.fixed not in ("", register):
             return None
-        if role.register_class != bank.name and any(role.register_class == other.name for other in machine.banks):
+        if role.register_class != its_class.name and any(
+            role.register_class == other.name for other in machine.classes
+        ):
             return None
         if machine.narrow_names and text.lower() != machine.spelled(register, role.bits) and not lenient:
             return None
@@ -304,7 +306,7 @@ class Matcher:
         if value.symbols:
             has_register = any(name in machine.by_spelling and not self._is_defined(name) for name, _ in value.symbols)
             return Mention(role, f"{machine.immediate_prefix}{value}") if role.immediate and not has_register else None
-        is_integer = machine.bank_named(role.register_class) is machine.banks[0]
+        is_integer = machine.class_named(role.register_class) is machine.integers
         in_place_of_register = lenient and role.register and is_integer and not role.writes
         return Mention(role, text, number=value.number) if role.immediate or in_place_of_register else None
 
@@ -332,7 +334,7 @@ class Matcher:
             return None
         for name in names:
             if register := machine.by_spelling.get(name):
-                if machine.bank_of.get(register, machine.banks[0]) is not machine.banks[0]:
+                if machine.class_or_integers(register) is not machine.integers:
                     return None
                 if machine.narrow_names and name != machine.spelled(register):
                     return None
@@ -346,17 +348,24 @@ class Matcher:
 
     def swap(self, statements: Sequence[Statement]) -> tuple[Step, int] | None:
         """An exchange that takes several instructions, if these start with one; and how many it takes."""
-        for bank in self.machine.banks:
-            if len(bank.swap) < 2 or statements[0].text.split(None, 1)[0].lower() != bank.swap[0].split()[0]:
+        for its_class in self.machine.classes:
+            if (
+                len(its_class.moves.swap) < 2
+                or statements[0].text.split(None, 1)[0].lower() != its_class.moves.swap[0].split()[0]
+            ):
                 continue
             try:
-                given = [self.split(self.texts(statement)[0]) for statement in statements[: len(bank.swap)]]
+                given = [self.split(self.texts(statement)[0]) for statement in statements[: len(its_class.moves.swap)]]
             except (Misfit, Unread):
                 return None
-            role = evolve(SWAP.roles[0], register_class=bank.name, bits=128 if bank.wide_load else bank.bits)
+            role = evolve(
+                SWAP.roles[0], register_class=its_class.name, bits=128 if its_class.moves.wide_load else its_class.bits
+            )
             for a, b in permutations(dict.fromkeys(given[0][1]), 2):
                 mentions = [m for text in (a, b) if (m := self._mention(role, text, False)) and m.place]
-                if len(mentions) == 2 and given == [split_instruction(line.format(a=a, b=b)) for line in bank.swap]:
+                if len(mentions) == 2 and given == [
+                    split_instruction(line.format(a=a, b=b)) for line in its_class.moves.swap
+                ]:
                     return Step(SWAP, mentions, statements[0].text, statements[0].line, "swap"), len(given)
         return None
 
@@ -381,11 +390,11 @@ def _described(role: Role) -> str:
     return role.prefix + "|".join(word for word, allowed in choices if allowed)
 
 
-def virtual_classes(step: Step, machine: InstructionSet) -> Iterator[tuple[str, str]]:
+def virtual_classes(step: Step, machine: AssemblyMachine) -> Iterator[tuple[str, str]]:
     """The class that this reading gives to each virtual register."""
     for mention in step.mentions:
         if memory := mention.memory:
             names = (name for name in (memory.base, memory.index) if name and name not in machine.names)
-            yield from ((name, machine.banks[0].name) for name in names)
+            yield from ((name, machine.integers.name) for name in names)
         elif mention.place and mention.place not in machine.names:
-            yield mention.place, machine.bank_named(mention.role.register_class).name
+            yield mention.place, machine.class_named(mention.role.register_class).name

@@ -5,8 +5,8 @@ import re
 from attrs import evolve
 
 from dataflow.errors import InputError
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import Listing
+from dataflow.formats.assembly.machine import AssemblyMachine, freeing
 from dataflow.formats.assembly.rows import Row
 from dataflow.formats.assembly.statements import split_instruction
 
@@ -29,7 +29,7 @@ _BUILT_IN = ("x86-64", "rv64", "rv32", "mips")
 _PATTERNS = {name: re.compile(f"(?m)^(?:{sign})") for name, sign in _SIGNS.items()}
 
 
-def as_the_file_has_it(machine: InstructionSet, listing: Listing) -> InstructionSet:
+def as_the_file_has_it(machine: AssemblyMachine, listing: Listing) -> AssemblyMachine:
     if machine.sign_extends and not _names_floats(machine, listing):
         machine = evolve(machine, names_floats=False)
     if machine.simulator and _is_for_simulator(listing):
@@ -37,7 +37,7 @@ def as_the_file_has_it(machine: InstructionSet, listing: Listing) -> Instruction
     return _with_freed_registers(_with_first_operands_written(machine), listing)
 
 
-def _with_first_operands_written(machine: InstructionSet) -> InstructionSet:
+def _with_first_operands_written(machine: AssemblyMachine) -> AssemblyMachine:
     """`div a, b` keeps its spelling, and so its result stays in a's register. That is right even if it writes none."""
 
     def changed(row: Row) -> Row:
@@ -48,8 +48,10 @@ def _with_first_operands_written(machine: InstructionSet) -> InstructionSet:
     return evolve(machine, rows={**machine.rows, **rows}) if rows else machine
 
 
-def _names_floats(machine: InstructionSet, listing: Listing) -> bool:
-    firsts = {register for bank in machine.banks[1:] for register in (*bank.arguments[:1], *bank.results[:1])}
+def _names_floats(machine: AssemblyMachine, listing: Listing) -> bool:
+    firsts = {
+        register for its_class in machine.floats for register in (*its_class.arguments[:1], *its_class.results[:1])
+    }
     text = " ".join(each.text for each in listing.statements if each.kind == "instruction")
     return any(machine.by_spelling.get(word) in firsts for word in set(re.findall(r"[$%]?\w+", text)))
 
@@ -60,7 +62,7 @@ def _is_for_simulator(listing: Listing) -> bool:
     return not words.isdisjoint(("syscall", ".asciiz")) and words.isdisjoint((".type", ".size", ".section"))
 
 
-def _with_freed_registers(machine: InstructionSet, listing: Listing) -> InstructionSet:
+def _with_freed_registers(machine: AssemblyMachine, listing: Listing) -> AssemblyMachine:
     """Under `.set noat`, clang takes MIPS's `$at` for an ordinary register, and `$gp` too if it has no other use."""
     code = [each for each in listing.statements if each.kind == "instruction"] if machine.noat_frees else []
     if not code or any("noat" not in each.modes for each in code):
@@ -68,10 +70,10 @@ def _with_freed_registers(machine: InstructionSet, listing: Listing) -> Instruct
     named = {machine.by_spelling.get(name) for each in code for name in split_instruction(each.text)[1][:1]}
     is_relative = any(re.search("%(gp_rel|got|call16)", each.text) for each in code)
     used = (r for r in machine.noat_frees if r == machine.assembler_temporary or (r in named and not is_relative))
-    return machine.freeing(tuple(register for register in used if register not in machine.bank_of))
+    return freeing(machine, tuple(used))
 
 
-def refuse_other_machines(listing: Listing, machine: InstructionSet) -> None:
+def refuse_other_machines(listing: Listing, machine: AssemblyMachine) -> None:
     if machine.family not in _PATTERNS:
         return
     statements = [

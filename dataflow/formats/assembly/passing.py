@@ -17,9 +17,10 @@ from collections.abc import Mapping, Sequence, Set
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from dataflow.formats.assembly.instruction_set import Bank, InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.prototypes import Prototypes
 from dataflow.formats.assembly.steps import ALL_BITS, RUNS_OFF, Routine, Step, forward
+from dataflow.ir.machine import RegisterClass
 
 
 class Status(Enum):
@@ -56,7 +57,11 @@ _SPENT, _UNSET, _LOST = (frozenset({Content(status)}) for status in (Status.SPEN
 
 
 def find_passed(
-    routines: Sequence[Routine], machine: InstructionSet, comments: Mapping[int, str], visible: Set[str], weak: Set[str]
+    routines: Sequence[Routine],
+    machine: AssemblyMachine,
+    comments: Mapping[int, str],
+    visible: Set[str],
+    weak: Set[str],
 ) -> None:
     """Note on each call and return what it reads. The functions that are `visible` may be called from anywhere,
     and the linker may replace those that are `weak`."""
@@ -72,11 +77,11 @@ def find_passed(
         work |= dict.fromkeys(function.update())
 
 
-def _may_pass_vectors(routines: Sequence[Routine], machine: InstructionSet) -> bool:
+def _may_pass_vectors(routines: Sequence[Routine], machine: AssemblyMachine) -> bool:
     """Code for single floats also moves and masks whole registers, so those instructions alone do not show it."""
     wide, has_scalars = [], False
     for step in (step for routine in routines for step in routine.steps()):
-        roles = [m.role for m in step.mentions if machine.bank_named(m.role.register_class) is not machine.banks[0]]
+        roles = [m.role for m in step.mentions if machine.class_named(m.role.register_class) is not machine.integers]
         if any(role.bits == ALL_BITS for role in roles):
             wide.append(step)
         elif roles:
@@ -90,7 +95,7 @@ class _Passing:
     def __init__(
         self,
         routine: Routine,
-        machine: InstructionSet,
+        machine: AssemblyMachine,
         prototypes: Prototypes,
         comments: Mapping[int, str],
         has_vectors: bool,
@@ -122,7 +127,7 @@ class _Passing:
         if prototype:
             arriving = (arriving if prototype.is_variadic else {}) | dict(prototype.arguments)
         arrived = {register: frozenset({Content(Status.ARRIVED, bits)}) for register, bits in arriving.items()}
-        return {register: arrived.get(register, _UNSET) for register in machine.caller_saved}
+        return {register: arrived.get(register, _UNSET) for register in machine.lost_in_calls}
 
     def find_callees(self, in_file: Mapping[str, "_Passing"], visible: Set[str]) -> None:
         self.in_file = in_file
@@ -181,10 +186,10 @@ class _Passing:
         }
 
     def _no_wider_than_its_value(self, register: str, read: Read, state: State) -> Read:
-        bank, bits = self.machine.bank_of.get(register, self.machine.banks[0]), min(read.bits, _bits(state, register))
-        if bits > bank.bits and bank.wide_load and self.has_vectors:
+        its_class, bits = self.machine.class_or_integers(register), min(read.bits, _bits(state, register))
+        if bits > its_class.bits and its_class.moves.wide_load and self.has_vectors:
             return Read(bits, False)  # it may be a vector, or one float with rubbish above it
-        return Read(min(bits, bank.bits), read.is_certain)
+        return Read(min(bits, its_class.bits), read.is_certain)
 
     def _evidence(self, step: Step) -> tuple[Reads, bool]:
         """What is known to be read, and whether nothing else is."""
@@ -198,11 +203,14 @@ class _Passing:
             known = machine.compiler.system_calls.get(step.call_number) if step.call_number is not None else None
             if not known or known.is_ambiguous:
                 return {}, False
-            reads = {r: Read(ALL_BITS, True) for r in known.reads if r in machine.bank_of}
+            reads = {r: Read(ALL_BITS, True) for r in known.reads if r in machine.class_of}
             return self._with_contradictions(step, reads), True
         if callee := self.in_file.get(step.target):
             # A function that takes any number of arguments stores all their registers, passed or not.
-            stores_all = any(bank.arguments and callee.inputs.keys() >= set(bank.arguments) for bank in machine.banks)
+            stores_all = any(
+                its_class.arguments and callee.inputs.keys() >= set(its_class.arguments)
+                for its_class in machine.classes
+            )
             # A callee that saves the return address reads it, but the call itself supplies that.
             inputs = {r: read for r, read in callee.inputs.items() if r != machine.return_address}
             return {r: self._as_passed(step, r, read, stores_all) for r, read in inputs.items()}, True
@@ -236,7 +244,7 @@ class _Passing:
         prototype = self.prototypes.of(call.target)
         if prototype and prototype.is_certain and (prototype.uses_stack or not prototype.is_variadic):
             return prototype.uses_stack
-        lasts = (bank.arguments[-1] for bank in self.machine.banks if bank.arguments)
+        lasts = (its_class.arguments[-1] for its_class in self.machine.classes if its_class.arguments)
         return True if any(_statuses(self.states[call], register) <= _NAMED for register in lasts) else None
 
     def _stated(self, step: Step, comments: Mapping[int, str]) -> list[str] | None:
@@ -245,7 +253,7 @@ class _Passing:
         machine, registers = self.machine, []
         for name in stated[1].replace(",", " ").split():
             register = machine.by_spelling.get(name) or machine.by_spelling.get(machine.register_prefix + name, "")
-            if register in machine.bank_of:
+            if register in machine.class_of:
                 registers.append(register)
             else:
                 self.routine.wrong(step, f"`reads:` takes registers that can be allocated, and {name} is none")
@@ -256,16 +264,16 @@ class _Passing:
     def _by_the_text(self, step: Step) -> Candidates:
         machine, state = self.machine, self.states[step]
         if step.kind == "return":
-            return {r: must for bank in machine.banks for r, must in self._returned(bank, state).items()}
+            return {r: must for its_class in machine.classes for r, must in self._returned(its_class, state).items()}
         if step.row.passes:
             passes = (register for register in step.row.passes if self._may_hold_value(state, register))
             return {register: self._is_meant(state, register) for register in passes}
-        found = {r: must for bank in machine.banks for r, must in self._arguments(bank, state).items()}
-        passes_floats = any(must and machine.bank_of[r] is not machine.banks[0] for r, must in found.items())
+        found = {r: must for its_class in machine.classes for r, must in self._arguments(its_class, state).items()}
+        passes_floats = any(must and machine.class_of[r] is not machine.integers for r, must in found.items())
         prototype = self.prototypes.of(step.target)
         # A function such as printf must be told how many floats it gets, even if there are none.
         needs_count = passes_floats or bool(prototype and prototype.is_variadic and prototype.is_certain)
-        for register in machine.caller_saved:  # any other may be passed too, as a static link is
+        for register in machine.lost_in_calls:  # any other may be passed too, as a static link is
             if register not in machine.arguments and register not in machine.kept:
                 statuses, is_extra = _statuses(state, register), register in machine.extra_arguments
                 is_passed_on = Status.ARRIVED in statuses and step.kind == "tail" and not self.is_explicit
@@ -284,34 +292,34 @@ class _Passing:
         is_unread = Status.FRESH in statuses or (Status.CARRIED in statuses and has_one_reader)
         return is_unread and not statuses & _EMPTY
 
-    def _arguments(self, bank: Bank, state: State) -> Candidates:
+    def _arguments(self, its_class: RegisterClass, state: State) -> Candidates:
         """Arguments fill their registers in order, so one that must be passed says the same of those before it."""
-        registers = bank.arguments
+        registers = its_class.arguments
         filled = next((n for n, r in enumerate(registers) if _statuses(state, r) <= _EMPTY), len(registers))
         must = max((n + 1 for n in range(filled) if self._is_meant(state, registers[n])), default=0)
         may = max((n + 1 for n, r in enumerate(registers) if _statuses(state, r) & _UNREAD), default=0)
         while may < len(registers) and self._may_hold_value(state, registers[may]):
             may += 1
-        found = {}
+        found: Candidates = {}
         for n, register in enumerate(registers):
             statuses = _statuses(state, register)
             if (n < may and not statuses <= _EMPTY) or (statuses & _NAMED and not self.is_explicit):
                 found[register] = n < must and not statuses & _EMPTY
         return found
 
-    def _returned(self, bank: Bank, state: State) -> Candidates:
+    def _returned(self, its_class: RegisterClass, state: State) -> Candidates:
         """A second result needs a first. If passing is explicit and one return has a result, all may have."""
-        if not bank.results:
+        if not its_class.results:
             return {}
-        first, *others = bank.results
+        first, *others = its_class.results
         returns = [each for step, each in self.states.items() if step.kind == "return"]
-        statuses = _statuses(state, first) - _EMPTY - (set() if first in bank.arguments else {Status.ARRIVED})
+        statuses = _statuses(state, first) - _EMPTY - (set() if first in its_class.arguments else {Status.ARRIVED})
         if not statuses or (self.is_explicit and not any(_statuses(each, first) & _WRITTEN for each in returns)):
             return {}
         is_unread = statuses & {Status.FRESH, Status.IMPLIED} or (
             Status.CARRIED in statuses and not self._is_carried_elsewhere(first)
         )
-        found = {first: bool(is_unread) and Status.LOST not in _statuses(state, first)}
+        found: Candidates = {first: bool(is_unread) and Status.LOST not in _statuses(state, first)}
         for register in (register for register in others if self._may_hold_value(state, register)):
             found[register] = all(_statuses(each, register) == {Status.FRESH} for each in returns)
         return found
@@ -378,7 +386,7 @@ class _Passing:
         machine, old = self.machine, state[register]
         is_named = (register, bits) not in step.row.writes
         status = Status.LEFT if step.row.passes else Status.FRESH if is_named else Status.IMPLIED
-        is_integer = machine.bank_of[register] is machine.banks[0]  # a narrow float is all that there is of it
+        is_integer = machine.class_of[register] is machine.integers  # a narrow float is all that there is of it
         if is_integer and not step.keeps_rest_of(register):
             bits = ALL_BITS
         elif is_integer:
@@ -390,7 +398,7 @@ class _Passing:
         state[register] = frozenset({Content(status, bits)})
 
 
-def _reads_stack(routine: Routine, machine: InstructionSet) -> bool | None:
+def _reads_stack(routine: Routine, machine: AssemblyMachine) -> bool | None:
     """Whether a function takes arguments on the stack; None if it may."""
     steps = list(routine.steps())
     if any(m.role.reads and m.offset is not None and m.offset >= 0 for step in steps for m in step.mentions):

@@ -5,7 +5,7 @@ from operator import or_
 
 from attrs import define, field
 
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.steps import Routine, Step, backward, forward
 
 _Pointing = dict[str, int | None]  # the places that may point into the frame, with the offset if that is known
@@ -22,7 +22,7 @@ class Escapes:
     passed: set[tuple[str, str]] = field(factory=set)  # each callee that gets one, with the register
 
 
-def find_escapes(routine: Routine, machine: InstructionSet, parameter: str = "") -> Escapes:
+def find_escapes(routine: Routine, machine: AssemblyMachine, parameter: str = "") -> Escapes:
     """Of the addresses in its own frame; or else of the one that arrives in the register `parameter`."""
     found = Escapes()
 
@@ -52,7 +52,7 @@ def find_escapes(routine: Routine, machine: InstructionSet, parameter: str = "")
                 found.shows_bits = True
                 is_filled = step.row.name.startswith("rep") and offset == pointing.get(machine.arguments[0], "")
                 _hand_out(found, offset, is_filled)
-        for place in (*results, *(machine.caller_saved if step.kind == "call" else ())):
+        for place in (*results, *(machine.lost_in_calls if step.kind == "call" else ())):
             pointing.pop(place, None)
         if offsets and is_arithmetic and results and results[0] != machine.stack_pointer:
             pointing[results[0]] = None if parameter else step.address
@@ -72,7 +72,7 @@ def _join(first: _Pointing, second: _Pointing) -> _Pointing:
     return {place: first[place] if first.get(place, "") == second.get(place, "") else None for place in first | second}
 
 
-def may_show_bits(escapes: Escapes, in_file: Mapping[str, Routine], machine: InstructionSet) -> bool:
+def may_show_bits(escapes: Escapes, in_file: Mapping[str, Routine], machine: AssemblyMachine) -> bool:
     """Whether the alignment of the memory may matter, in the function itself or in one that is passed its address."""
     waiting, seen = [escapes], set[tuple[str, str]]()
     for each in waiting:
@@ -83,7 +83,7 @@ def may_show_bits(escapes: Escapes, in_file: Mapping[str, Routine], machine: Ins
     return False
 
 
-def drop_pointers_to_saves(routine: Routine, machine: InstructionSet) -> None:
+def drop_pointers_to_saves(routine: Routine, machine: AssemblyMachine) -> None:
     """An address that only serves to save or restore a register belongs to the frame."""
     anchors = machine.stack_pointer, machine.frame_pointer
     if not any(step.saves and step.pointers.keys() - set(anchors) for step in routine.steps()):
@@ -95,7 +95,7 @@ def drop_pointers_to_saves(routine: Routine, machine: InstructionSet) -> None:
         written = [place for place, _ in step.writes()]
         if step.makes_pointer and written and written[0] not in (*anchors, *used):
             idle.add(step)
-        for place in (*written, *(machine.caller_saved if step.kind == "call" else ())):
+        for place in (*written, *(machine.lost_in_calls if step.kind == "call" else ())):
             used.pop(place, None)
         if step not in idle and not step.saves:
             used.update((place, True) for place, _ in step.reads() if place not in step.optional)

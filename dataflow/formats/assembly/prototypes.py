@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dataflow.errors import InputError
 from dataflow.formats.assembly import c_library
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.text import lines
 
 
@@ -112,7 +112,7 @@ def _type_of(text: str, types: Mapping[str, CType | None]) -> CType | None:
 
 
 class Prototypes:
-    def __init__(self, machine: InstructionSet) -> None:
+    def __init__(self, machine: AssemblyMachine) -> None:
         self.machine = machine
         self.stated = parse_declarations(machine.compiler.signatures)
 
@@ -138,8 +138,8 @@ class Prototypes:
 
     def _in_registers(self, declaration: Declaration, is_certain: bool) -> Prototype | None:
         """The nth value of a class goes in that class's nth register. Where that may not hold, there is no answer."""
-        machine, integers = self.machine, self.machine.banks[0]
-        floats = machine.banks[1] if len(machine.banks) > 1 else None
+        machine, integers = self.machine, self.machine.integers
+        floats = next(iter(machine.floats), None)
 
         def placed(values: tuple[CType, ...], role: str) -> dict[str, CType] | None:
             in_floats = [each for each in values if each.is_float]

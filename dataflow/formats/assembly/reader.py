@@ -10,10 +10,10 @@ from attrs import field, frozen
 from dataflow.errors import InputError, InputWarning, UnsupportedError
 from dataflow.formats.assembly.callees import cut_after_final_calls, follow_system_calls, refuse_bound_functions
 from dataflow.formats.assembly.frame import Other, State, follow_frame
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.legal import legalized
 from dataflow.formats.assembly.listing import Listing, read_listing
 from dataflow.formats.assembly.lowering import Lowering
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.matching import Matcher
 from dataflow.formats.assembly.other_machines import as_the_file_has_it
 from dataflow.formats.assembly.passing import find_passed
@@ -22,6 +22,7 @@ from dataflow.formats.assembly.stack import Needs, find_needs
 from dataflow.formats.assembly.steps import Routine, Step
 from dataflow.formats.assembly.widths import Widths, find_widths
 from dataflow.ir import Function, Program
+from dataflow.ir.machine import Machine
 from dataflow.text import first_repeat, lines
 
 # In Essentials of Compilation, a block `conclusion` that is still empty stands for the epilogue, and leads to no other.
@@ -38,22 +39,22 @@ class Original(NamedTuple):
 class Origin:
     """What the writer and the reader of allocated code need of the file."""
 
-    machine: InstructionSet
+    machine: AssemblyMachine
     listing: Listing
     functions: Mapping[str, Original]
     never_returning: frozenset[str]
     refused: Mapping[str, UnsupportedError] = field(factory=dict)  # the functions that were not understood
 
 
-def listing_of(text: str, file: str, machine: InstructionSet) -> Listing:
+def listing_of(text: str, file: str, machine: AssemblyMachine) -> Listing:
     """With the replacements that make assembly of what the compiler prints. Each line keeps its number."""
     for pattern, replacement in machine.compiler.replacements.items():
         text = "\n".join(re.sub(pattern, replacement, line).replace("\n", ";") for line in lines(text))
     return read_listing(text, file, machine.comment)
 
 
-def read(text: str, file: str, machine: InstructionSet | None = None) -> Program:
-    if machine is None:
+def read(text: str, file: str, machine: Machine | None = None) -> Program:
+    if not isinstance(machine, AssemblyMachine):
         raise InputError(
             "assembly is read by `alloc`, and needs --machine: x86-64, rv64, rv32, mips, eoc, tiger or your own spec",
             file,
@@ -90,7 +91,7 @@ def read(text: str, file: str, machine: InstructionSet | None = None) -> Program
     return Program(tuple(function for function, _ in lowered), "assembly", file=file, origin=origin)
 
 
-def _name_by_start_block(routine: Routine, listing: Listing, machine: InstructionSet) -> None:
+def _name_by_start_block(routine: Routine, listing: Listing, machine: AssemblyMachine) -> None:
     """In Essentials of Compilation, f begins at `f_start`, and gets its own label only with its frame."""
     named = re.fullmatch(r"(.*?)[_.]?start", routine.name)
     if not named or routine.name in listing.exported or (name := named[1] or "main") in listing.labels:
@@ -115,7 +116,7 @@ def _follow(routine: Routine, matcher: Matcher) -> None:
     _refuse_other_return_address(routine, machine, at_exit)
 
 
-def _refuse_other_return_address(routine: Routine, machine: InstructionSet, at_exit: Mapping[Step, State]) -> None:
+def _refuse_other_return_address(routine: Routine, machine: AssemblyMachine, at_exit: Mapping[Step, State]) -> None:
     """The frame would put the old one back."""
     held = (state.get(machine.return_address) for step, state in at_exit.items() if step.kind != "stop")
     lines = {value.line for value in held if isinstance(value, Other)}
@@ -128,7 +129,7 @@ def _refuse_other_return_address(routine: Routine, machine: InstructionSet, at_e
             routine.unclear(step, f"`{step.text}` changes where the function returns to; write a call or a jump")
 
 
-def _lowered(routine: Routine, machine: InstructionSet, listing: Listing) -> tuple[Function, Original] | None:
+def _lowered(routine: Routine, machine: AssemblyMachine, listing: Listing) -> tuple[Function, Original] | None:
     needs = find_needs(routine, machine)
     widths = find_widths(routine, machine, allocated=False)
     _refuse_hidden_inputs(routine, machine, widths)
@@ -152,7 +153,7 @@ def _lowered(routine: Routine, machine: InstructionSet, listing: Listing) -> tup
     return lowering.function(), Original(routine, needs, positions)
 
 
-def possible_globals(routine: Routine, machine: InstructionSet) -> dict[str, int]:
+def possible_globals(routine: Routine, machine: AssemblyMachine) -> dict[str, int]:
     """Virtual registers that nothing writes, and that could be memory as they are spelled; each with a line."""
     written = {place for step in routine.steps() for place, _ in step.writes()}
     return {
@@ -164,7 +165,7 @@ def possible_globals(routine: Routine, machine: InstructionSet) -> dict[str, int
     }
 
 
-def _refuse_hidden_inputs(routine: Routine, machine: InstructionSet, widths: Widths) -> None:
+def _refuse_hidden_inputs(routine: Routine, machine: AssemblyMachine, widths: Widths) -> None:
     for register in (register for register in machine.kept if register in widths.on_entry):
         step = next(step for step in routine.steps() if any(place == register for place, _ in step.reads()))
         message = f"{machine.spelled(register)} is read before it is written, and passes no argument"
@@ -172,7 +173,7 @@ def _refuse_hidden_inputs(routine: Routine, machine: InstructionSet, widths: Wid
         routine.binds_callers |= register != machine.return_address
 
 
-def _refuse_hidden_results(routine: Routine, machine: InstructionSet) -> None:
+def _refuse_hidden_results(routine: Routine, machine: AssemblyMachine) -> None:
     """The text does not say whether such a register brings a result, or is meant to keep its value."""
     for step in (step for step in routine.steps() if step.reads_lost):
         is_idle = step.kind == "move" and (step.destination.cell or not any(step.needed.values()))

@@ -12,9 +12,9 @@ from attrs import define, field
 
 from dataflow.errors import MeetpointError
 from dataflow.formats.assembly.expressions import signed
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.jump_tables import find_tables, symbols_of, tables_behind
 from dataflow.formats.assembly.listing import Listing, Statement, split_instruction, symbols_in
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.matching import Matcher, Misfit, Unread, virtual_classes
 from dataflow.formats.assembly.other_machines import refuse_other_machines
 from dataflow.formats.assembly.rows import JUMPING, Row
@@ -63,13 +63,13 @@ def find_markers(listing: Listing) -> set[str]:
     return markers
 
 
-def _depends_on_its_address(step: Step, machine: InstructionSet) -> bool:
+def _depends_on_its_address(step: Step, machine: AssemblyMachine) -> bool:
     relative = (m.memory for m in step.mentions if m.memory and m.memory.base == (machine.program_counter or None))
     has_distance = step.row.name == "auipc" and step.mentions[-1].number is not None
     return has_distance or "." in symbols_of(step) or any(isinstance(each.displacement, int) for each in relative)
 
 
-def _may_come_before(step: Step, jump: Step, machine: InstructionSet) -> bool:
+def _may_come_before(step: Step, jump: Step, machine: AssemblyMachine) -> bool:
     """Whether the instruction in a delay slot would do the same before the jump."""
     read, written = ({place for place, _ in places} for places in (step.reads(), step.writes()))
     needed = {place for place, _ in jump.reads()} | {machine.return_address if jump.kind in ("call", "return") else ""}
@@ -77,7 +77,7 @@ def _may_come_before(step: Step, jump: Step, machine: InstructionSet) -> bool:
     return not (step.kind in JUMPING or written & needed or sees_link or step.row.flags_changed & jump.row.flags_read)
 
 
-def _may_expand(step: Step, machine: InstructionSet) -> bool:
+def _may_expand(step: Step, machine: AssemblyMachine) -> bool:
     """Whether the assembler may make several instructions of it. Only the first would be in a delay slot."""
 
     def fits(mention: Mention) -> bool:
@@ -100,7 +100,7 @@ def _may_expand(step: Step, machine: InstructionSet) -> bool:
 
 class Cutter:
     def __init__(
-        self, listing: Listing, machine: InstructionSet, allocated: bool, known: Set[str] = frozenset()
+        self, listing: Listing, machine: AssemblyMachine, allocated: bool, known: Set[str] = frozenset()
     ) -> None:
         """`known` are the names of functions that are expected."""
         self.listing, self.machine, self.allocated = listing, machine, allocated
@@ -397,12 +397,14 @@ class Cutter:
         choices = [(run, forms) for piece, run in runs.items() for forms in self._forms(routine, piece.code)]
         for _, forms in choices if any(len(forms) > 1 for _, forms in choices) else ():
             first, *others = (set(virtual_classes(step, self.machine)) for step in forms)
-            for name, bank in sorted(first.intersection(*others)):
-                routine.classes.setdefault(name, bank)
+            for name, its_class in sorted(first.intersection(*others)):
+                routine.classes.setdefault(name, its_class)
         for run, forms in choices:
             for step in forms:
                 classes = list(virtual_classes(step, self.machine))
-                clash = next(((n, bank) for n, bank in classes if routine.classes.get(n, bank) != bank), None)
+                clash = next(
+                    ((n, its_class) for n, its_class in classes if routine.classes.get(n, its_class) != its_class), None
+                )
                 if not clash:
                     routine.classes.update(classes)
                     break

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.statements import split_instruction
 from dataflow.ir import Instruction, Operand
 from dataflow.ir.template import bare
@@ -40,7 +40,7 @@ class Hole(NamedTuple):
 class Pattern:
     """A `Syntax` that knows by which of its names each register goes."""
 
-    machine: InstructionSet
+    machine: AssemblyMachine
     parts: tuple[str | Hole, ...]
     intel_name: str = ""  # the mnemonic, if the file is in Intel's syntax
 

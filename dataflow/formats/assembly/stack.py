@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from attrs import define, evolve, field
 
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.pointers import Escapes, drop_pointers_to_saves, find_escapes
 from dataflow.formats.assembly.spelling import intel_operand
 from dataflow.formats.assembly.steps import Cell, Mention, Routine, Step
@@ -49,7 +49,7 @@ class Needs:
         return address in self.extent or (bool(self.reach) and address == self.reach.stop)
 
 
-def find_needs(routine: Routine, machine: InstructionSet) -> Needs:
+def find_needs(routine: Routine, machine: AssemblyMachine) -> Needs:
     """The calls must know what they are passed."""
     drop_pointers_to_saves(routine, machine)
     survey = _Survey(routine, machine)
@@ -74,7 +74,7 @@ def find_needs(routine: Routine, machine: InstructionSet) -> Needs:
 
 
 class _Survey:
-    def __init__(self, routine: Routine, machine: InstructionSet) -> None:
+    def __init__(self, routine: Routine, machine: AssemblyMachine) -> None:
         self.routine, self.machine, self.needs = routine, machine, Needs()
         self.stores = Stores(routine)
         self.depths_at_addresses: set[int] = set()  # how deep the stack is where an address is taken
@@ -308,7 +308,7 @@ def make_slot(routine: Routine, mention: Mention) -> None:
     mention.place, mention.memory = routine.slot_names[mention.offset], None
 
 
-def finish(routine: Routine, machine: InstructionSet, needs: Needs, shift: int) -> None:
+def finish(routine: Routine, machine: AssemblyMachine, needs: Needs, shift: int) -> None:
     """Mark the steps that move the stack pointer or compute an address, and refuse any other use of it."""
     for step in routine.steps():
         for mention in step.mentions:

@@ -8,7 +8,7 @@ the bits that it carries.
 from attrs import evolve
 
 from dataflow.formats.assembly.expressions import signed
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.rows import FLAGS
 from dataflow.formats.assembly.steps import ALL_BITS, Mention, Routine, Step, backward, forward
 
@@ -27,7 +27,7 @@ def is_extension(step: Step) -> bool:
     return step.destination.role.bits == EXTENDED and not step.destination.role.keeps_rest
 
 
-def moved_number(step: Step, machine: InstructionSet) -> int | None:
+def moved_number(step: Step, machine: AssemblyMachine) -> int | None:
     """What a move of a number leaves in a whole register."""
     number, bits = step.source.number, step.destination.role.bits
     if number is None:
@@ -35,7 +35,7 @@ def moved_number(step: Step, machine: InstructionSet) -> int | None:
     return signed(number, bits) if bits == machine.word or machine.sign_extends else number % (1 << bits)
 
 
-def find_widths(routine: Routine, machine: InstructionSet, allocated: bool, may_merge: bool = True) -> "Widths":
+def find_widths(routine: Routine, machine: AssemblyMachine, allocated: bool, may_merge: bool = True) -> "Widths":
     """`xor r, r` reads nothing. It is the number 0, unless its flags are tested or it has a twin.
 
     Allocated code `may_merge` if its original moves anything into a part of a register and keeps the rest.
@@ -60,7 +60,7 @@ def find_widths(routine: Routine, machine: InstructionSet, allocated: bool, may_
 class Widths:
     """Notes its findings on the steps. `harms` has what is wrong with the slots of allocated code."""
 
-    def __init__(self, routine: Routine, machine: InstructionSet, allocated: bool, may_merge: bool) -> None:
+    def __init__(self, routine: Routine, machine: AssemblyMachine, allocated: bool, may_merge: bool) -> None:
         self.routine, self.machine, self.allocated, self.may_merge = routine, machine, allocated, may_merge
         self.redundant: set[Step] = set()  # narrow moves of a value that is extended already
         self.harms: dict[Step, str] = {}
@@ -98,7 +98,7 @@ class Widths:
         """From what is needed after the step to what is needed before it."""
         machine, row = self.machine, step.row
         written = dict(step.writes())
-        lost = machine.caller_saved if step.kind == "call" else row.clobbers
+        lost = machine.lost_in_calls if step.kind == "call" else row.clobbers
         if step.kind == "call":
             written |= {register: machine.bits_of(register) for register in machine.results}
         # A later call may read a register that this one spoils. It must then get that rubbish, and no older value.
@@ -149,7 +149,7 @@ class Widths:
     def _loads_boxed_float(self, copy: Step) -> bool:
         """RISC-V takes a register to hold a 32-bit float only if its upper half is all ones, as `fsd` stores it."""
         source, machine = copy.source, self.machine
-        is_float = machine.bank_named(copy.destination.role.register_class) is not machine.banks[0]
+        is_float = machine.class_named(copy.destination.role.register_class) is not machine.integers
         return machine.sign_extends and is_float and source.role.is_whole and source.place in self.routine.slots
 
     def _check_slots(self, step: Step, needed: Needed, written: Needed) -> None:
@@ -182,7 +182,7 @@ class Widths:
         """Follow the places that hold a 32-bit value, with the upper half as a write of 32 bits leaves it."""
         machine = self.machine
         was_extended = {place for place, _ in step.reads() if place in extended}
-        for register in machine.caller_saved if step.kind == "call" else step.row.clobbers:
+        for register in machine.lost_in_calls if step.kind == "call" else step.row.clobbers:
             extended.pop(register, None)
         for place, bits in step.writes():
             is_extended = bits == EXTENDED and not step.keeps_rest_of(place)

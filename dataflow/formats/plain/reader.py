@@ -1,13 +1,14 @@
 """Read the plain JSON form, before or after allocation. See docs/assembly.md."""
 
-from collections.abc import Collection, Iterator, Set
-from typing import Any, NoReturn, Protocol
+from collections.abc import Collection, Iterator
+from typing import Any, NoReturn
 
 from attrs import evolve
 
 from dataflow.errors import InputError
 from dataflow.ir import Block, Function, Instruction, Opcode, Program, Template, Traits
 from dataflow.ir.constraints import Constraint, Signature
+from dataflow.ir.machine import Machine
 from dataflow.ir.template import literal
 from dataflow.text import first_repeat, parse_json, unknown
 
@@ -18,15 +19,6 @@ _OPERAND_KEYS = {
     "uses": ("name", "class", "fixed", "slot", "late"),
     "defs": ("name", "class", "fixed", "slot", "tied", "early"),
 }
-
-
-class Registers(Protocol):
-    """What the reader needs of a machine."""
-
-    @property
-    def caller_saved(self) -> Set[str]: ...
-
-    def register(self, name: str) -> str | None: ...
 
 
 def is_plain(data: Any) -> bool:
@@ -51,9 +43,9 @@ def _with_ties_copied(instruction: Instruction) -> Iterator[Instruction]:
     yield instruction
 
 
-def read(text: str, file: str, registers: Registers | None = None) -> Program:
+def read(text: str, file: str, machine: Machine | None = None) -> Program:
     """`origin` gives the slots that each function declares."""
-    reader = _Reader(file, registers)
+    reader = _Reader(file, machine)
     data = reader.table(parse_json(text, file), "the file", ("functions",))
     functions = [reader.function(each, f"functions[{n}]") for n, each in enumerate(reader.items(data, "functions", ""))]
     if twice := first_repeat(function.name for function in functions):
@@ -62,8 +54,8 @@ def read(text: str, file: str, registers: Registers | None = None) -> Program:
 
 
 class _Reader:
-    def __init__(self, file: str, registers: Registers | None) -> None:
-        self.file, self.registers = file, registers
+    def __init__(self, file: str, machine: Machine | None) -> None:
+        self.file, self.machine = file, machine
         self.slots: dict[str, frozenset[str]] = {}
 
     def fail(self, where: str, message: str) -> NoReturn:
@@ -91,7 +83,7 @@ class _Reader:
         return [self.name(each, f"{where}.{key}") for each in self.items(table, key, where)]
 
     def register(self, name: str) -> str:
-        return str((self.registers and self.registers.register(name)) or "")
+        return str((self.machine and self.machine.register(name)) or "")
 
     def place(self, name: str) -> str:
         return self.register(name) or name
@@ -164,7 +156,7 @@ class _Reader:
         )
         args, results = tuple(name for name, _ in uses), tuple(name for name, _ in defs)
         clobbers = {self.place(name) for name in self.names(table, "clobbers", where)}
-        for name in sorted(name for name in clobbers if self.registers and not self.register(name)):
+        for name in sorted(name for name in clobbers if self.machine and not self.register(name)):
             self.fail(f"{where}.clobbers", f"{name} is no register that the machine allocates")
         sources = tuple(self.names(table, "from", where))
         if kind == "phi" and (len(sources) != len(args) or not sources):
@@ -192,7 +184,7 @@ class _Reader:
                     where, f"{name} is tied to use {constraint.tied}, but the uses count from 0 to {len(args) - 1}"
                 )
         op = self.name(table.get("op"), f"{where}.op")
-        clobbers.update(self.registers.caller_saved if self.registers and kind == "call" else ())
+        clobbers.update(self.machine.caller_saved if self.machine and kind == "call" else ())
         fixed = {constraint.fixed for _, constraint in defs}
         of_uses, of_defs = (tuple(constraint for _, constraint in operands) for operands in (uses, defs))
         signature = Signature(of_uses, of_defs, frozenset(map(str, clobbers - fixed)), most_slots)

@@ -13,9 +13,9 @@ from alloc.check import fault
 from alloc.check.fault import TimeBudget
 from alloc.check.rewritten import check_rewritten
 from alloc.check.solution import check_solution
-from alloc.model.machine import Machine, Register, Slot
 from alloc.model.rewrite import rewrite
 from alloc.model.solution import Move, Placement, Recompute, Solution, Swap
+from dataflow.ir.machine import Machine, Register, Slot
 from dataflow.teach.strategies import programs
 from tests.support.constrained import CALLING, ODD, machine_functions, run
 from tests.support.mutants import broken

@@ -11,9 +11,9 @@ from hypothesis import given
 import alloc
 import dataflow
 from alloc.model.cost import Tally, charges
-from alloc.model.machine import Machine, Register, Slot
 from alloc.model.moves import in_sequence
 from alloc.model.solution import Move, Swap
+from dataflow.ir.machine import Machine, Register, Slot
 from dataflow.teach.strategies import arguments, programs
 from tests.support.brute_force import subsets_by_cost
 from tests.support.constrained import CALLING, ODD, machine_functions, run

@@ -11,10 +11,10 @@ from alloc.judge.pricing import needless_moves
 from alloc.model.code import ENTRY
 from alloc.model.cost import Tally, Weights, charges, counting
 from alloc.model.frequency import CALLS, _probabilities
-from alloc.model.machine import Machine, Register
 from alloc.model.solution import Move, Placement, Solution, Swap
 from dataflow.cfg import Cfg
 from dataflow.errors import InputError
+from dataflow.ir.machine import Machine, Register
 from dataflow.teach.strategies import functions
 from tests.support.properties import examples
 from tests.support.splitting import code_of

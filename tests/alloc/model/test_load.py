@@ -32,7 +32,7 @@ def test_the_registers_of_the_two_conventions():
 def test_a_machine_pickles():
     machine = pickle.loads(pickle.dumps(load_machine("x86-64")))
     assert machine.class_of["rbx"] is machine.classes[0]
-    assert machine.instruction_set.spelled("rbx", 8) == "%bl"
+    assert machine.spelled("rbx", 8) == "%bl"
 
 
 def test_a_users_file_works_on_bril():
@@ -45,7 +45,7 @@ def test_a_users_file_works_on_bril():
 def test_extending_keeps_what_is_not_said():
     machine = parse_machine(RV64 + 'reserved = ["fp", "t6"]\n[instructions]\nandn = "def, use, use"')
     assert not machine.register("s0") and "t6" not in machine.subclasses["gprtc"]
-    assert {"andn", "add"} <= machine.instruction_set.rows.keys()
+    assert {"andn", "add"} <= machine.rows.keys()
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ CELL = 16  # the offset from the stack pointer of every memory operand
 
 
 def instructions(name):
-    return as_the_file_has_it(load_machine(name).instruction_set, Listing("test"))
+    return as_the_file_has_it(load_machine(name), Listing("test"))
 
 
 def step_of(machine, text, intel=False):
@@ -47,8 +47,8 @@ def operand_choices(machine, row, position):
     if role.word == "label":
         yield "place"
     if role.register:
-        bank = machine.bank_named(role.register_class)
-        free = [register for register in bank.caller_saved if register not in ("rax", "rcx", "rdx")]
+        its_class = machine.class_named(role.register_class)
+        free = [register for register in its_class.caller_saved if register not in ("rax", "rcx", "rdx")]
         yield role.prefix + machine.spelled(role.fixed or free[position], role.bits)
     if role.memory:
         yield f"{role.prefix}{CELL}({machine.spelled(machine.stack_pointer)})"
@@ -145,7 +145,7 @@ def test_flags_and_registers_are_those_of_iced():
         used = [
             (names[iced.RegisterExt.full_register(u.register)], u.access) for u in factory.info(known).used_registers()
         ]
-        used = [(register, how) for register, how in used if register in machine.bank_of]
+        used = [(register, how) for register, how in used if register in machine.class_of]
         written = {place for place, _ in step.writes()}
         read = {place for place, _ in step.reads()} | set(filter(step.keeps_rest_of, written))
         assert step.row.flags_read == flags(known.rflags_read), text
@@ -159,21 +159,23 @@ class Harness:
 
     def __init__(self, name):
         self.name, self.machine = name, instructions(name)
-        self.offsets = {register: 32 + 16 * n for n, register in enumerate(self.machine.bank_of)}
+        self.offsets = {register: 32 + 16 * n for n, register in enumerate(self.machine.class_of)}
         self.size = 32 + 16 * len(self.offsets)
 
     def bits(self, register):
-        return 128 if self.machine.bank_of[register].wide_load else self.machine.bits_of(register)
+        return 128 if self.machine.class_of[register].moves.wide_load else self.machine.bits_of(register)
 
     def moves(self, direction):
         machine = self.machine
         for register, offset in self.offsets.items():
-            bank, ends = (
-                machine.bank_of[register],
+            its_class, ends = (
+                machine.class_of[register],
                 (machine.spelled(register), f"{offset}({machine.spelled(machine.stack_pointer)})"),
             )
             to, source = ends if direction == "load" else ends[::-1]
-            yield (getattr(bank, f"wide_{direction}") or getattr(bank, direction))[0].format(to=to, source=source)
+            yield (getattr(its_class.moves, f"wide_{direction}") or getattr(its_class.moves, direction))[0].format(
+                to=to, source=source
+            )
 
     def run(self, texts, states, folder):
         """`states` has as many for each instruction. Returns them as they are afterwards."""
@@ -248,7 +250,7 @@ def test_each_instruction_reads_and_writes_no_more_than_its_row_says(name, tmp_p
             singles = (m.place for m in step.mentions if m.role.register_class == "float" and m.role.bits == 32)
             values |= {place: low(values[place], 32) | 0xFFFFFFFF << 32 for place in singles if place}
         if name == "mips":  # `add` traps on overflow
-            values |= {register: values[register] >> 2 for register in machine.banks[0].caller_saved}
+            values |= {register: values[register] >> 2 for register in machine.integers.caller_saved}
         if name == "x86-64" and "div" in step.text[:4]:  # the quotient must fit
             values |= {"rdx": 0, "rax": values["rax"] & 0x3FFFFFFF3FFF003F}
         return values | {"cell": generator.getrandbits(128) | 1, "flags": generator.getrandbits(12) & 0x8C5 | 2}
@@ -268,7 +270,7 @@ def test_each_instruction_reads_and_writes_no_more_than_its_row_says(name, tmp_p
             bits = written.get(place, 0)
             if not bits or place == "cell" or step.keeps_rest_of(place):
                 assert after[place] >> bits == before[place] >> bits, f"{step.text} changes {place}"
-            elif place in machine.banks[0].caller_saved or name == "x86-64":
+            elif place in machine.integers.caller_saved or name == "x86-64":
                 sign = after[place] >> bits - 1 & machine.sign_extends
                 assert after[place] >> bits == low(-sign, harness.bits(place) - bits), f"{step.text} does not extend"
             assert low(after[place], bits) == low(other[place], bits), f"{step.text} reads more"

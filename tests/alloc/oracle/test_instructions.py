@@ -14,7 +14,6 @@ import dataflow
 from alloc.check.solution import check_solution
 from alloc.model.code import is_constant
 from alloc.model.cost import Tally, Weights, charges, counting
-from alloc.model.machine import Machine, RegisterClass
 from alloc.model.machine_spec import load_machine
 from alloc.model.rewrite import rewrite
 from alloc.model.solution import Move
@@ -23,6 +22,7 @@ from alloc.oracle.split.copies import search
 from alloc.oracle.split.optimum import split_optimum
 from alloc.splitting.realize.realize import realize
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Machine, RegisterClass
 from dataflow.teach.strategies import functions, sources
 from tests.support.constrained import CALLING, ODD, machine_functions
 from tests.support.exhaustive import cheapest, tiny_source
@@ -35,9 +35,8 @@ seeds = st.integers(0, 10**6)
 
 def exchanging(machine):
     """The machine with an instruction that exchanges two registers."""
-    x86 = load_machine("x86-64").instruction_set
-    bank = evolve(x86.banks[0], caller_saved=machine.registers, callee_saved=())
-    return evolve(machine, instruction_set=evolve(x86, banks=(bank,)))
+    moves = load_machine("x86-64").integers.moves
+    return evolve(machine, classes=tuple(evolve(each, moves=moves) for each in machine.classes))
 
 
 def solved(code, weights="loops"):
@@ -144,7 +143,7 @@ def test_a_jump_on_a_split_edge_is_executed_once_and_the_other_way_falls_through
         " bnez n, top\ndone:\n mv a0, a\n ret\n"
     )
     machine = load_machine("rv64", passing="explicit")
-    code = code_of(dataflow.parse(text, "assembly", machine=machine.instruction_set).functions[0], machine)
+    code = code_of(dataflow.parse(text, "assembly", machine=machine).functions[0], machine)
     edge = next(edge for edge in code.edges() if code.needs_jump(edge))
     solution = solved(code).solution
     spare = [register for register in machine.classes[0].caller_saved if register not in solution.written()][:2]

@@ -13,7 +13,6 @@ import dataflow
 from alloc.check.solution import check_solution
 from alloc.model.cost import Tally, Weights, charges
 from alloc.model.evidence import Prices
-from alloc.model.machine import Machine, RegisterClass
 from alloc.oracle.clock import Deadline, Interrupted, OutOfTime
 from alloc.oracle.split import highs, optimum, parts, search
 from alloc.oracle.split.highs import branch, relax
@@ -23,6 +22,7 @@ from alloc.oracle.split.pressure import Pressure
 from alloc.oracle.split.sharing import may_share
 from alloc.splitting.realize.realize import realize
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Machine, RegisterClass
 from dataflow.teach.strategies import functions, sources
 from tests.support.constrained import CALLING, ODD, machine_functions
 from tests.support.exhaustive import cheapest, tiny_source

@@ -10,11 +10,12 @@ import alloc
 import dataflow
 from alloc.check.solution import check_solution
 from alloc.model.cost import Tally, Weights, charges
-from alloc.model.machine import Machine, TooFewRegistersError
+from alloc.model.errors import TooFewRegistersError
 from alloc.model.rewrite import rewrite
 from alloc.splitting.realize.policy import Policy
 from alloc.splitting.realize.realize import realize
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Machine
 from dataflow.teach.strategies import functions
 from tests.support.constrained import CALLING, ODD, machine_functions, run
 from tests.support.properties import examples

@@ -8,7 +8,7 @@ from hypothesis import given
 
 import alloc
 import dataflow
-from alloc.model.machine import is_slot
+from dataflow.ir.machine import is_slot
 from dataflow.teach.strategies import arguments, programs
 from tests.support.commands import EXAMPLES, command, report
 from tests.support.properties import examples

@@ -459,7 +459,7 @@ def test_prototypes_as_a_header_has_them():
     node copy(node);"""
     for line_end in "\n", "\r\n", "\r":
         assert set(parse_declarations(f"#define A \\\n  b(c)\n{text}".replace("\n", line_end))) == {"sum"}
-    found = Prototypes(parse_machine('extends = "x86-64"').instruction_set)
+    found = Prototypes(parse_machine('extends = "x86-64"'))
     found.stated = parse_declarations(text)
     assert found.of("sum")[:2] == ({"rdi": 64, "rsi": 64, "rdx": 64, "xmm0": 64}, {"rax": 64})
     with pytest.raises(InputError, match=r"f.h:2: `f\(int` is no prototype"):

@@ -228,11 +228,9 @@ def test_a_stored_copy_of_a_machine_is_judged_by_what_is_known_now(tmp_path, mac
 
 
 def test_a_row_that_does_not_say_which_flags_may_keep_any():
-    (row,) = parse_machine('extends = "x86-64"\n[instructions]\nblsi = "use, def; sets flags"').instruction_set.rows[
-        "blsi"
-    ]
+    (row,) = parse_machine('extends = "x86-64"\n[instructions]\nblsi = "use, def; sets flags"').rows["blsi"]
     assert len(row.flags_changed) == 5 and not row.flags_written
-    assert load_machine(CASES / "assembly" / "stored" / "rv64.toml").instruction_set.rows["tail"][0].clobbers == ("t1",)
+    assert load_machine(CASES / "assembly" / "stored" / "rv64.toml").rows["tail"][0].clobbers == ("t1",)
 
 
 def test_all_but_the_code_is_copied_byte_for_byte(tmp_path):

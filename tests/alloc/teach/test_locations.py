@@ -8,10 +8,10 @@ import alloc
 import dataflow
 from alloc.model.code import ENTRY, Site, constant_value
 from alloc.model.locations import CONSTANT
-from alloc.model.machine import Slot
 from alloc.model.solution import Move, Recompute, Swap
 from alloc.render.locations import PlaceChart
 from alloc.teach.locations import lines_of
+from dataflow.ir.machine import Slot
 from tests.support.commands import EXAMPLES
 from tests.support.random_programs import random_program
 

@@ -27,13 +27,13 @@ from attrs import define, field
 from alloc.model.code import ENTRY, Operand
 from alloc.model.cost import Weights
 from alloc.model.lengths import swap_length
-from alloc.model.machine import RegisterClass
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.copies.constants import HeldConstants
 from alloc.oracle.split.copies.places import MEMORY, Places
 from alloc.oracle.split.network import Arc, Network, Node
 from alloc.oracle.split.pressure import Pressure
 from alloc.splitting.values.steps import ValueStep
+from dataflow.ir.machine import RegisterClass
 
 START, READ, WRITE = range(3)
 TICKS = 3

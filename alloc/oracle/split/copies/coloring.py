@@ -10,11 +10,11 @@ from math import inf
 from random import Random
 from typing import NamedTuple
 
-from alloc.model.machine import Register
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.copies.holding import Holding
 from alloc.oracle.split.copies.places import one_by_one
 from alloc.oracle.split.network import Arc, Node
+from dataflow.ir.machine import Register
 from dataflow.union_find import UnionFind
 
 _ORDERS_OF_WEBS = 8

@@ -19,13 +19,13 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from alloc.model.machine import RegisterClass
 from alloc.oracle.clock import Deadline
 from alloc.oracle.split.copies.build import TICKS
 from alloc.oracle.split.copies.model import ByGroup, CopyModel
 from alloc.oracle.split.copies.places import MEMORY
 from alloc.oracle.split.network import Arc, Node
 from alloc.oracle.split.program import Sum, negated, times
+from dataflow.ir.machine import RegisterClass
 
 _SLACK = 1e-3
 _NEIGHBORS = 8

@@ -7,8 +7,8 @@ A value that is passed in a0 and lives across a call has four groups:
 
 from collections.abc import Iterable
 
-from alloc.model.machine import Machine, Register, RegisterClass
 from dataflow.bits import mask, members
+from dataflow.ir.machine import Machine, Register, RegisterClass
 
 MEMORY = 1  # one bit stands for all the slots
 

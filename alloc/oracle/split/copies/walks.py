@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from alloc.model.code import Operand
-from alloc.model.machine import Register
 from alloc.oracle.split.copies.build import READ, START, TICKS, WRITE
 from alloc.oracle.split.copies.model import CopyModel
 from alloc.oracle.split.network import Node
@@ -11,6 +10,7 @@ from alloc.splitting.realize.operands import Seating
 from alloc.splitting.realize.registers import Copies, Visit, Walk, Where
 from alloc.splitting.values.steps import ValueStep
 from alloc.splitting.values.values import Values
+from dataflow.ir.machine import Register
 
 
 class NoSeat(Exception):

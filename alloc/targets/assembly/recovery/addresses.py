@@ -13,7 +13,7 @@ from attrs import evolve
 
 from alloc.targets.assembly.recovery.passing import Passing
 from dataflow.errors import UnsupportedError
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.rows import Role, Row
 from dataflow.formats.assembly.steps import Cell, Mention, Routine, Step, backward
 
@@ -25,7 +25,7 @@ def mark_fences(routine: Routine) -> None:
             step.destination.role = evolve(step.destination.role, writes=False)
 
 
-def _unknown_depth(routine: Routine, first: Step, machine: InstructionSet) -> UnsupportedError:
+def _unknown_depth(routine: Routine, first: Step, machine: AssemblyMachine) -> UnsupportedError:
     """The first step with no known depth need not be the one that lost it."""
     step = next((each for each in routine.steps() if each.depth is not None and each.depth_after is None), first)
     base = machine.frame_pointer
@@ -38,7 +38,7 @@ def _unknown_depth(routine: Routine, first: Step, machine: InstructionSet) -> Un
     return UnsupportedError(cause, routine.file, step.line)
 
 
-def fold_addresses(routine: Routine, machine: InstructionSet) -> None:
+def fold_addresses(routine: Routine, machine: AssemblyMachine) -> None:
     """A step that computes an address becomes a `constant`, and one that moves the stack pointer a `frame`."""
     for step in routine.steps():
         if step.depth_after is None:
@@ -51,7 +51,7 @@ def fold_addresses(routine: Routine, machine: InstructionSet) -> None:
                 step.destination, role=evolve(step.destination.role, reads=False), cell=cell_at(step.address)
             )
             step.mentions = [result if m is step.destination else Mention(Role("="), m.text) for m in step.mentions]
-        elif step.kind == "swap" and not all(mention.place in machine.bank_of for mention in step.mentions):
+        elif step.kind == "swap" and not all(mention.place in machine.class_of for mention in step.mentions):
             # An exchange with memory may be atomic, so it stays the instruction that it is.
             step.kind = ""
             for mention in step.mentions:
@@ -74,7 +74,7 @@ def drop_frame_keeping(routine: Routine, passing: Passing) -> None:
         if not (is_address or is_pop) or not (register := step.destination.place):
             continue
         is_read = register in passing.live_after[step]
-        if register in machine.bank_of or (is_address and register == machine.frame_pointer and not is_read):
+        if register in machine.class_of or (is_address and register == machine.frame_pointer and not is_read):
             step.kind = step.kind if is_read else "frame"
         elif is_address:
             message = f"`{step.text}` puts an address of the frame in a reserved register"
@@ -107,7 +107,7 @@ def name_stack_pointer(routine: Routine, passing: Passing) -> None:
             assert step.depth is not None
             spare = spare_register(routine, step, passing)
             result = Mention(
-                Role("def", writes=True, bits=machine.word, register_class=machine.banks[0].name), "", spare
+                Role("def", writes=True, bits=machine.word, register_class=machine.integers.name), "", spare
             )
             result.cell = cell_at(step.depth)
             address = Step(Row("address", ()), [result], step.text, step.line, "constant", address=step.depth)
@@ -129,7 +129,7 @@ def spare_register(routine: Routine, step: Step, passing: Passing) -> str:
     machine = passing.machine
     busy = passing.live_after[step].union(place for place, _ in step.reads())
     written = {place for each in routine.steps() for place, _ in each.writes()}  # so these are saved already
-    integers = machine.banks[0]
+    integers = machine.integers
     for register in (*integers.caller_saved, *filter(written.__contains__, integers.callee_saved)):
         is_overwritten = register in dict(step.writes()) and not (
             _names(step, register) or step.keeps_rest_of(register)

@@ -11,8 +11,8 @@ from dataflow.cfg import FlowGraph
 from dataflow.engine.equations import GraphEquations
 from dataflow.engine.lattices import powerset
 from dataflow.engine.solver import fixpoint
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import Listing, symbols_in
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.prototypes import Prototype, Prototypes
 from dataflow.formats.assembly.steps import Routine, Step
 
@@ -27,7 +27,7 @@ class CallGraph:
     """Its nodes are the functions that were understood. Of the others, only the text is known."""
 
     def __init__(
-        self, understood: Sequence[Routine], refused: Sequence[Routine], listing: Listing, machine: InstructionSet
+        self, understood: Sequence[Routine], refused: Sequence[Routine], listing: Listing, machine: AssemblyMachine
     ) -> None:
         self.routines, self.machine = understood, machine
         self._defined, self._prototypes = listing.labels, Prototypes(machine)
@@ -88,14 +88,14 @@ class CallGraph:
             yield from (place for place, _ in step.writes())
             yield from step.row.clobbers
             if step.kind in ("call", "tail") and not self.callee(step) and step.target not in self.opaque:
-                yield from self.machine.caller_saved
+                yield from self.machine.lost_in_calls
 
     def _touched_by(self, routine: Routine) -> Iterator[str]:
         for step in routine.steps():
             yield from (place for place, _ in (*step.reads(), *step.writes()))
             yield from (*step.row.clobbers, *step.row.passes)
             if step.kind in ("call", "tail") and not self.callee(step):
-                yield from self.machine.caller_saved
+                yield from self.machine.lost_in_calls
 
     def _named_in(self, texts: Iterable[str]) -> set[Routine]:
         names = {name for text in set(texts) for name in symbols_in(text)}

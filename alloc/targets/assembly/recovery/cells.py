@@ -264,7 +264,7 @@ class Frame:
 
     def _repeats_arguments(self, call: Step) -> bool:
         """Whether its last argument register may hold what arrived there, so that the next goes on the stack."""
-        return any(bank.arguments[-1] in call.passed for bank in self.machine.banks if bank.arguments)
+        return any(its_class.arguments[-1] in call.passed for its_class in self.machine.classes if its_class.arguments)
 
     def _may_move(self, claim: Claim) -> bool:
         """Whether the store is nothing but an argument, and so can go wherever the new frame has its arguments."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from alloc.targets.assembly.recovery.dwarf import stack_variables
 from alloc.targets.assembly.recovery.stack_webs import Web
 from alloc.targets.source_map import SourceLine, SourceMap
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import Listing
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.steps import Routine
 
 # clang says "Spill". With -fverbose-asm, gcc names each operand in order, and calls a spill slot %sfp.
@@ -29,7 +29,7 @@ class Variable(NamedTuple):
 
 
 class CompilerNotes:
-    def __init__(self, listing: Listing, machine: InstructionSet) -> None:
+    def __init__(self, listing: Listing, machine: AssemblyMachine) -> None:
         self.listing, self.machine = listing, machine
         statements = listing.statements
         is_intel = any(each.text.startswith(".intel_syntax") for each in statements)

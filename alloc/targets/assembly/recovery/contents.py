@@ -54,7 +54,7 @@ class RegisterContents:
         self.reads_lost: dict[tuple[Step, str], frozenset[Content]] = {}  # registers that are read though LOST
         self.moves_nothing: set[Step] = set()  # moves from a register that holds no value, as a push for alignment
         machine = self.machine
-        entry = dict.fromkeys(machine.caller_saved, _LOST)
+        entry = dict.fromkeys(machine.lost_in_calls, _LOST)
         prototype = None if graph.callers[routine] else graph.own_prototype(routine)
         is_known = prototype and not prototype.is_variadic
         arriving = prototype.arguments if prototype and is_known else (*machine.arguments, *machine.extra_arguments)
@@ -104,7 +104,7 @@ class RegisterContents:
         if callee:
             changed, results = graph.changes[callee], graph.touches[callee].intersection(machine.results)
         else:
-            changed = frozenset(() if call.target in graph.opaque else machine.caller_saved)
+            changed = frozenset(() if call.target in graph.opaque else machine.lost_in_calls)
             prototype = graph.prototype(call)
             results = frozenset(prototype.results if prototype else machine.results)
         lost_here = frozenset({Content(Origin.LOST, lost_at=call)})

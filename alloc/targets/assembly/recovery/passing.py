@@ -27,8 +27,10 @@ class Passing:
         self.graph, self.machine = graph, graph.machine
         roles = [role for rows in self.machine.rows.values() for row in rows for role in row.roles]
         self._widest_in = {
-            bank.name: max([bank.bits, *(role.bits for role in roles if role.register_class == bank.name)])
-            for bank in self.machine.banks
+            its_class.name: max(
+                [its_class.bits, *(role.bits for role in roles if role.register_class == its_class.name)]
+            )
+            for its_class in self.machine.classes
         }
         self.contents = {routine: RegisterContents(routine, graph) for routine in graph.routines}
         self.parameters: dict[Routine, Live] = {routine: {} for routine in graph.routines}
@@ -61,7 +63,7 @@ class Passing:
     def fills_its_registers(self, routine: Routine, call: Step) -> bool:
         """Whether the last argument register of a class may have been set for the call."""
         state = self.contents[routine].before[call]
-        lasts = (bank.arguments[-1] for bank in self.machine.banks if bank.arguments)
+        lasts = (its_class.arguments[-1] for its_class in self.machine.classes if its_class.arguments)
         return any(last in call.passed and not WRITTEN.isdisjoint(origins(state[last])) for last in lasts)
 
     def _for_unseen_callers(self, routine: Routine) -> Live:
@@ -71,16 +73,16 @@ class Passing:
             exits = (state for step, state in self.contents[routine].before.items() if step.kind == "return")
             wanted.update(r for state in exits for r in state if Origin.FRESH in origins(state[r]))
         if routine in graph.with_hidden_callers:
-            wanted.update(set(machine.caller_saved) - graph.changes[routine])
-        return {r: self._bits(r) for r in machine.caller_saved if r in wanted and r != machine.return_address}
+            wanted.update(set(machine.lost_in_calls) - graph.changes[routine])
+        return {r: self._bits(r) for r in machine.lost_in_calls if r in wanted and r != machine.return_address}
 
     def _bits(self, register: str, state: Contents | None = None) -> int:
         """All of an integer register counts. Of any other, only as much as was written: it may hold a vector."""
         machine = self.machine
-        if machine.bank_of[register] is machine.banks[0]:
+        if machine.class_of[register] is machine.integers:
             return machine.word
         written = width(state[register]) if state and register in state else ALL_BITS
-        return min(written or machine.bits_of(register), self._widest_in[machine.bank_of[register].name])
+        return min(written or machine.bits_of(register), self._widest_in[machine.class_of[register].name])
 
     def _possibly_read(self, step: Step, state: Contents, routine: Routine) -> Iterator[tuple[str, int]]:
         """By code that we cannot see: a callee or the system, or for a return the caller."""
@@ -88,10 +90,11 @@ class Passing:
         if (stated := self._stated(step, routine)) is not None:
             yield from stated.items()
             return
+        sequences: list[tuple[str, ...]]
         if step.kind == "return":
-            sequences = [bank.results for bank in machine.banks] if routine in self.graph.visible else []
+            sequences = [its_class.results for its_class in machine.classes] if routine in self.graph.visible else []
         else:
-            sequences = [step.row.passes] if step.row.passes else [bank.arguments for bank in machine.banks]
+            sequences = [step.row.passes] if step.row.passes else [its_class.arguments for its_class in machine.classes]
         for sequence in sequences:
             has_gap = False  # registers are filled in order, so an old value after an empty register is no argument
             for register in sequence:
@@ -141,7 +144,7 @@ class Passing:
         for name in [name for name in live if name.startswith(_SAVED)]:
             live[name.removeprefix(_SAVED)] = live.pop(name)
         touched = self.graph.touches[routine]
-        parameters = {r: bits for r, bits in live.items() if r in touched and r in self.machine.bank_of}
+        parameters = {r: bits for r, bits in live.items() if r in touched and r in self.machine.class_of}
         if parameters != self.parameters[routine]:
             self.parameters[routine] = parameters
             self._waiting.update(dict.fromkeys(self.graph.callers[routine]))
@@ -161,7 +164,7 @@ class Passing:
             step.passed = self._across_call(routine, step, live)
         elif step.row.passes:
             step.passed = self._possible[step]
-        if step.kind == "move" and step.destination.place in self.machine.bank_of:
+        if step.kind == "move" and step.destination.place in self.machine.class_of:
             if step.destination.place not in live and (step.saves or step.source.place):
                 return
             if step.saves and not step.source.place:
@@ -184,7 +187,7 @@ class Passing:
             changed = graph.touches[callee] if callee else machine.results
             handed_on = (r for r in machine.results if r in changed or origins(state[r]) != {Origin.LOST})
             live.update({register: self._bits(register) for register in handed_on if not graph.prototype(call)})
-        after = {r: live.pop(r) for r in machine.caller_saved if r in live and r != machine.return_address}
+        after = {r: live.pop(r) for r in machine.lost_in_calls if r in live and r != machine.return_address}
         self._results[call] = {register: self._bits(register) for register in after}
         if not callee:
             # The convention keeps none of them. Code that counts on one all the same gets what it got before.

@@ -43,9 +43,9 @@ from dataflow.formats.assembly.callees import (
     sounds_final,
 )
 from dataflow.formats.assembly.frame import check_exits, follow_frame
-from dataflow.formats.assembly.instruction_set import InstructionSet
 from dataflow.formats.assembly.listing import Listing
 from dataflow.formats.assembly.lowering import Lowering
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.other_machines import as_the_file_has_it
 from dataflow.formats.assembly.reader import Origin, Original, listing_of
 from dataflow.formats.assembly.routines import Cutter
@@ -76,7 +76,7 @@ class Recovered:
     unsafe_to_change: frozenset[str]  # the functions that `-o` must leave as they are
 
 
-def recover(text: str, file: str, machine: InstructionSet) -> Recovered:
+def recover(text: str, file: str, machine: AssemblyMachine) -> Recovered:
     listing = listing_of(text, file, machine)
     return _Recovery(listing, as_the_file_has_it(machine, listing)).recovered()
 
@@ -84,7 +84,7 @@ def recover(text: str, file: str, machine: InstructionSet) -> Recovered:
 class _Recovery:
     """Each stage goes over the whole file, since it needs what the one before found of the callees."""
 
-    def __init__(self, listing: Listing, machine: InstructionSet) -> None:
+    def __init__(self, listing: Listing, machine: AssemblyMachine) -> None:
         self.listing, self.machine = listing, machine
         self.cutter = Cutter(listing, machine, allocated=True)
         self.routines = self.cutter.routines()

@@ -12,27 +12,27 @@ from attrs import evolve
 from alloc.targets.assembly.recovery.addresses import spare_register
 from alloc.targets.assembly.recovery.passing import Passing
 from alloc.targets.assembly.recovery.stack_webs import Access, Web
-from dataflow.formats.assembly.instruction_set import Bank
 from dataflow.formats.assembly.matching import Matcher
 from dataflow.formats.assembly.rows import Role
 from dataflow.formats.assembly.statements import Statement
 from dataflow.formats.assembly.steps import ALL_BITS, Mention, Routine, Step
 from dataflow.formats.assembly.widths import Widths, find_widths
+from dataflow.ir.machine import RegisterClass
 
 
 class Promotion:
     def __init__(self, routine: Routine, passing: Passing, matcher: Matcher) -> None:
         self.routine, self.passing, self.matcher, self.machine = routine, passing, matcher, matcher.machine
-        self.variables: dict[Web, Bank] = {}
+        self.variables: dict[Web, RegisterClass] = {}
         self._as_written: dict[Mention, Mention] = {}
         self._run_of = {step: run for run in routine.runs for step in run.steps}
 
     def promote(self, webs: Iterable[Web]) -> Widths:
         """Only the widths show whether a narrow load is a mere copy, so a variable may have to go back to memory."""
         for web in webs:
-            if bank := self._bank_of(web):
-                self.variables[web] = bank
-                self._make_variable(web, bank)
+            if its_class := self._class_of(web):
+                self.variables[web] = its_class
+                self._make_variable(web, its_class)
         for step in self._run_of:
             self._split_if_within_memory(step)
         while True:
@@ -41,7 +41,7 @@ class Promotion:
             if not mended:
                 return widths
 
-    def _bank_of(self, web: Web) -> Bank | None:
+    def _class_of(self, web: Web) -> RegisterClass | None:
         """None unless one register could hold it: it has one place and one class, and is never read in parts."""
         machine, accesses = self.machine, web.accesses
         read = {each.mention.role.bits for each in accesses if each.mention.role.reads}
@@ -51,14 +51,14 @@ class Promotion:
         if any(each.step.kind != "move" and not each.mention.role.register for each in accesses):
             return None
         roles = [self._role_of_value(access) for access in accesses]
-        banks = {next((b for b in machine.banks if b.name == role.register_class), machine.banks[0]) for role in roles}
+        classes = {machine.class_named(role.register_class) for role in roles}
         moved = (m.place for each in accesses if each.step.kind == "move" for m in each.step.mentions if m.place)
-        is_reserved = any(place in machine.names and place not in machine.bank_of for place in moved)
-        if len(banks) > 1 or is_reserved or any(role.fixed for role in roles):
+        is_reserved = any(place in machine.names and place not in machine.class_of for place in moved)
+        if len(classes) > 1 or is_reserved or any(role.fixed for role in roles):
             return None
-        (bank,) = banks
+        (its_class,) = classes
         # On a machine of 32 bits, which half of a double lies first depends on the order of its bytes.
-        return bank if machine.word == 64 or len(read | written) == 1 else None
+        return its_class if machine.word == 64 or len(read | written) == 1 else None
 
     @staticmethod
     def _role_of_value(access: Access) -> Role:
@@ -67,21 +67,21 @@ class Promotion:
             return access.mention.role
         return (step.source if access.mention.role.writes else step.destination).role
 
-    def _make_variable(self, web: Web, bank: Bank) -> None:
+    def _make_variable(self, web: Web, its_class: RegisterClass) -> None:
         """A store copies all of its register. No load asks for more than was stored, so the rest does no harm."""
         first = web.accesses[0]
-        name = f"slot{first.offset:+}" + ("" if bank is self.machine.banks[0] else f".{bank.name}")
-        self.routine.classes[name] = bank.name
+        name = f"slot{first.offset:+}" + ("" if its_class is self.machine.integers else f".{its_class.name}")
+        self.routine.classes[name] = its_class.name
         for access in web.accesses:
             mention = access.mention
             self._as_written[mention] = evolve(mention)
             mention.place, mention.memory, mention.cell = name, None, None
-            mention.role = evolve(mention.role, register_class=bank.name)
+            mention.role = evolve(mention.role, register_class=its_class.name)
         for store in web.stores:
-            if store.step.kind == "move" and store.step.source.place in self.machine.bank_of:
+            if store.step.kind == "move" and store.step.source.place in self.machine.class_of:
                 for mention in store.step.source, store.mention:
                     self._as_written.setdefault(mention, evolve(mention))
-                    bits = ALL_BITS if bank.wide_load else bank.bits
+                    bits = ALL_BITS if its_class.moves.wide_load else its_class.bits
                     mention.role = evolve(mention.role, bits=bits, is_whole=True, keeps_rest=False)
 
     def _split_if_within_memory(self, step: Step) -> None:
@@ -104,7 +104,7 @@ class Promotion:
 
     def _mend(self, web: Web) -> bool:
         """Deal with the loads that do more than copy. Returns whether the code changed."""
-        is_integer = self.variables[web] is self.machine.banks[0]
+        is_integer = self.variables[web] is self.machine.integers
         loads = [each for each in web.accesses if each.step.row.kind == "move" and each.mention.role.reads]
         extending = [each for each in loads if each.step.kind != "move"]
         if not is_integer or any(not each.mention.role.register for each in extending):

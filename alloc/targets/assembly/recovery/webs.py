@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Mapping
 from attrs import evolve
 
 from dataflow.cfg import Cfg
-from dataflow.formats.assembly.instruction_set import InstructionSet
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.liveness import live_into, slots_apart, with_live_after
 from dataflow.ir import Block, Function, Instruction
 from dataflow.ir.constraints import Constraint
@@ -21,7 +21,7 @@ from dataflow.ir.constraints import Constraint
 _OLD = "old "  # before a place's name: what it held before an exchange
 
 
-def with_all_defined(function: Function, machine: InstructionSet) -> Function:
+def with_all_defined(function: Function, machine: AssemblyMachine) -> Function:
     """Finished code may copy or pass a register that holds nothing. What left it so then counts as writing it."""
     blocks = []
     for block, annotated in with_live_after(function):
@@ -37,7 +37,7 @@ def with_all_defined(function: Function, machine: InstructionSet) -> Function:
         blocks.append(block.holding(code))
     function = function.holding(blocks)
     arriving = live_into(Cfg.of(function))[0]
-    return evolve(function, params=tuple(register for register in machine.bank_of if register in arriving))
+    return evolve(function, params=tuple(register for register in machine.class_of if register in arriving))
 
 
 def with_numbers_stored(function: Function, slots: Collection[str]) -> Function:
@@ -52,7 +52,7 @@ def with_numbers_stored(function: Function, slots: Collection[str]) -> Function:
     return function.holding(block.holding(map(changed, block.instructions)) for block in function.blocks)
 
 
-def webs_named(given: Function, slots: Mapping[str, str], machine: InstructionSet) -> Function:
+def webs_named(given: Function, slots: Mapping[str, str], machine: AssemblyMachine) -> Function:
     """The webs of %rax are rax.1, rax.2 and so on. Only a parameter, as it arrives, has a register's own name."""
     arrivals = [Instruction("id", register, (register,), line=given.line) for register in given.params]
     blocks = [block.holding(copy for each in block.instructions for copy in _as_copies(each)) for block in given.blocks]
@@ -69,7 +69,7 @@ def webs_named(given: Function, slots: Mapping[str, str], machine: InstructionSe
                 counts[home] += 1
                 names[web] = f"{home}.{counts[home]}"
                 place = home.removeprefix(_OLD)
-                classes[names[web]] = slots.get(place) or machine.bank_of[place].name
+                classes[names[web]] = slots.get(place) or machine.class_of[place].name
     rename = names.__getitem__
     renamed = (block.holding(i.reading(rename).writing(rename) for i in block.instructions) for block in webs.blocks)
     return evolve(given, blocks=tuple(renamed), declared=tuple(classes.items()))

@@ -17,7 +17,7 @@ from dataflow.formats.assembly.routines import Cutter
 
 def routines(machine, text):
     listing = read_listing(text.replace("; ", "\n"), "f.s", "#")
-    machine = as_the_file_has_it(load_machine(machine).instruction_set, listing)
+    machine = as_the_file_has_it(load_machine(machine), listing)
     return {routine.name: routine for routine in Cutter(listing, machine, allocated=False).routines()}
 
 

@@ -1,4 +1,4 @@
-"""All that the reader and the writer know of a machine."""
+"""A machine whose assembly can be read and written."""
 
 import pickle
 from collections.abc import Mapping
@@ -9,35 +9,13 @@ from attrs import asdict, evolve, field, frozen
 
 from dataflow.formats.assembly.compiler import Compiler
 from dataflow.formats.assembly.rows import NARROW_NAMES, Row
-
-Lines = tuple[str, ...]  # each with holes, in the manner of `str.format`
-
-
-@frozen(eq=False)
-class Bank:
-    """A class of registers, and how its values are moved."""
-
-    name: str
-    bits: int  # of a value, and so of a slot
-    caller_saved: tuple[str, ...]
-    callee_saved: tuple[str, ...]
-    arguments: tuple[str, ...]
-    results: tuple[str, ...]
-    copy: Lines  # {to} and {source}
-    load: Lines
-    store: Lines
-    swap: Lines = ()  # {a} and {b}
-    wide_load: Lines = ()  # for a value of more than `bits`
-    wide_store: Lines = ()
+from dataflow.ir.machine import Lines, Machine, Register, RegisterClass
 
 
-@frozen(eq=False, repr=False)
-class InstructionSet:
-    """The first bank holds integers and addresses. docs/machines.md explains each key."""
+@frozen(eq=False, repr=False, kw_only=True)
+class AssemblyMachine(Machine):
+    """It adds the instructions, their syntax and the rules of the stack. docs/machines.md explains each key."""
 
-    name: str
-    banks: tuple[Bank, ...]
-    names: Mapping[str, tuple[str, ...]]  # of every register, reserved ones too; the first is its own
     rows: Mapping[str, tuple[Row, ...]]
     stack_pointer: str
     write: Mapping[str, Lines]
@@ -77,9 +55,6 @@ class InstructionSet:
     refused: tuple[str, ...] = ()
     landing_pads: tuple[str, ...] = ()  # instructions that do nothing, but must stay first where control arrives
 
-    def __repr__(self) -> str:
-        return f"<InstructionSet {self.name}>"
-
     def __reduce__(self) -> tuple[object, ...]:
         """It goes to a worker with each function, and is larger than most. So it is packed and unpacked only once."""
         return _unpacked, (self._packed,)
@@ -89,47 +64,54 @@ class InstructionSet:
         return pickle.dumps(asdict(self, recurse=False))
 
     @cached_property
-    def bank_of(self) -> dict[str, Bank]:
-        """By each register that can be allocated."""
-        return {register: bank for bank in self.banks for register in (*bank.caller_saved, *bank.callee_saved)}
+    def names(self) -> dict[str, tuple[str, ...]]:
+        return register_names(self)
 
     @cached_property
-    def caller_saved(self) -> tuple[str, ...]:
-        return tuple(register for bank in self.banks for register in bank.caller_saved)
+    def integers(self) -> RegisterClass:
+        """It holds addresses too."""
+        return integer_class(self)
 
     @cached_property
-    def callee_saved(self) -> tuple[str, ...]:
-        return tuple(register for bank in self.banks for register in bank.callee_saved)
+    def floats(self) -> tuple[RegisterClass, ...]:
+        return tuple(each for each in self.classes if each is not self.integers)
+
+    @cached_property
+    def lost_in_calls(self) -> tuple[str, ...]:
+        """The caller-saved registers, in the order of the spec."""
+        return tuple(register for each in (self.integers, *self.floats) for register in each.caller_saved)
 
     @cached_property
     def kept(self) -> tuple[str, ...]:
         """The registers that must hold at a return what they held on entry."""
-        return (*self.callee_saved, self.return_address) if self.return_address else self.callee_saved
+        saved = tuple(
+            r for each in (self.integers, *self.floats) for r in each.callee_saved if r != self.return_address
+        )
+        return (*saved, self.return_address) if self.return_address else saved
 
     @cached_property
     def arguments(self) -> tuple[str, ...]:
-        return tuple(register for bank in self.banks for register in bank.arguments)
+        return tuple(register for each in (self.integers, *self.floats) for register in each.arguments)
 
     @cached_property
     def results(self) -> tuple[str, ...]:
-        return tuple(register for bank in self.banks for register in bank.results)
+        return tuple(register for each in (self.integers, *self.floats) for register in each.results)
 
     @property
     def word_bytes(self) -> int:
         return self.word // 8
 
-    def freeing(self, registers: tuple[str, ...]) -> "InstructionSet":
-        """With these reserved registers as more caller-saved ones, and so with none left for the assembler."""
-        integers = evolve(self.banks[0], caller_saved=(*self.banks[0].caller_saved, *registers))
-        return evolve(self, banks=(integers, *self.banks[1:]), freed=registers, assembler_temporary="")
-
-    def bank_named(self, name: str) -> Bank:
+    def class_named(self, name: str) -> RegisterClass:
         """A subclass is taken to be one of the integers."""
-        return next((bank for bank in self.banks if bank.name == name), self.banks[0])
+        return next((each for each in self.floats if each.name == name), self.integers)
+
+    def class_or_integers(self, register: str) -> RegisterClass:
+        """A reserved register is in no class, and is taken to hold an integer."""
+        return self.class_of.get(register, self.integers)
 
     def bits_of(self, register: str) -> int:
         """The width of a value in it. A float may be wider than a word."""
-        return self.bank_of.get(register, self.banks[0]).bits
+        return self.class_or_integers(register).bits
 
     @property
     def pushed_by_call(self) -> int:
@@ -150,6 +132,40 @@ class InstructionSet:
         return self.register_prefix + (names[position] if position < len(names) else register)
 
 
+def register_names(machine: Machine) -> dict[str, tuple[str, ...]]:
+    """The names of every register, reserved ones too. The first is its own."""
+    names: dict[str, tuple[str, ...]] = {r: (r,) for r in map(str, (*machine.registers, *sorted(machine.reserved)))}
+    for alias, register in machine.aliases.items():
+        if register in names:
+            names[register] += (alias,)
+    return names
+
+
+def integer_class(machine: Machine) -> RegisterClass:
+    return machine.class_for(None) or machine.classes[0]
+
+
+@lru_cache(maxsize=64)
+def freeing(machine: AssemblyMachine, registers: tuple[str, ...]) -> AssemblyMachine:
+    """With these reserved registers as caller-saved integers, as MIPS's `$at` is under `.set noat`.
+
+    None is then left for the assembler.
+    """
+    old, added = machine.integers, tuple(Register(each) for each in registers if each not in machine.class_of)
+    integers = evolve(old, caller_saved=(*old.caller_saved, *added))
+    return evolve(
+        machine,
+        classes=tuple(integers if each is old else each for each in machine.classes),
+        subclasses={
+            name: (*some, *added) if machine.class_of[some[0]] is old else some
+            for name, some in machine.subclasses.items()
+        },
+        reserved=machine.reserved.difference(added),
+        freed=added,
+        assembler_temporary="",
+    )
+
+
 @lru_cache(maxsize=8)
-def _unpacked(packed: bytes) -> InstructionSet:
-    return InstructionSet(**pickle.loads(packed))
+def _unpacked(packed: bytes) -> AssemblyMachine:
+    return AssemblyMachine(**pickle.loads(packed))

@@ -1,29 +1,14 @@
-"""The machine that every allocator, the oracles and the checkers assume. See docs/machine-model.md."""
+"""The machine that the readers of machine code, the allocators and the checkers assume. See docs/machine-model.md."""
 
 import re
 from collections.abc import Iterable, Mapping
-from fractions import Fraction
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from attrs import field, frozen
 
 from dataflow import limits
-from dataflow.errors import InputError, MeetpointError
-from dataflow.formats.assembly.instruction_set import InstructionSet
-from dataflow.ir import Expr, Instruction
-
-Cost: TypeAlias = int | Fraction
-COST_MODELS = ("loops", "frequency", "accesses", "variables")
-TAKE_SLOTS = ("call", "print", "param")  # the opcodes whose operands need no register
-
-
-class TooFewRegistersError(MeetpointError):
-    """No amount of spilling fits the input into this many registers."""
-
-
-class AllocatorError(MeetpointError):
-    """An allocator gave no answer, or one that the checker rejects."""
+from dataflow.errors import InputError
 
 
 class Register(str):
@@ -39,6 +24,18 @@ class Slot(str):
 
 
 Location: TypeAlias = Register | Slot
+Lines: TypeAlias = tuple[str, ...]  # of assembly, each with holes in the manner of `str.format`
+
+
+class Moves(NamedTuple):
+    """How assembly moves the values of one class. The holes are {to} and {source}, and in a swap {a} and {b}."""
+
+    copy: Lines = ()
+    load: Lines = ()
+    store: Lines = ()
+    swap: Lines = ()
+    wide_load: Lines = ()  # for a value of more than the class's `bits`
+    wide_store: Lines = ()
 
 
 def _registers(names: Iterable[str]) -> tuple[Register, ...]:
@@ -56,6 +53,8 @@ class RegisterClass:
     arguments: tuple[Register, ...] = field(default=(), converter=_registers)
     results: tuple[Register, ...] = field(default=(), converter=_registers)
     preserved: tuple[Register, ...] = field(default=(), converter=_registers)  # survive a call at no cost
+    bits: int = 0  # of a value, and so of a slot, if the machine has an assembly language
+    moves: Moves = field(factory=Moves)
 
     @cached_property
     def registers(self) -> tuple[Register, ...]:
@@ -73,7 +72,6 @@ class Machine:
     aliases: Mapping[str, str] = field(factory=dict)  # from another name of a register to its first
     reserved: frozenset[str] = frozenset()  # in no class, and never allocated
     description: str = ""
-    instruction_set: InstructionSet | None = None  # if its assembly can be read
 
     @classmethod
     def uniform(cls, registers: int, names: Iterable[str] | None = None) -> "Machine":
@@ -145,16 +143,3 @@ def check_register_count(registers: int) -> None:
     if not isinstance(registers, int) or registers < 1:
         raise InputError(f"the number of registers must be a whole number from 1, not {registers!r}")
     limits.enforce(registers, limits.REGISTERS, "registers")
-
-
-def register_operands(instruction: Instruction) -> tuple[str, ...]:
-    """The variables that it must read from registers: all but the operands of calls and prints."""
-    if instruction.op not in TAKE_SLOTS and not any(isinstance(a, Expr) for a in instruction.args):
-        return instruction.uses
-    needed = {a for e in instruction.operations() if e.op not in TAKE_SLOTS for a in e.args if isinstance(a, str)}
-    return tuple(name for name in instruction.uses if name in needed)
-
-
-def plain(cost: Cost) -> int | float:
-    """A cost as JSON and people take it."""
-    return int(cost) if cost.denominator == 1 else float(cost)
