@@ -10,6 +10,7 @@ from dataflow.engine.solver import fixpoint
 
 K = TypeVar("K")
 V = TypeVar("V")
+Size = TypeVar("Size", int, tuple[int, int])
 
 
 def solve_states(
@@ -43,3 +44,8 @@ def solve_states(
     solution = fixpoint(graph, GraphEquations(direction, lattice, transfer, lambda _: boundary, monotone=True))
     before, after = solution.in_program_order(direction)
     return [state or {} for state in before], [state or {} for state in after]
+
+
+def largest_of_each(first: dict[K, Size], second: dict[K, Size]) -> dict[K, Size]:
+    """The join of an analysis of widths."""
+    return first | {key: max(size, first.get(key, size)) for key, size in second.items()}

@@ -4,13 +4,13 @@ LLVM adds the frame later, and saves whichever callee-saved registers were writt
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
 from alloc.targets.machine_code import Target
-from alloc.targets.mir.widths import truncations
 from alloc.targets.rewritten import Flaw, Rewritten, doubts_after_setjmp
+from dataflow.cfg import Cfg
 from dataflow.errors import UnsupportedError
 from dataflow.formats.mir import riscv
 from dataflow.formats.mir.documents import Document, Module, read_module
@@ -19,8 +19,9 @@ from dataflow.formats.mir.reader import Origin, blocks_of, function_of, lowering
 from dataflow.formats.mir.refusals import check_target
 from dataflow.formats.mir.spelling import Spelling
 from dataflow.formats.mir.statements import Mention, MirStatement, parse_statement
-from dataflow.ir import Block, Instruction, Program
-from dataflow.ir.constraints import Signature
+from dataflow.formats.states import largest_of_each, solve_states
+from dataflow.ir import Block, Function, Instruction, Program
+from dataflow.ir.constraints import Constraint, Signature
 from dataflow.ir.machine import Machine
 
 _STOP = "-stop-after=virtregrewriter,1 (LLVM 14: -stop-after=virtregrewriter)"
@@ -55,7 +56,7 @@ def _allocated(document: Document, module: Module, original: Document) -> Rewrit
     spills = _Spills(document, original, lowering)
     function = function_of(document, blocks_of(document, spills.instructions), lowering)
     doubts = doubts_after_setjmp(function, {*riscv.INTEGERS, *riscv.FLOATS})
-    return Rewritten(function, frozenset(spills.sizes), (*spills.flaws, *truncations(function), *doubts))
+    return Rewritten(function, frozenset(spills.sizes), (*spills.flaws, *_unboxed_floats(function), *doubts))
 
 
 class _Spills:
@@ -71,7 +72,7 @@ class _Spills:
         named = (re.match(r"%stack\.[0-9]+", piece) for piece in pieces if isinstance(piece, str))
         slot = next((found[0] for found in named if found and found[0] in self.sizes), None)
         if slot is None:
-            return [self.lowering.instruction(statement)]
+            return [self._without_slot(statement)]
         register, width = pieces[0], (riscv.LOADS | riscv.STORES).get(opcode)
         if not width or not isinstance(register, Mention) or pieces[2:] != ("0",):
             message = f"`{statement.text}` names the spill slot {slot}, but is no plain load or store of it"
@@ -79,29 +80,67 @@ class _Spills:
         if not self.sizes[slot].isdecimal() or int(self.sizes[slot]) < width:
             message = f"{opcode} moves {width} bytes, but the size of {slot} is {self.sizes[slot] or 'not given'}"
             self.flaws.append(Flaw(message, statement.line))
-        name = self.lowering.variable(register)
+        name, bits = self.lowering.variable(register), 8 * width if width < 8 else 0
         if name is None or "undef" in register.flags:
-            return [self._folded_copy(statement, register, slot)]
+            return [self._folded_copy(statement, register, slot, bits)]
         if opcode in riscv.STORES:
-            return [_as_written(Instruction("id", slot, (name,)), statement)]
-        reload = _as_written(Instruction("id", name, (slot,)), statement)
+            return [_as_written(Instruction("id", slot, (name,), signature=_carrying(bits)), statement)]
         if opcode not in riscv.FOLDED:
-            return [reload]
+            return [_as_written(Instruction("id", name, (slot,), signature=_carrying(bits)), statement)]
+        reload = _as_written(Instruction("id", name, (slot,)), statement)  # the extension reads only the low bits
         unfolded = self._parsed(f"${name} = {riscv.FOLDED[opcode].format('$' + name)}", statement)
         return [reload, _as_written(unfolded, statement)]
 
-    def _folded_copy(self, statement: MirStatement, register: Mention, slot: str) -> Instruction:
+    def _without_slot(self, statement: MirStatement) -> Instruction:
+        """A copy between float registers is as wide as their names say."""
+        instruction = self.lowering.instruction(statement)
+        if instruction.copied is None:
+            return instruction
+        widths = (riscv.SUFFIX_BITS[self.lowering.suffix(end)] for end in statement.mentions[:2])
+        return evolve(instruction, signature=_carrying(min(filter(None, widths), default=0)))
+
+    def _folded_copy(self, statement: MirStatement, register: Mention, slot: str, bits: int) -> Instruction:
         """A copy between a slot and a reserved register, such as `SD $x0, %stack.1, 0`."""
+        if bits and register.name != f"${riscv.ZERO}" and "undef" not in register.flags:
+            self.flaws.append(Flaw(f"`{statement.text}` moves only {bits} bits of {register.name}", statement.line))
         operand = " ".join([*(flag for flag in register.flags if flag == "undef"), register.name])
         if statement.opcode in riscv.STORES:
             copy = self._parsed(f"$x10 = COPY {operand}", statement).writing(lambda _: slot)
         else:
             copy = self._parsed(f"{register.name} = COPY $x10", statement).reading(lambda _: slot)
-        signature = Signature((SLOT_OR_REGISTER,) * len(copy.args), (SLOT_OR_REGISTER,) * len(copy.results))
+        signature = Signature(
+            (SLOT_OR_REGISTER,) * len(copy.args), (evolve(SLOT_OR_REGISTER, bits=bits),) * len(copy.results)
+        )
         return _as_written(evolve(copy, signature=signature), statement)
 
     def _parsed(self, text: str, source: MirStatement) -> Instruction:
         return self.lowering.instruction(parse_statement(text, self.file, source.line))
+
+
+def _carrying(bits: int) -> Signature | None:
+    """For a copy of the low bits alone. The checker follows them, as it does in assembly."""
+    return Signature((Constraint(),), (Constraint(bits=bits),)) if bits else None
+
+
+def _unboxed_floats(function: Function) -> Iterator[Flaw]:
+    """A narrow float must have all ones above it in its register, so no load may be wider than its store."""
+    cfg, flaws = Cfg.of(function), {}
+
+    def run_block(node: int, loaded: dict[str, tuple[int, int]]) -> None:
+        """`loaded` has the bytes and the line of the widest load of a float that is still to come, by slot."""
+        for i in reversed(cfg.blocks[node].instructions):
+            opcode = i.syntax.source.opcode if isinstance(i.syntax, Spelling) else ""
+            if i.copied and opcode in riscv.LOADS and opcode.startswith("F"):
+                loaded[i.copied] = max(loaded.get(i.copied, (0, 0)), (riscv.LOADS[opcode], i.line))
+            elif i.dest in loaded and opcode in riscv.STORES:
+                size, line = loaded.pop(i.dest)
+                if riscv.STORES[opcode] < size:
+                    message = f"`{i}` writes {riscv.STORES[opcode]} bytes of {i.dest}, but line {line} loads {size}"
+                    flaws[i.line] = Flaw(message, i.line)
+
+    if any(i.signature and i.copied for i in function.instructions()):
+        solve_states(cfg, "backward", {}, run_block, largest_of_each)
+    return (flaws[line] for line in sorted(flaws))
 
 
 def _as_written(instruction: Instruction, statement: MirStatement) -> Instruction:

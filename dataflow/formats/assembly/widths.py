@@ -11,6 +11,7 @@ from dataflow.formats.assembly.expressions import signed
 from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.rows import FLAGS
 from dataflow.formats.assembly.steps import ALL_BITS, Mention, Routine, Step, backward, forward
+from dataflow.formats.states import largest_of_each
 
 EXTENDED = 32  # writing so many bits sets the rest of a register; writing fewer leaves the rest as it was
 Needed = dict[str, int]
@@ -84,7 +85,7 @@ class Widths:
 
     def _solve(self) -> Needed:
         self.harms.clear()
-        return backward(self.routine, self._need, lambda a, b: a | {p: max(n, a.get(p, 0)) for p, n in b.items()})
+        return backward(self.routine, self._need, largest_of_each)
 
     def _does_more_than_move(self, step: Step) -> bool:
         destination = step.destination

@@ -22,6 +22,7 @@ from dataflow.ir.operands import Symbol
 SLOT_OR_REGISTER = Constraint("int", may_be_slot=True)
 _NO_DEMAND = Constraint()
 _constraint = cache(Constraint)
+_FOLDS_INTO = {text.split()[0]: (load, text.split(", ")[1:]) for load, text in riscv.FOLDED.items()}
 
 
 @cache
@@ -106,6 +107,13 @@ class Lowering:
         return statement.opcode == "COPY" or riscv.MATERIALIZES.fullmatch(statement.opcode) is not None
 
 
+def _bits_extended(statement: MirStatement) -> int:
+    """How much of its operand it reads, if it is one of the extensions that a narrow load can stand for."""
+    load, rest = _FOLDS_INTO.get(statement.opcode, ("", []))
+    others = [each if isinstance(each, str) else each.name for each in statement.operands[1:]]
+    return 8 * riscv.LOADS[load] if load and others == rest else 0
+
+
 @cache
 def _constant(text: str) -> Const:
     return Const(int(text) if re.fullmatch(r"-?[0-9]{1,20}", text) else Symbol(text))
@@ -157,7 +165,9 @@ class _Parts:
         if tied:
             self.on_results[tied.position] = evolve(self.on_results[tied.position], tied=len(self.args))
         self.args.append(name)
-        self.on_args.append(self._demand(operand, name, "" if position else riscv.TARGET_CLASSES.get(opcode, "")))
+        bits = riscv.SUFFIX_BITS[suffix] or (0 if position else _bits_extended(self.statement))
+        subclass = "" if position else riscv.TARGET_CLASSES.get(opcode, "")
+        self.on_args.append(self._demand(operand, name, subclass, bits=bits))
         return Hole(False, len(self.args) - 1, operand, suffix)
 
     def _tied_result(self, position: int, operand: Mention) -> Hole | None:
@@ -174,8 +184,8 @@ class _Parts:
         self.args.append(constant)
         self.on_args.append(_NO_DEMAND)
 
-    def _demand(self, mention: Mention, name: str, subclass: str, early: bool = False) -> Constraint:
+    def _demand(self, mention: Mention, name: str, subclass: str, early: bool = False, bits: int = 0) -> Constraint:
         self.variables.append(mention)
         if mention.is_virtual:
-            return _constraint(subclass or riscv.CLASSES[self.lowering.classes[name]], early=early)
-        return _constraint(fixed=name, early=early)
+            return _constraint(subclass or riscv.CLASSES[self.lowering.classes[name]], early=early, bits=bits)
+        return _constraint(fixed=name, early=early, bits=bits)

@@ -21,7 +21,7 @@ CLASSES = {
 }
 TARGET_CLASSES = {"PseudoCALLIndirect": "gprjalr", "PseudoBRIND": "gprjalr", "PseudoTAILIndirect": "gprtc"}
 SUFFIXES = {"fpr16": "_h", "fpr32": "_f", "fpr64": "_d"}  # of a float register's name, by the width in use
-SUFFIX_BYTES = {"_h": 2, "_f": 4, "_d": 8, "": 8}
+SUFFIX_BITS = {"_h": 16, "_f": 32, "_d": 0, "": 0}  # 0 stands for the whole register
 
 BRANCHES = {"BEQ": "BNE", "BNE": "BEQ", "BLT": "BGE", "BGE": "BLT", "BLTU": "BGEU", "BGEU": "BLTU"}  # and opposites
 EXITS = ("PseudoRET", "PseudoTAIL", "PseudoTAILIndirect")

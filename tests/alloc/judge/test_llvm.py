@@ -82,9 +82,9 @@ def test_a_folded_reload_and_a_recomputed_constant(tmp_path):
         ("$f0_d = FLD %stack.1, 0", "$f0_d = COPY $f10_d", "overwrote it"),
         ("LUI 5", "LUI 6", "should read %2"),
         ("= LW", "= LBU", "stands where the original has"),
-        ("FSD $f10_d, %stack", "FSW $f10_f, %stack", "moved only 4"),
-        ("$f0_d = FLD", "$f0_f = FLW", "moved only 4"),
-        ("SD killed", "SH killed", "moved only 2"),
+        ("FSD $f10_d, %stack", "FSW $f10_f, %stack", "only the low 32 bits"),
+        ("$f0_d = FLD", "$f0_f = FLW", "only the low 32 bits"),
+        ("SD killed", "SH killed", "only the low 16 bits"),
         ("$x5 = LUI", "$x3 = LUI", "stands where the original has"),
         ("$x5", "%2:gpr", "still has the virtual register %2"),
     ],
@@ -94,6 +94,37 @@ def test_planted_bugs_are_caught(tmp_path, old, new, cause):
     (tmp_path / "after.mir").write_text(function(ALLOCATED.replace(old, new), header=slots(8, 8)))
     found = alloc.verify(tmp_path / "before.mir", tmp_path / "after.mir")
     assert not found.valid and cause in " ".join(found.errors)
+
+
+@pytest.mark.parametrize(
+    ("its_class", "suffix", "spill", "cause"),
+    [
+        ("fpr32", "_f", "FSW $f10_f, S; CALL; $f10_f = FLW S", ""),
+        ("fpr32", "_f", "FSD $f10_d, S; CALL; $f10_f = FLW S", ""),
+        ("fpr32", "_f", "FSD $f10_d, S; CALL; $f10_d = FLD S", ""),
+        ("fpr32", "_f", "$f8_d = COPY $f10_d; CALL; $f10_f = COPY $f8_f", ""),
+        ("fpr32", "_f", "FSW $f10_f, S; CALL; $f10_d = FLD S", "writes 4 bytes of %stack.0, but line"),
+        ("fpr32", "_f", "FSH $f10_h, S; CALL; $f10_h = FLH S", "only the low 16 bits"),
+        ("fpr16", "_h", "FSW $f10_f, S; CALL; $f10_h = FLH S", ""),
+        ("fpr16", "_h", "FSH $f10_h, S; CALL; $f10_f = FLW S", "writes 2 bytes of %stack.0, but line"),
+        ("fpr64", "_d", "$f8_d = COPY $f10_d; CALL; $f10_f = COPY $f8_f", "only the low 32 bits"),
+        ("fpr64", "_d", "FSW $f10_f, S; CALL; $f10_f = FLW S", "only the low 32 bits"),
+    ],
+)
+def test_a_float_keeps_its_bits_and_the_ones_above_them(tmp_path, its_class, suffix, spill, cause):
+    def saved(name, body, header=""):
+        lines = f"bb.0:; liveins: $f10{suffix}; {body}; PseudoRET implicit $f10{suffix}".replace("; ", "\n")
+        lines = lines.replace("CALL", CALL).replace(" S\n", " %stack.0, 0\n")
+        (tmp_path / name).write_text(function(f"\n{lines}\n", header=header))
+        return tmp_path / name
+
+    before = saved("before.mir", f"%0:{its_class} = COPY $f10{suffix}; CALL; $f10{suffix} = COPY %0")
+    found = alloc.verify(before, saved("after.mir", spill, slots(8)))
+    assert found.status == ("invalid" if cause else "valid") and cause in " ".join(found.errors)
+
+
+def test_an_integer_may_be_spilled_as_wide_as_its_extension_reads(tmp_path):
+    assert verdict(tmp_path, ALLOCATED.replace("SD killed", "SW killed"), 0)["valid"]
 
 
 def test_a_slot_that_is_too_small(tmp_path):
