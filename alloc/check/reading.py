@@ -13,6 +13,7 @@ from alloc.check.arrivals import addresses_met, arrival_places
 from alloc.check.claims import Orders, Trace
 from alloc.check.fault import CANNOT_CHECK, Fault, Stuck, TimeBudget, status_of
 from alloc.check.places import Places
+from alloc.check.reordering import changed_places
 from alloc.check.solution import faults_in
 from alloc.check.witness import reads_are_right
 from alloc.check.wording import Wording
@@ -65,6 +66,8 @@ def _read(original: Function, places: Places, inputs: Sequence[str], budget: Tim
             if not attempts[-1][0]:
                 break
         faults, solution.arrivals = min(attempts, key=lambda attempt: len(attempt[0]))
+        if any(fault.kind == "read" for fault in faults) and (doubt := changed_places(trace, wording)):
+            faults = [*(fault for fault in faults if fault.kind not in ("read", "guess")), doubt]
     except Stuck as stuck:
         return Reading(list(stuck.faults))
     names = solution.code.variables

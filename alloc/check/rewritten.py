@@ -7,7 +7,6 @@ from attrs import evolve
 from alloc.check.fault import Fault, TimeBudget
 from alloc.check.places import Places
 from alloc.check.reading import Reading, best_reading
-from alloc.check.reordering import unless_reordered
 from alloc.targets.rewritten import Flaw, Rewritten
 from dataflow.ir import Function, Instruction
 from dataflow.ir.machine import Machine
@@ -31,11 +30,7 @@ def check_rewritten(
     if any(fault.kind == "mismatch" for fault in faults):
         return Reading(faults)
     faults += places.faults()
-
-    def read(original: Function) -> Reading:
-        return best_reading(original, places, inputs, budget)
-
-    reading = unless_reordered(read(original), read)
+    reading = best_reading(original, places, inputs, budget)
     if isinstance(target, int):
         return evolve(reading, faults=faults + reading.faults)
     # A name that is no register of the machine is said once, and not again at each instruction that has it.

@@ -26,7 +26,7 @@ _SAY_THE_SYSTEM = (
 )
 
 
-def _at_entry(trace: Trace) -> dict[int, Location]:
+def at_entry(trace: Trace) -> dict[int, Location]:
     """Where variables are on entry. One in memory is at home, and a register of machine code is in itself."""
     solution, code = trace.solution, trace.solution.code
     is_physical = code.is_machine_code and not code.machine.is_uniform
@@ -40,6 +40,13 @@ def wrong_reads(trace: Trace, wording: Wording, unknowns: Unknowns) -> list[Faul
     return _Witness(trace, wording, unknowns).faults()
 
 
+def paths_to_wrong_reads(trace: Trace, wording: Wording) -> Iterator[list[int]]:
+    """For each cause, the stretches from the entry to a read that it spoils."""
+    witness = _Witness(trace, wording, Unknowns())
+    causes = witness.by_cause([read for read in witness.wrong_reads() if not read.constraint.optional])
+    return (witness.path(reads[0]) for reads in causes)
+
+
 def reads_are_right(trace: Trace) -> bool:
     """Of a trace that takes operands in one order. It is quicker than to say what is wrong."""
     is_refuted = any(read.claim is False for ways in trace.reads for read in ways[0])
@@ -47,7 +54,7 @@ def reads_are_right(trace: Trace) -> bool:
 
 
 def _false_on_entry(trace: Trace) -> list[Point]:
-    code, entry = trace.solution.code, _at_entry(trace)
+    code, entry = trace.solution.code, at_entry(trace)
     given = {code.number[name] for name in code.function.params} | code.in_memory
 
     def is_undefined(variable: int) -> bool:
@@ -69,33 +76,36 @@ def _false_on_entry(trace: Trace) -> list[Point]:
 class _Witness:
     def __init__(self, trace: Trace, wording: Wording, unknowns: Unknowns) -> None:
         self.trace, self.wording, self.code, self.unknowns = trace, wording, trace.solution.code, unknowns
-        self.entry = _at_entry(trace)
+        self.entry = at_entry(trace)
         self.failing = trace.false | trace.resting_on(_false_on_entry(trace))
         self._causes: dict[Point, Hashable] = {}
 
     def _is_wrong(self, read: Read) -> bool:
         return not read.claim if isinstance(read.claim, bool) else (read.stretch, read.claim) in self.failing
 
-    def _wrong_reads(self) -> Iterator[Read]:
+    def wrong_reads(self) -> Iterator[Read]:
         """Where operands commute, those of the order that has the fewest."""
         for ways in self.trace.reads:
             yield from min(([read for read in way if self._is_wrong(read)] for way in ways), key=len)
 
     def faults(self) -> list[Fault]:
         """Doubts are left out where something is wrong for certain."""
-        wrong = list(self._wrong_reads())
+        wrong = list(self.wrong_reads())
         faults = self._faults_of([read for read in wrong if not read.constraint.optional])
         if certain := [fault for fault in faults if fault.kind == "read"]:
             return certain
         return faults + self._faults_of([read for read in wrong if read.constraint.optional])
 
-    def _faults_of(self, reads: list[Read]) -> list[Fault]:
+    def by_cause(self, reads: list[Read]) -> list[list[Read]]:
         rank = {stretch: n for n, stretch in enumerate(reversed(self.trace.stretches.graph.postorder))}
         by_cause: dict[Hashable, list[Read]] = {}
         for read in sorted(reads, key=lambda read: rank[read.stretch]):
             by_cause.setdefault(self._cause(read), []).append(read)
+        return list(by_cause.values())
+
+    def _faults_of(self, reads: list[Read]) -> list[Fault]:
         faults: dict[tuple[int, tuple[str, ...]], Fault] = {}
-        for number, (first, *others) in enumerate(by_cause.values()):
+        for number, (first, *others) in enumerate(self.by_cause(reads)):
             if number >= (_MOST_DOUBTS if first.constraint.optional else _WITH_PATHS) and self.code.is_machine_code:
                 break  # without its path, a fault cannot be told from a doubt
             fault = self._explained(first) if number < _WITH_PATHS else self._fault(first, "something else")
@@ -124,7 +134,7 @@ class _Witness:
         self._causes |= dict.fromkeys(passed, self._causes[point])
         return self._causes[point]
 
-    def _path(self, read: Read) -> list[int]:
+    def path(self, read: Read) -> list[int]:
         """Stretches from the entry: a shortest way to where the claim is refuted, and on to the read."""
         backward = [read.stretch]
         if not isinstance(read.claim, bool):
@@ -157,7 +167,7 @@ class _Witness:
         return Fault("read", message, (wanted, str(read.place), what or held), self.wording.line(site), path)
 
     def _explained(self, read: Read) -> Fault:
-        path, stretches = self._path(read), self.trace.stretches
+        path, stretches = self.path(read), self.trace.stretches
         replay = _Replay(self.trace, self.wording, self.entry)
         for stretch in path[:-1]:
             for step in stretches.steps[stretch]:
