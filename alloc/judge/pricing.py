@@ -220,7 +220,6 @@ def departures(reading: Reading, inputs: Collection[str]) -> Iterable[str]:
     if original.traits.implicit_inputs and not placed and set(inputs).difference(reading.inputs, original.globals):
         yield "gives no place to an input whose value is never used"
     commuting = (r.instruction for p in alignment.pieces for r in p.rows if r.twin and len(r.twin.orders) > 1)
-    if reading.commutes and any(
-        result.tied is not None for i in commuting if i.signature for result in i.signature.results
-    ):
+    results = (result for i in commuting if i.signature for result in i.signature.results)
+    if reading.commutes and any(result.tied is not None or result.fixed for result in results):
         yield "commutes the operands of an instruction that overwrites one of them"

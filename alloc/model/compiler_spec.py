@@ -49,7 +49,7 @@ def _strings(source: Source, key: str, value: Any) -> tuple[str, ...]:
 def _system_calls(source: Source, machine: Machine) -> Iterator[tuple[int, SystemCall]]:
     for numbers, value in source.table("system_calls", source.data.get("system_calls", {})).items():
         key = f"system_calls.{numbers.replace(' ', '')}"
-        text, is_ambiguous = re.subn(r"\bmay\s+write\b", "writes", source.string(key, value))
+        text, is_ambiguous = re.subn(r"\bmay\s+(write|never\s+return)\b", r"\1s", source.string(key, value))
         clauses = [clause.replace(",", " ").split() for clause in text.split(";")]
         lists: dict[str, list[str]] = {"reads": [], "writes": [], "clobbers": []}
         for words in filter(lambda words: words and words != _NEVER_RETURNS, clauses):

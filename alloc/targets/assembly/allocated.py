@@ -2,13 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 
 from alloc.targets.assembly.data import data_flaws
 from alloc.targets.assembly.far_slots import addressing_by_block
 from alloc.targets.assembly.instruction_matching import find_twins
 from alloc.targets.assembly.root_stack import drop_clearing, find_root_slots, manages_root_stack
-from alloc.targets.assembly.slots import find_slots
+from alloc.targets.assembly.slots import find_slots, spoil_what_callee_writes
 from alloc.targets.assembly.unknowns import advice_on_passing, unknowns_of
 from alloc.targets.assembly.writer import write
 from alloc.targets.machine_code import Target
@@ -18,6 +18,7 @@ from dataflow.errors import InputError, MeetpointError, UnsupportedError
 from dataflow.formats.assembly.callees import (
     follow_system_calls,
     realigns,
+    said_to_be_final,
     self_contained,
     sounds_final,
     stop_after_calls,
@@ -30,6 +31,7 @@ from dataflow.formats.assembly.prototypes import Prototypes
 from dataflow.formats.assembly.reader import Origin, Original, listing_of, possible_globals
 from dataflow.formats.assembly.routines import Cutter
 from dataflow.formats.assembly.steps import Doubt, Routine, Step, Wrong
+from dataflow.formats.assembly.stores import uses_of_callers_stack
 from dataflow.formats.assembly.widths import Widths, find_widths, is_copy
 from dataflow.ir import Program
 from dataflow.ir.machine import Machine
@@ -106,19 +108,14 @@ class _AllocatedFile:
         targets = {step.target for routine in routines for step in routine.steps()}
         self.calls_collector = not targets.isdisjoint(self.machine.compiler.collectors)
         self.data_flaws = data_flaws(origin, listing)
-        # On MIPS a callee may write the first words of its caller's frame. Those of this file show whether they do.
-        self.spare_home_area = {
-            label
-            for each in routines
-            for label in each.runs[0].labels
-            if self.machine.home_area and self._spares_home_area(each)
-        }
-
-    def _spares_home_area(self, routine: Routine) -> bool:
-        follow_frame(routine, self.machine, allocated=True, kept=())
-        stores = (m.offset for step in routine.steps() for m in step.mentions if m.role.writes and m.offset is not None)
-        leaves = any(step.kind == "tail" for step in routine.steps())
-        return not leaves and not any(0 <= offset < self.machine.home_area for offset in stores)
+        # A callee may write the first words of its caller's frame, as on MIPS. Those of this file show if they do.
+        may_write = self.machine.home_area or any(
+            f.needs.changed or f.needs.at_bottom for f in origin.functions.values()
+        )
+        for routine in routines if may_write else ():
+            follow_frame(routine, self.machine, allocated=True, kept=())
+        self.stack_uses = uses_of_callers_stack(routines, self.machine) if may_write else {}
+        self.written_anywhere = {place for each in self.originals.values() for place in _values_in(each, Step.writes)}
 
     def read(self, routine: Routine, original: Original) -> Rewritten:
         machine, before, compiler = self.machine, original.routine, self.machine.compiler
@@ -129,8 +126,8 @@ class _AllocatedFile:
         if compiler.root_stack and not manages_root_stack(before, compiler.root_stack):
             find_root_slots(routine, machine, prelude)
         self._follow(routine, before, prelude)
-        find_slots(routine, machine, original, self.originals)
-        self._check_calls(routine)
+        shift = find_slots(routine, machine, original, self.originals)
+        self._check_calls(routine, original.needs.extent, shift)
         may_merge = any(step.merges and step.row.kind == "move" for step in before.steps())
         widths = find_widths(routine, machine, allocated=True, may_merge=may_merge)
         drop_clearing(routine)
@@ -163,7 +160,7 @@ class _AllocatedFile:
     def _follow(self, routine: Routine, before: Routine, prelude: list[Step]) -> None:
         """Follow the frame, find the twins, and check what each exit gives back."""
         machine = self.machine
-        untouched = _untouched(before, machine)
+        untouched = self._untouched(before)
         kept = (*machine.kept, *untouched)
         at_exit = follow_frame(routine, machine, allocated=True, kept=kept)
         if follow_system_calls(routine, machine):
@@ -176,14 +173,25 @@ class _AllocatedFile:
         for call in prelude:
             call.kind, call.spoils = "frame", (*call.spoils, *machine.lost_in_calls)
 
+    def _untouched(self, original: Routine) -> list[str]:
+        """The reserved registers in which neither it nor a callee keeps a value. A frame may save and restore them."""
+        machine = self.machine
+        used = {machine.stack_pointer, machine.zero, machine.program_counter}
+        used |= _values_in(original, Step.reads) | _values_in(original, Step.writes)
+        if any(step.kind == "call" for step in original.steps()):
+            used |= self.written_anywhere - {machine.frame_pointer}
+        return [register for register in machine.names if register not in machine.class_of and register not in used]
+
     def _check_exits(self, routine: Routine, at_exit: Mapping[Step, State], kept: tuple[str, ...]) -> None:
-        """An exit that lies behind a function with a name like `panic` may never be reached."""
+        """An exit may never be reached if it lies behind a function like `panic`, or one with which both texts end."""
         origin = self.origin
 
+        at_exit = {step: state for step, state in at_exit.items() if not self._follows_system_exit(step)}
+        last_calls = {step.final_call for step in at_exit if step.twin and step.twin.final_call}
+
         def may_be_final(step: Step) -> bool:
-            callee = origin.functions.get(step.target)
-            returns = callee is not None and any(each.kind == "return" for each in callee.routine.steps())
-            return step.kind in ("call", "tail") and sounds_final(step.target) and not returns
+            seems_final = step in last_calls or (step.kind in ("call", "tail") and sounds_final(step.target))
+            return seems_final and not self._surely_returns(step)
 
         finals = {run: next(filter(may_be_final, run.steps), None) for run in routine.runs}
         edges = [[] if finals[run] else onward for run, onward in zip(routine.runs, routine.graph().successors)]
@@ -195,27 +203,36 @@ class _AllocatedFile:
         check_exits(routine, self.machine, others, kept)
         doubts, routine.faults = routine.faults, certain
         for fault in doubts:
-            final = next(filter(None, finals.values()))
-            routine.doubtful(final, f"{fault.message}; that is right if {final.target} never returns", SAY_IT_IS_FINAL)
+            final = min(filter(None, finals.values()), key=lambda call: call.line != fault.line)
+            callee = final.target or f"`{final.text}`"
+            routine.doubtful(final, f"{fault.message}; that is right if {callee} never returns", SAY_IT_IS_FINAL)
 
-    def _check_calls(self, routine: Routine) -> None:
+    def _follows_system_exit(self, end: Step) -> bool:
+        """Whether both texts end with a system call that a comment, or some system, takes for the end of the run."""
+        if not (end.final_call and end.twin and (call := end.twin.final_call)):
+            return False
+        known = None if call.call_number is None else self.machine.compiler.system_calls.get(call.call_number)
+        return not known.returns if known else call.line in said_to_be_final(self.origin.listing)
+
+    def _surely_returns(self, call: Step) -> bool:
+        """Those that never do have been cut off already."""
+        if call.row.passes:
+            return call.call_number in self.machine.compiler.system_calls
+        if callee := self.origin.functions.get(call.target):
+            return any(step.kind == "return" and not step.final_call for step in callee.routine.steps())
+        prototypes = Prototypes(self.machine)
+        return call.target not in prototypes.stated and prototypes.of(call.target) is not None
+
+    def _check_calls(self, routine: Routine, own_memory: range, shift: int) -> None:
         machine = self.machine
         for call in routine.steps():
             if call.kind == "tail":
                 for register in sorted(call.passed.keys() & call.row.clobbers):
                     message = f"`{call.text}` changes {machine.spelled(register)}, which is passed in the original"
                     routine.doubtful(call, message, advice_on_passing(machine))
-            elif (
-                call.kind == "call"
-                and machine.home_area
-                and call.depth is not None
-                and call.target not in self.spare_home_area
-            ):
-                home = range(call.depth, call.depth + machine.home_area)
-                call.spoils += tuple(slot for slot, offset in routine.slots.items() if offset in home)
-                for save in (s for s in routine.steps() if s.saves and s.destination.place in call.spoils):
-                    message = f"`{save.text}` saves a register in the {len(home)} bytes that a callee may overwrite"
-                    routine.doubtful(save, message, "If your callees never do, give the machine `home_area = 0`.")
+            elif call.kind == "call" and call.depth is not None:
+                use = self.stack_uses.get(call.target)
+                spoil_what_callee_writes(routine, machine, call, use, own_memory, shift)
 
     def _notes(self, before: Routine) -> Iterator[str]:
         if before.slots and not any(original.routine.classes for original in self.origin.functions.values()):
@@ -232,13 +249,9 @@ def _as_flaw(fault: MeetpointError) -> Flaw:
     return Flaw(fault.message, fault.line, not isinstance(fault, UnsupportedError), advice, summary)
 
 
-def _untouched(original: Routine, machine: AssemblyMachine) -> list[str]:
-    """The reserved registers that the original keeps no value in. A frame may save and restore them."""
-    used = {machine.stack_pointer, machine.zero, machine.program_counter}
-    for step in original.steps():
-        if step.address is None and not step.saves:
-            used.update(place for place, _ in (*step.reads(), *step.writes()))
-    return [register for register in machine.names if register not in machine.class_of and register not in used]
+def _values_in(original: Routine, places: Callable[[Step], Iterator[tuple[str, int]]]) -> set[str]:
+    """The places that it reads or writes, other than to keep its frame."""
+    return {place for step in original.steps() if step.address is None and not step.saves for place, _ in places(step)}
 
 
 def _check_names(routine: Routine, original: Routine, machine: AssemblyMachine) -> None:

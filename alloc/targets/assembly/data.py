@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from alloc.targets.rewritten import Flaw
 from dataflow.formats.assembly.expressions import evaluate
-from dataflow.formats.assembly.jump_tables import find_tables, symbols_of
-from dataflow.formats.assembly.listing import Listing, symbols_in
+from dataflow.formats.assembly.jump_tables import symbols_of
+from dataflow.formats.assembly.listing import SYMBOL, Listing, symbols_in
 from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.reader import Origin
 from dataflow.formats.assembly.statements import Statement, split_instruction
@@ -16,6 +16,8 @@ from dataflow.formats.assembly.statements import Statement, split_instruction
 _BYTES = {"byte": 1, "2byte": 2, "half": 2, "short": 2, "value": 2, "4byte": 4, "int": 4, "long": 4, "word": 4}
 _BYTES |= {"8byte": 8, "quad": 8, "dword": 8}
 _SECTION = re.compile(r"\.(text|[rs]?data|s?bss|rodata|(push|pop)?section|previous)\b")
+_READ_ONLY = re.compile(r"\.s?ro?data\b")
+_ALIGN = re.compile(r"\.(b|p2)?align\s+([0-9]{1,4})\b")
 _NAMED_ROOM = re.compile(r"\.l?comm\b")
 # Its escapes mean the same in Python. Each matches in one way only, or a mismatch would take exponential time.
 _PLAIN_STRING = re.compile(r'"(?:[^"\\]|\\(?![4-7][0-7]{2})[0-7bfnrt"\\])*"')
@@ -28,6 +30,9 @@ class Datum(NamedTuple):
     line: int
     pieces: list[int | range | str]
     names: set[str]  # that it mentions
+    alignment: int = 1  # that a directive asks for just before it
+    is_writable: bool = True
+    prefix: tuple[int | range | str, ...] = ()  # the data with no label that opens its section
 
 
 def data_flaws(origin: Origin, after: Listing) -> dict[str, list[Flaw]]:
@@ -36,14 +41,20 @@ def data_flaws(origin: Origin, after: Listing) -> dict[str, list[Flaw]]:
     mentions = {name: set[str]().union(*map(symbols_of, f.routine.steps())) for name, f in origin.functions.items()}
     # A label that nothing names only marks a place within the data before it.
     named = set[str]().union(before.exported, before.mentioned, *mentions.values())
+    steps = (step for each in origin.functions.values() for step in each.routine.steps())
+    tables = {step.target for step in steps if step.kind == "switch"}
     old, new = (_data(listing, named, machine) for listing in (before, after))
+    for table in (data[name] for data in (old, new) for name in tables & data.keys()):
+        # Its labels may change, and the checker follows each case. What is left of an entry is its size and its form.
+        table.pieces[:] = [re.sub(SYMBOL, "label", str(piece)) for piece in table.pieces]
     found: dict[str, list[Flaw]] = {function: [] for function in mentions}
-    tables = find_tables(before)  # their labels may change, and the checker follows each case
-    for name in (name for name in old if name not in tables):
+    for name in (name for name in old if name in new or name not in tables):
         where = f"line {old[name].line} of the original" if old[name].line else "its definition in the original"
         if name in new and old[name].pieces != new[name].pieces:
             is_certain = _differ_in_a_byte(old[name].pieces, new[name].pieces)
             flaw = Flaw(f"{name} is not what it is at {where}", new[name].line, is_certain, _ADVICE)
+        elif name in new and (difference := _other_difference(old[name], new[name])):
+            flaw = Flaw(f"{name} {difference} at {where}", new[name].line, False, _ADVICE)
         elif name not in new and name not in after.labels and name not in after.definitions:
             flaw = Flaw(f"{name} is defined at {where}, and not here", 0, False, _ADVICE)
         else:
@@ -53,6 +64,15 @@ def data_flaws(origin: Origin, after: Listing) -> dict[str, list[Flaw]]:
         for function in users or (() if leading.isdisjoint(before.exported) else mentions):
             found[function].append(flaw if users else flaw._replace(certain=False))
     return found
+
+
+def _other_difference(old: Datum, new: Datum) -> str:
+    """These may or may not matter."""
+    if new.alignment < old.alignment:
+        return "is not aligned as it is"
+    if old.is_writable and not new.is_writable:
+        return "cannot be written, as it can"
+    return "does not follow the data that it follows" if old.prefix and new.prefix != old.prefix else ""
 
 
 def _names_leading_to(name: str, data: dict[str, Datum]) -> set[str]:
@@ -74,16 +94,28 @@ def _differ_in_a_byte(first: list[int | range | str], second: list[int | range |
 def _data(listing: Listing, named: set[str], machine: AssemblyMachine) -> dict[str, Datum]:
     found: dict[str, Datum] = {}
     current: list[Datum] = []  # several labels may stand together
+    alignment, is_read_only = 1, False
+    opening: list[int | range | str] | None = []  # None once the section has a label
     for statement in listing.statements:
-        if statement.kind == "label" and statement.text in named and statement.text in listing.symbols:
-            found[statement.text] = Datum(statement.line, [], set())
-            current = [*(datum for datum in current if not datum.pieces), found[statement.text]]
+        if statement.kind == "label":
+            if statement.text in named and statement.text in listing.symbols:
+                is_writable = not (statement.in_code or is_read_only)
+                found[statement.text] = Datum(statement.line, [], set(), alignment, is_writable, tuple(opening or ()))
+                current = [*(datum for datum in current if not datum.pieces), found[statement.text]]
+            opening = None
         elif statement.kind == "data":
+            alignment = 1
+            for pieces in [datum.pieces for datum in current] + ([] if opening is None else [opening]):
+                _extend(pieces, _pieces(statement, listing, machine))
             for datum in current:
-                _extend(datum.pieces, _pieces(statement, listing, machine))
                 datum.names.update(symbols_in(statement.text))
-        elif statement.kind == "instruction" or _SECTION.match(statement.text):
-            current = []
+        elif statement.kind == "instruction":
+            current, alignment, opening = [], 1, None
+        elif _SECTION.match(statement.text):
+            current, alignment, opening, is_read_only = [], 1, [], bool(_READ_ONLY.search(statement.text))
+        elif asked := _ALIGN.match(statement.text):
+            counts_bytes = asked[1] == "b" or (machine.narrow_names and not asked[1])
+            alignment = max(alignment, int(asked[2]) if counts_bytes else 1 << int(asked[2]))
         elif statement.kind == "directive" and _NAMED_ROOM.match(statement.text):
             name, size, *_ = *split_instruction(statement.text)[1], "", ""
             found[name] = Datum(statement.line, [_zeros(size, listing)], set())

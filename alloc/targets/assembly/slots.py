@@ -18,12 +18,12 @@ from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.pointers import may_show_bits
 from dataflow.formats.assembly.reader import Original
 from dataflow.formats.assembly.stack import Needs, accessed_by, accesses, finish, keep_only_anchored, make_slot
-from dataflow.formats.assembly.steps import Cell, Routine, Step
+from dataflow.formats.assembly.steps import Cell, Routine, StackUse, Step
 from dataflow.formats.assembly.stores import Stores
 
 
-def find_slots(routine: Routine, machine: AssemblyMachine, original: Original, in_file: Mapping[str, Routine]) -> None:
-    """`in_file` has the originals of all the functions, by their labels."""
+def find_slots(routine: Routine, machine: AssemblyMachine, original: Original, in_file: Mapping[str, Routine]) -> int:
+    """Returns the shift. `in_file` has the originals of all the functions, by their labels."""
     before, needs = original.routine, original.needs
     shift, is_certain = (0, False) if needs.is_pinned else _shift(routine, before, needs)
     _drop_other_pointers(routine, machine, before, needs, shift)
@@ -51,6 +51,8 @@ def find_slots(routine: Routine, machine: AssemblyMachine, original: Original, i
             make_slot(routine, mention)
         if mention.role.is_aligned and not mention.cell and (offset - machine.pushed_by_call) % mention.bytes:
             routine.wrong(step, f"`{step.text}` needs a slot at a multiple of {mention.bytes} bytes")
+        elif mention.role.is_aligned and not mention.cell and mention.bytes > machine.alignment:
+            routine.unclear(step, f"`{step.text}` may trap, as the stack is aligned to only {machine.alignment} bytes")
     for step in routine.steps():
         if step.kind == "swap" and any(mention.memory for mention in step.mentions):
             step.kind = ""  # it is no spill code, and so needs a twin
@@ -68,6 +70,28 @@ def find_slots(routine: Routine, machine: AssemblyMachine, original: Original, i
         _check_own_memory(routine, machine, needs, shift, complain)
         _check_own_memory_at_calls(routine, machine, before, needs.extent.start, shift, complain)
     finish(routine, machine, needs, shift)
+    return shift
+
+
+def spoil_what_callee_writes(
+    routine: Routine, machine: AssemblyMachine, call: Step, use: StackUse | None, own_memory: range, shift: int
+) -> None:
+    """A callee may write above its frame: in the home area, or where the `use` of one in the same file shows."""
+
+    def written(call: Step, use: StackUse | None) -> set[int]:
+        home = () if use and use.is_complete else range(machine.home_area)
+        return {(call.depth or 0) + at for at in (*home, *(use.writes if use else ()))}
+
+    if not (offsets := written(call, use)):
+        return
+    advice = "If your callees never do, give the machine `home_area = 0`."
+    advice = "Leave free the words at the stack pointer that a callee writes." if use and use.writes else advice
+    call.spoils += tuple(slot for slot, offset in routine.slots.items() if offset in offsets)
+    for save in (step for step in routine.steps() if step.saves and step.destination.place in call.spoils):
+        routine.doubtful(save, f"`{save.text}` saves a register in bytes that a callee may overwrite", advice)
+    as_before = written(call.twin, call.twin.stack_use) if call.twin else set()
+    if any(at - shift in own_memory and at - shift not in as_before for at in offsets):
+        routine.doubtful(call, f"`{call.text}` may overwrite the function's own memory", advice)
 
 
 def _drop_other_pointers(routine: Routine, machine: AssemblyMachine, before: Routine, needs: Needs, shift: int) -> None:
@@ -148,11 +172,19 @@ def _refuse_doubles_by_halves(routine: Routine, machine: AssemblyMachine) -> Non
     for step, mention, at in in_slots if machine.word == 32 else ():
         if mention.bytes == 8 and (at, 8) not in stored and {(at, 4), (at + 4, 4)} <= stored:
             routine.unclear(step, f"`{step.text}` loads a double that is stored by halves; copy it in one piece")
+        is_single = mention.bytes == 4 and mention.role.reads and step.kind == "move"
+        if machine.family == "mips" and is_single and (at, 8) in stored and _moves_a_float(step, machine):
+            message = f"`{step.text}` may load half of a double, and which half depends on the order of bytes"
+            routine.doubtful(step, message, "Load a float as wide as it was stored, and give doubles their own slots.")
+
+
+def _moves_a_float(move: Step, machine: AssemblyMachine) -> bool:
+    return machine.class_named(move.destination.role.register_class) is not machine.integers
 
 
 def _check_callers_frame(routine: Routine, machine: AssemblyMachine, needs: Needs) -> None:
     sizes = ((at, max(bits // 8, machine.word_bytes)) for at, bits in needs.incoming.items())
-    arrived = {byte for at, size in sizes for byte in range(at, at + size)}
+    arrived = {byte for at, size in sizes for byte in range(at, at + size) if byte >= machine.pushed_by_call}
     for step, mention, offset in accesses(routine):
         fits = arrived.issuperset(mention.span)
         is_argument = mention.cell.area == "incoming" if mention.cell else fits

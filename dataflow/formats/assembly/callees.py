@@ -35,10 +35,15 @@ def _may_return(routine: Routine, final: Set[str]) -> bool:
     )
 
 
+def said_to_be_final(listing: Listing) -> set[int]:
+    """The lines with the comment `never returns`. In `never returns NULL` the words mean something else."""
+    comments = (each for each in listing.statements if each.kind == "comment")
+    return {each.line for each in comments if re.search(r"never returns(?!\s*[-\w])", each.text)}
+
+
 def _known_final(listing: Listing) -> frozenset[str]:
     """Those of the C library, and those that a comment beside one of their calls says so of."""
-    said = {each.line for each in listing.statements if each.kind == "comment" and "never returns" in each.text}
-    found = set()
+    said, found = said_to_be_final(listing), set()
     for statement in listing.statements:
         if statement.kind == "instruction":
             name = re.split(r"[\s,]", statement.text)[-1].partition("@")[0]
@@ -98,7 +103,7 @@ def follow_system_calls(routine: Routine, machine: AssemblyMachine) -> bool:
         clobbers = tuple(dict.fromkeys((*step.row.clobbers, *call.clobbers)))
         step.row = evolve(step.row, writes=tuple(writes.items()), clobbers=clobbers)
     if known:
-        _stop_after(routine, lambda step: step in known and not known[step].returns)
+        _stop_after(routine, lambda step: step in known and not (known[step].returns or known[step].is_ambiguous))
     return bool(known)
 
 

@@ -13,7 +13,7 @@ class SystemCall(NamedTuple):
     writes: tuple[str, ...] = ()  # beyond what the row of the instruction says
     clobbers: tuple[str, ...] = ()
     returns: bool = True
-    is_ambiguous: bool = False  # systems differ on this number: it only may write those, and may read any argument
+    is_ambiguous: bool = False  # systems differ on this number: it only may write or stop, and may read any argument
 
 
 @frozen

@@ -50,6 +50,8 @@ def follow_frame(
     entry[machine.stack_pointer] = Pointer(0)
     if not allocated and _assumes_frame_pointer(routine, machine):
         entry[machine.frame_pointer] = Pointer(-machine.pushed_by_call)
+        forward(routine, entry, _Follower(machine, trusts_memory).apply, _join)
+        entry[machine.stack_pointer] = Pointer(_depth_after_missing_prologue(routine, machine))
     follower = _Follower(machine, trusts_memory)
     forward(routine, entry, follower.apply, _join)
     return follower.at_exit
@@ -59,8 +61,7 @@ def check_exits(routine: Routine, machine: AssemblyMachine, at_exit: Mapping[Ste
     """Of allocated code."""
     for step, state in at_exit.items():
         if step.kind == "return" and step.text == RUNS_OFF:
-            if not (step.may_be_unreached and step.twin and step.twin.may_be_unreached):
-                routine.wrong(step, "the function runs on past this line, with no return")
+            routine.wrong(step, "the function runs on past this line, with no return")
         elif step.kind != "stop":
             _check_exit(routine, machine, step, state, kept)
 
@@ -70,6 +71,35 @@ def _assumes_frame_pointer(routine: Routine, machine: AssemblyMachine) -> bool:
     pointer = machine.frame_pointer
     is_written = any(place == pointer for step in routine.steps() for place, _ in step.writes())
     return not is_written and any(place == pointer for step in routine.steps() for place, _ in step.reads())
+
+
+def _depth_after_missing_prologue(routine: Routine, machine: AssemblyMachine) -> int:
+    """What the function pushes or passes must lie below what it addresses from the frame pointer that it assumes."""
+    own, stacked, looking = [], [], None
+    for step in routine.steps():
+        spans = [mention.span for mention in step.mentions if mention.span]
+        if machine.frame_pointer in step.pointers:
+            own += [span.start for span in spans] + [step.address or 0]
+        elif machine.stack_pointer in step.pointers:
+            is_address = step.makes_pointer and step.destination.place != machine.stack_pointer
+            if not step.expanded and (is_address or any(m.span and m.role.reads for m in step.mentions)):
+                looking = looking or step
+            elif any(mention.span and mention.role.writes for mention in step.mentions):
+                stacked.append((step, spans[-1].stop))
+        else:
+            own += [span.start for span in spans if not step.pointers.keys().isdisjoint(routine.classes)]
+    lowest = min(own, default=0)
+    if lowest >= -machine.pushed_by_call:
+        return 0
+    clashing = [(step, top) for step, top in stacked if top > lowest]
+    if not looking:
+        excess = max((top - lowest for _, top in clashing), default=0)
+        return min(-machine.pushed_by_call, -excess // machine.word_bytes * machine.word_bytes)
+    is_moved = any(step.depth for step in routine.steps())
+    if any(step.expanded for step, _ in clashing) or (machine.pushed_by_call and is_moved):
+        message = f"`{looking.text}` uses the stack pointer, whose distance from the frame pointer is not known"
+        routine.unclear(looking, f"{message}; write the prologue")
+    return 0
 
 
 def _join(first: State, second: State) -> State:
@@ -200,6 +230,12 @@ def _check_exit(routine: Routine, machine: AssemblyMachine, step: Step, state: S
             _report_lost(routine, machine, step, state, register)
 
 
+def _keeps_a_single(steps: list[Step], writers: list[Step], register: str) -> bool:
+    stores = (step for step in steps if step.row.kind == "move" and step.destination.offset is not None)
+    is_stored = any(step.source.place == register and not step.source.role.is_whole for step in stores)
+    return is_stored and bool(writers) and all(dict(step.writes()).get(register) == 32 for step in writers)
+
+
 def _report_lost(routine: Routine, machine: AssemblyMachine, leaving: Step, state: State, register: str) -> None:
     """Name the instruction that lost the register's value, where one can be found."""
     name, value, steps = machine.spelled(register), state[register], list(routine.steps())
@@ -218,6 +254,10 @@ def _report_lost(routine: Routine, machine: AssemblyMachine, leaving: Step, stat
     writers = [
         s for s in steps if register in dict(s.writes()) or (s.kind == "call" and register in machine.lost_in_calls)
     ]
+    if machine.family == "mips" and not saves and _keeps_a_single(steps, writers, register):
+        message = f"{name} is saved as a single, which is right only if it is one of a pair of 32-bit registers"
+        routine.doubtful(writers[0], message, "Save a callee-saved float register with `s.d`.")
+        return
     if writers and not saves:
         summary = f"{name} {role}, but is written and never saved"
         routine.wrong(writers[0], f"{name} {role}, but `{writers[0].text}` writes it, and it is never saved", summary)

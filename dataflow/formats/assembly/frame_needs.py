@@ -12,7 +12,7 @@ class FrameNeeds:
     """`Needs` explains those fields that it has too."""
 
     extent: range
-    outgoing: int  # the bytes of the arguments that it passes on the stack
+    outgoing: int  # the bytes of the arguments that it passes on the stack, and of all else that its callees write
     is_pinned: bool
     at_bottom: bool
     depth: int
@@ -23,5 +23,7 @@ class FrameNeeds:
     def of(cls, routine: Routine, needs: Needs, machine: AssemblyMachine) -> "FrameNeeds":
         ends = (at + max(size, machine.word_bytes) for stores in needs.outgoing.values() for at, size in stores.items())
         is_wide = any(bits > 64 for step in routine.steps() for bits in step.needed.values())
-        outgoing, at_bottom = max(ends, default=0), bool(needs.at_bottom)
+        uses = (step.stack_use for step in routine.steps() if step.kind == "call" and step.stack_use)
+        written = (max(use.writes) + 1 for use in uses if use.writes)
+        outgoing, at_bottom = max([0, *ends, *written]), bool(needs.at_bottom)
         return cls(needs.extent, outgoing, needs.is_pinned, at_bottom, needs.depth, needs.holes, is_wide)

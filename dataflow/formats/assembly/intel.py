@@ -101,6 +101,8 @@ class IntelReader:
         value = evaluate(text, self.listing.definitions)
         if value and not value.symbols:
             return _Operand("immediate", f"${value}")
+        if value and self._is_distance(value):
+            raise NotIntel(f"some assemblers take {text} for a number and some for memory; write OFFSET {text}")
         label = text if re.fullmatch(rf"{SYMBOL}(@\w+)?", text) else ""
         if re.fullmatch(rf"%?{SYMBOL}", text) and not self._is_symbol(text):
             narrow = _NARROW_VIRTUAL.fullmatch(text)
@@ -108,6 +110,12 @@ class IntelReader:
                 return _Operand("virtual", machine.register_prefix + text.lower())
             return _Operand("virtual", narrow[1] if narrow else text, _NARROW_BITS[narrow[2]] if narrow else 0, label)
         return _Operand("memory", self._memory(text), 0, label)
+
+    def _is_distance(self, value: Sum) -> bool:
+        """As `end - start` is, or a name that is set to `. - start`."""
+        definitions = self.listing.definitions
+        set_to = (definitions[name] for name, _ in value.symbols if name in definitions)
+        return sum(times for _, times in value.symbols) == 0 or any(re.search(r"-[\s(]*[A-Za-z_.]", t) for t in set_to)
 
     def _is_symbol(self, name: str) -> bool:
         listing = self.listing

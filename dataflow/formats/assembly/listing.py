@@ -35,6 +35,7 @@ class Listing:
     symbols: set[str] = field(factory=set)  # the names of data and of numbers
     definitions: dict[str, str] = field(factory=dict)  # what .equ and its kin say that each name stands for
     mentioned: set[str] = field(factory=set)  # by data that the program can read, as in a table of addresses
+    readable: set[int] = field(factory=set)  # the positions of that data
 
     @property
     def numbers(self) -> dict[str, int | str]:
@@ -66,6 +67,7 @@ def read_listing(text: str, file: str, comment: str) -> Listing:
             kind = "data"
             if state.section != "notes":
                 listing.mentioned.update(symbols_in(words))
+                listing.readable.add(len(listing.statements))
         elif kind == "directive":
             name, operands = split_instruction(words)
             state.follow(name, operands)

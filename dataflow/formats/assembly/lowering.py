@@ -16,7 +16,7 @@ from attrs import define, evolve, field
 from dataflow.formats.assembly.frame_needs import FrameNeeds
 from dataflow.formats.assembly.intel import intel_name
 from dataflow.formats.assembly.machine import AssemblyMachine
-from dataflow.formats.assembly.rows import EQUALITY, Role
+from dataflow.formats.assembly.rows import EQUALITY, UNORDERED, Role
 from dataflow.formats.assembly.spelling import Hole, Pattern
 from dataflow.formats.assembly.stack import Needs
 from dataflow.formats.assembly.steps import ALL_BITS, Cell, Mention, Routine, Run, Step
@@ -234,7 +234,12 @@ class Lowering:
         if step.kind == "switch":
             operands.read(Const(Symbol(f"cases {' '.join(map(str, step.cases))}")))
         for register, bits in step.row.writes:
-            operands.write(register, Constraint(fixed=register, bits=bits if bits < machine.bits_of(register) else 0))
+            merges = register in step.merges and not self.allocated
+            if merges:
+                bits_kept = step.needed[register]
+                operands.read(register, Constraint(fixed=register, bits=bits_kept, optional=step.keeps_unknown_rest))
+            is_whole = merges or bits >= machine.bits_of(register)
+            operands.write(register, Constraint(fixed=register, bits=0 if is_whole else bits))
         lost = machine.lost_in_calls if step.kind == "call" else step.row.clobbers
         for register in () if self.allocated else lost:
             if step.needed.get(register) and register not in operands.results:
@@ -261,7 +266,9 @@ class Lowering:
             (step.kind == "constant" or is_address or is_symbol) and not varying and len(operands.results) == 1
         )
         properties = step.row.properties
-        is_symmetric = "commutes" in properties or ("compares" in properties and step.flags_needed <= EQUALITY)
+        on_floats = any(self.machine.class_named(m.role.register_class) in self.machine.floats for m in step.mentions)
+        same_flags = EQUALITY | UNORDERED if on_floats else EQUALITY
+        is_symmetric = "commutes" in properties or ("compares" in properties and step.flags_needed <= same_flags)
         commutes = is_symmetric and not step.merges and all(isinstance(arg, str) for arg in operands.args)
         name = "switch" if step.kind == "switch" else step.row.name  # x86 calls it `jmp`, as we do a plain jump
         return name, Opcode(

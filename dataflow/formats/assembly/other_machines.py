@@ -33,6 +33,7 @@ def as_the_file_has_it(machine: AssemblyMachine, listing: Listing) -> AssemblyMa
     if machine.sign_extends and not _names_floats(machine, listing):
         machine = evolve(machine, names_floats=False)
     if machine.simulator and _is_for_simulator(listing):
+        _refuse_leading_zeros(listing)
         return evolve(machine, **machine.simulator)
     return _with_freed_registers(_with_first_operands_written(machine), listing)
 
@@ -60,6 +61,15 @@ def _is_for_simulator(listing: Listing) -> bool:
     """A program for SPIM or MARS makes its own system calls, and tells a linker nothing."""
     words = {each.text.split()[0] for each in listing.statements if each.kind not in ("label", "comment")}
     return not words.isdisjoint(("syscall", ".asciiz")) and words.isdisjoint((".type", ".size", ".section"))
+
+
+def _refuse_leading_zeros(listing: Listing) -> None:
+    for statement in listing.statements:
+        if statement.kind == "instruction" and (
+            found := re.search(r"(?<![\w.$'])0+[1-9][0-9]+(?![\w.])", statement.text)
+        ):
+            message = f"SPIM reads {found[0]} as decimal, and MARS as octal; write it with no leading zero"
+            raise InputError(message, listing.file, statement.line)
 
 
 def _with_freed_registers(machine: AssemblyMachine, listing: Listing) -> AssemblyMachine:

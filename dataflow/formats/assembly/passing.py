@@ -20,6 +20,7 @@ from typing import NamedTuple, TypeAlias
 from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.prototypes import Prototypes
 from dataflow.formats.assembly.steps import ALL_BITS, RUNS_OFF, Routine, Step, forward
+from dataflow.formats.assembly.stores import uses_of_callers_stack
 from dataflow.ir.machine import RegisterClass
 
 
@@ -69,8 +70,11 @@ def find_passed(
     has_vectors = _may_pass_vectors(routines, machine)
     everyone = [_Passing(routine, machine, prototypes, comments, has_vectors) for routine in routines]
     in_file = {label: each for each in everyone for label in each.routine.runs[0].labels if label not in weak}
+    stack_uses = uses_of_callers_stack(routines, machine)
     for each in everyone:
         each.find_callees(in_file, visible)
+        for step in each.states:
+            step.stack_use = stack_uses[step.target] if step.target in in_file else None
     work = dict.fromkeys(everyone)
     while work:
         function, _ = work.popitem()
@@ -196,7 +200,10 @@ class _Passing:
         machine = self.machine
         if step.kind == "return":
             if prototype := self.prototype:
-                return {r: Read(bits, prototype.is_certain) for r, bits in prototype.results.items()}, True
+                stated = {r: Read(bits, prototype.is_certain) for r, bits in prototype.results.items()}
+                for register, read in () if prototype.is_certain else self.results_read.items():
+                    _add(stated, register, read)
+                return stated, True
             self.routine.relies_on_callers = bool(self.callers) and not (self.is_visible or self.is_explicit)
             return (self.results_read, True) if self.routine.relies_on_callers else ({}, False)
         if step.row.passes:
@@ -213,7 +220,14 @@ class _Passing:
             )
             # A callee that saves the return address reads it, but the call itself supplies that.
             inputs = {r: read for r, read in callee.inputs.items() if r != machine.return_address}
-            return {r: self._as_passed(step, r, read, stores_all) for r, read in inputs.items()}, True
+            reads = {r: self._as_passed(step, r, read, stores_all) for r, read in inputs.items()}
+            if step.kind == "tail":  # what the callee leaves alone may be this function's result
+                ends = [state for each, state in callee.states.items() if each.kind == "return"]
+                for register in machine.results:
+                    is_left = any(_statuses(state, register) & {Status.ARRIVED, Status.UNSET} for state in ends)
+                    if is_left and Status.FRESH in _statuses(self.states[step], register):
+                        _add(reads, register, Read(ALL_BITS, False))
+            return reads, True
         if not (prototype := self.prototypes.of(step.target)):
             return {}, False
         step.returns_extended = prototype.returns_extended and prototype.is_certain
@@ -239,8 +253,8 @@ class _Passing:
         return reads | {r: Read(ALL_BITS, False) for r in more if r not in self.machine.extra_arguments}
 
     def _takes_stack(self, call: Step) -> bool | None:
-        if callee := self.in_file.get(call.target):
-            return _reads_stack(callee.routine, self.machine)
+        if use := call.stack_use:
+            return True if use.reads else False if use.is_complete and not use.writes else None
         prototype = self.prototypes.of(call.target)
         if prototype and prototype.is_certain and (prototype.uses_stack or not prototype.is_variadic):
             return prototype.uses_stack
@@ -396,17 +410,6 @@ class _Passing:
             step.keeps_unknown_rest = any(content.status not in _WRITTEN for content in old)
             self._note_source(old, register, Read(ALL_BITS, False))
         state[register] = frozenset({Content(status, bits)})
-
-
-def _reads_stack(routine: Routine, machine: AssemblyMachine) -> bool | None:
-    """Whether a function takes arguments on the stack; None if it may."""
-    steps = list(routine.steps())
-    if any(m.role.reads and m.offset is not None and m.offset >= 0 for step in steps for m in step.mentions):
-        return True
-    anchors = machine.stack_pointer, machine.frame_pointer
-    addresses = (s.address for s in steps if s.address is not None and s.destination.place not in anchors)
-    may_reach = any(address >= -machine.pushed_by_call for address in addresses)
-    return None if may_reach or any(step.kind == "tail" for step in steps) else False
 
 
 def _add(reads: Reads, register: str, read: Read) -> None:

@@ -57,6 +57,9 @@ _FUNCTION = re.compile(r"(?P<result>[\w\s*]*[\s*])(?P<name>[\w$.]+)\s*\((?P<para
 @lru_cache(maxsize=16)
 def parse_declarations(text: str, file: str = "") -> dict[str, Declaration]:
     types: dict[str, CType | None] = dict(_TYPES)
+    for name in re.findall(r"(?m)^[ \t]*#\s*define\s+(\w+)", text):  # as in `#define int long long`
+        if name in ("char", "short", "int", "long", "float", "double", "void"):
+            raise InputError(f"a macro changes what `{name}` means; give the file as `cpp -P` prints it", file)
     found = {}
     for line, statement in _statements(text):
         statement = _POINTER_TO_FUNCTION.sub(r"*\1", statement)

@@ -7,6 +7,8 @@ whose address is taken, or that nothing else leads to.
 
 import re
 from collections.abc import Iterator, Set
+from functools import cached_property
+from itertools import takewhile
 
 from attrs import define, field
 
@@ -15,7 +17,7 @@ from dataflow.formats.assembly.expressions import signed
 from dataflow.formats.assembly.jump_tables import find_tables, symbols_of, tables_behind
 from dataflow.formats.assembly.listing import Listing, Statement, split_instruction, symbols_in
 from dataflow.formats.assembly.machine import AssemblyMachine
-from dataflow.formats.assembly.matching import Matcher, Misfit, Unread, virtual_classes
+from dataflow.formats.assembly.matching import Matcher, Misfit, Unread, bare_addresses, virtual_classes
 from dataflow.formats.assembly.other_machines import refuse_other_machines
 from dataflow.formats.assembly.rows import JUMPING, Row
 from dataflow.formats.assembly.steps import RUNS_OFF, Mention, Routine, Run, Step
@@ -311,13 +313,14 @@ class Cutter:
                     continue
                 by_jump = position == 0 and bool(piece.jump)
                 last = self._leaving(routine, piece) if by_jump else self._running_off(run, ways_out)
-                if not (by_jump or self.allocated or last.may_be_unreached) and has_return and piece.following:
+                if not (by_jump or self.allocated or last.final_call) and has_return and piece.following:
                     following = self.entries[piece.following]
                     routine.unclear(last, f"the code runs on into {following}; end it with a return, or a jump there")
                 run.successors.append(Run([], last.line, [last]))
                 routine.runs.insert(routine.runs.index(run) + 1, run.successors[-1])
         self._follow_jump_tables(routine, runs)
         self._refuse_hidden_entries(routine, runs)
+        self._refuse_other_tables(routine, entry, runs)
         if not routine.faults:  # a function that is not understood keeps all that might be its own
             routine.drop_unreached()
         return routine
@@ -330,6 +333,32 @@ class Cutter:
                 if runs[hidden] not in reached and hidden.code and not routine.faults:
                     message = f"only its address leads to {hidden.labels[0]}, and the jump there cannot be followed"
                     routine.faults.append(Unread(message, routine.file, hidden.line))
+
+    def _refuse_other_tables(self, routine: Routine, entry: Piece, runs: dict[Piece, Run]) -> None:
+        """An indirect jump may go to any label of the function that stands in data, outside its known tables."""
+        jumps = [step for step in routine.steps() if step.kind == "switch" or (step.kind == "tail" and not step.target)]
+        if not jumps or routine.faults:
+            return
+        followed = {at for jump in jumps if jump.target for at in self.tables[jump.target].statements}
+        behind = takewhile(lambda piece: piece not in self.entries, self.pieces[self.positions[entry] + 1 :])
+        names = {name for piece in runs for name in piece.names}
+        inner = {*runs, *behind} - {entry}
+        for position, owner, label in self._labels_in_data:
+            piece = self.by_label[label]
+            is_case = owner in names and owner not in self.tables and piece is not entry and self._may_be_case(label)
+            if position not in followed and (piece in inner or is_case):
+                message = f"`{jumps[0].text}` may go to {label}, but its target cannot be followed back there"
+                return routine.unclear(jumps[0], f"{message}; a jump table must hold labels and nothing else")
+
+    @cached_property
+    def _labels_in_data(self) -> list[tuple[int, str, str]]:
+        """Each label of code that the program can read from data: where, and under which label of the data."""
+        found, owner = [], ""
+        for position, statement in enumerate(self.listing.statements):
+            owner = statement.text if statement.kind == "label" else owner
+            if position in self.listing.readable:
+                found += [(position, owner, name) for name in sorted(symbols_in(statement.text) & self.by_label.keys())]
+        return found
 
     def _leaving(self, routine: Routine, piece: Piece) -> Step:
         """What a jump out of the function amounts to."""
@@ -346,8 +375,8 @@ class Cutter:
     def _running_off(self, run: Run, ways_out: bool) -> Step:
         """The epilogue is still to come. Or else the last call never returns, and then a return does no harm."""
         last = run.steps[-1] if run.steps else Step(Row("", ()), [], "", run.line)
-        may_be_unreached = bool(last.row.passes) or (last.kind == "call" and ways_out)
-        return Step(Row("", ()), [], RUNS_OFF, last.line, "return", may_be_unreached=may_be_unreached)
+        may_be_final = bool(last.row.passes) or (last.kind == "call" and ways_out)
+        return Step(Row("", ()), [], RUNS_OFF, last.line, "return", final_call=last if may_be_final else None)
 
     def _follow_jump_tables(self, routine: Routine, runs: dict[Piece, Run]) -> None:
         """An indirect jump is a tail call, unless its target comes from a table of the function's own labels."""
@@ -415,6 +444,10 @@ class Cutter:
             run.steps.append(step)
             if self.allocated and classes:
                 routine.leftovers.append((step, classes[0][0]))
+        for step in routine.steps() if routine.classes else ():
+            for name in filter(routine.classes.__contains__, bare_addresses(step)):
+                if name not in self.listing.symbols:
+                    routine.unclear(step, f"`{step.text}` needs {name} in memory, but it is a virtual register")
 
     def _forms(self, routine: Routine, code: list[Statement]) -> Iterator[list[Step]]:
         position = 0

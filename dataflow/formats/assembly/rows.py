@@ -18,6 +18,7 @@ NARROW_NAMES = (64, 32, 16, 8)  # the bits of `rax`, `eax`, `ax` and `al`
 _FLAG_NAMES = {name: f"the {name} flag" for name in ("zero", "carry", "sign", "overflow", "parity")}
 FLAGS = frozenset(_FLAG_NAMES.values())  # each is a place of its own, with a name that no register has
 EQUALITY = frozenset({_FLAG_NAMES["zero"]})  # a comparison sets it the same with its operands exchanged
+UNORDERED = frozenset({_FLAG_NAMES["parity"]})  # and so does a comparison of floats, which sets it for a NaN
 
 
 class RowError(Exception):

@@ -57,6 +57,7 @@ def find_needs(routine: Routine, machine: AssemblyMachine) -> Needs:
     survey.find_own_memory()
     survey.find_calls_at_bottom()
     survey.refuse_hidden_passing()
+    survey.refuse_hidden_arguments()
     needs = survey.needs
     others = [(step, mention, offset) for step, mention, offset in accesses(routine) if not mention.cell]
     is_exposed = needs.is_pinned or any(address >= 0 and not needs.owns(address) for address in needs.addresses)
@@ -160,7 +161,21 @@ class _Survey:
             return has_no_frame and not self._may_change_own_argument(store, call)
         if mention.offset >= self.lowest or store in self.stores.read_back:
             return False
-        return mention.offset < self.floor or store.expanded or bool(call.takes_stack)
+        if mention.offset < self.floor or store.expanded:
+            return True
+        return bool(call.takes_stack) and not (self.needs.is_pinned and self._is_behind_link(store, call))
+
+    def _is_behind_link(self, store: Step, call: Step) -> bool:
+        """A variable that only a nested function reads is never read back either."""
+        mention, use, pointer = store.destination, call.stack_use, self.machine.frame_pointer
+        if use and ((mention.offset or 0) - (call.depth or 0) in use.reads or use.is_complete):
+            return (mention.offset or 0) - (call.depth or 0) not in use.reads
+        if not any(pointer in step.pointers for step in self.routine.steps()):
+            message = (
+                f"`{store.text}` may store an argument of `{call.text}`, or a variable that a static link leads to"
+            )
+            self.routine.unclear(store, f"{message}; push arguments, or address variables from the frame pointer")
+        return pointer in store.pointers
 
     def _may_change_own_argument(self, store: Step, call: Step) -> bool:
         """With no frame, the arguments that arrive and those that go out have the same offsets."""
@@ -244,6 +259,21 @@ class _Survey:
             elif step.kind == "return" and (store := self._result_on_stack(step)):
                 routine.unclear(store, f"`{store.text}` may leave a result on the stack, as nothing else reads it")
                 routine.binds_callers = True
+
+    def refuse_hidden_arguments(self) -> None:
+        """All that a callee reads above its frame must be in the same place in the new one."""
+        needs, word = self.needs, self.machine.word_bytes
+        for call in (step for step in self.routine.steps() if step.kind == "call" and step.stack_use):
+            assert call.stack_use
+            passed = {
+                byte // word for at, size in needs.outgoing.get(call, {}).items() for byte in range(at, at + size)
+            }
+            staying = needs.extent if call in needs.at_bottom else range(0)
+            reads = (at for at in call.stack_use.reads if at // word not in passed)
+            if missing := sorted(at for at in reads if (call.depth or 0) + at not in staying):
+                where = f"{missing[0]}({self.machine.spelled(self.machine.stack_pointer)})"
+                message = f"{call.target} reads {where} of `{call.text}`, which is not seen to be an argument"
+                self.routine.unclear(call, f"{message}; make room for arguments, and store them just before their call")
 
     def _result_on_stack(self, leaving: Step) -> Step | None:
         """With the epilogue left out the stack may be deeper at a return, but then its top has served a purpose."""

@@ -4,7 +4,7 @@ Each analysis notes its findings on the steps. A block's last visit sees the fix
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from attrs import define, field, frozen
 
@@ -74,6 +74,14 @@ class Mention:
         return range(0) if self.offset is None else range(self.offset, self.offset + self.bytes)
 
 
+class StackUse(NamedTuple):
+    """What a function does with its caller's stack, in bytes from the stack pointer at the call."""
+
+    reads: frozenset[int]
+    writes: frozenset[int]
+    is_complete: bool  # or else it may read more, through a pointer or in a function that it jumps to
+
+
 @define(eq=False)
 class Step:
     row: Row
@@ -85,11 +93,12 @@ class Step:
     expanded: bool = False  # it is part of a macro
     cases: tuple[int, ...] = ()  # of a switch: for each entry of the table at `target`, the position of its successor
     twin: "Step | None" = None  # before allocation
-    may_be_unreached: bool = False  # of the end of the text: the call before it seems not to be meant to return
+    final_call: "Step | None" = None  # of the end of the text: the call before it, if that may not be meant to return
     # What `passing` finds.
     passed: dict[str, int] = field(factory=dict)  # the registers that a call or a return may read, with their widths
     optional: frozenset[str] = frozenset()  # those of them that nothing shows it to read; or what a push may not mean
     takes_stack: bool | None = None  # whether a callee has arguments on the stack, if anything shows that
+    stack_use: StackUse | None = None  # of a callee in the same file
     returns_extended: bool = False  # a call's result is a 32-bit value, extended
     keeps_unknown_rest: bool = False  # it writes part of a register, whose rest may or may not mean anything
     reads_lost: str = ""  # a register that it reads, and in which a call has left nothing on some path

@@ -1,8 +1,11 @@
 """Which stores to the stack reach each call. Those that are never read back are its arguments."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from dataflow.formats.assembly.steps import ALL_BITS, Routine, Step, forward
+from dataflow.formats.assembly.machine import AssemblyMachine
+from dataflow.formats.assembly.steps import ALL_BITS, Routine, StackUse, Step, forward
+from dataflow.reachability import reachable_from
 
 
 class Store(NamedTuple):
@@ -48,6 +51,33 @@ class Stores:
                 state[at] = frozenset(
                     s for s in state[at] if s.is_fresh and at < (s.step.depth or 0) and not s.step.expanded
                 )
+
+
+def uses_of_callers_stack(routines: Sequence[Routine], machine: AssemblyMachine) -> dict[str, StackUse]:
+    """By label. A function that jumps to another hands its caller's stack on."""
+    own = {routine: _own_use(routine, machine) for routine in routines}
+    by_label = {label: routine for routine in routines for label in routine.runs[0].labels}
+    onward = {each: [by_label.get(s.target) for s in each.steps() if s.kind == "tail"] for each in routines}
+
+    def use(routine: Routine) -> StackUse:
+        uses = [own[each] for each in reachable_from([routine], lambda each: filter(None, onward[each]))]
+        reads, writes = (frozenset().union(*some) for some in zip(*((each.reads, each.writes) for each in uses)))
+        return StackUse(reads, writes, own[routine].is_complete)
+
+    return {label: use(routine) for label, routine in by_label.items()}
+
+
+def _own_use(routine: Routine, machine: AssemblyMachine) -> StackUse:
+    """It reads what it loads there, unless it has stored that itself."""
+    steps, pushed = list(routine.steps()), machine.pushed_by_call
+    above = [(step, m) for step in steps for m in step.mentions if m.offset is not None and m.offset >= pushed]
+    writes = {byte - pushed for _, m in above if m.role.writes for byte in m.span}
+    own = Stores(routine).finding_a_store if writes else set()
+    reads = {byte - pushed for step, m in above if m.role.reads and step not in own for byte in m.span}
+    anchors = machine.stack_pointer, machine.frame_pointer
+    addresses = (s.address for s in steps if s.address is not None and s.destination.place not in anchors)
+    may_reach = any(address >= -pushed for address in addresses) or any(step.kind == "tail" for step in steps)
+    return StackUse(frozenset(reads), frozenset(writes), not may_reach)
 
 
 def _only_written(step: Step) -> int | None:

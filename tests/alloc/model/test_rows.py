@@ -261,6 +261,10 @@ def test_each_instruction_reads_and_writes_no_more_than_its_row_says(name, tmp_p
         for place, bits in accesses(step)[0].items():
             if place in second:
                 second[place] += low(first[place], bits) - low(second[place], bits)
+        operands = [place for place, _ in step.reads()][:2]
+        is_plain = not any(m.memory or m.number is not None for m in step.mentions)
+        if "commutes" in step.row.properties and is_plain and len(operands) == 2:  # then this changes nothing either
+            second |= dict(zip(operands, [second[place] for place in reversed(operands)]))
         states += [first, second | {"flags": first["flags"]}]
     results = harness.run([step.text for step in steps], states, tmp_path)
     for n, step in enumerate(steps):

@@ -284,7 +284,7 @@ VERDICTS = {
         X86,
         "testq %rdi, %rdi; js .L1; retq; .L1: callq g",
         "testq %rdi, %rdi; js .L1; retq; .L1: subq $8, %rsp; callq g",
-        "valid",
+        "cannot check",
     ),
 }
 

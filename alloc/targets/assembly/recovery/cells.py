@@ -20,18 +20,10 @@ from alloc.targets.assembly.recovery.compiler_notes import CompilerNotes, Variab
 from alloc.targets.assembly.recovery.passing import Passing
 from alloc.targets.assembly.recovery.stack_webs import Access, StackWebs, Web
 from dataflow.formats.assembly.stack import Needs
-from dataflow.formats.assembly.steps import Cell, Routine, Run, Step
+from dataflow.formats.assembly.steps import Cell, Routine, Run, StackUse, Step
 
 _USUAL_RED_ZONE = 128  # the bytes below the stack pointer that a function with no call may use, on x86-64
 _LARGE_ARRAY = 16384  # the room that is left below an address, where all of the stack below the pointer may be used
-
-
-class StackUse(NamedTuple):
-    """What a function does with its caller's stack, in bytes from the stack pointer at the call."""
-
-    reads: frozenset[int]
-    writes: frozenset[int]
-    is_complete: bool  # or else it may read more, through a pointer or in a function that it jumps to
 
 
 class Claim(NamedTuple):

@@ -26,7 +26,7 @@ from alloc.targets.assembly.recovery.addresses import (
     name_stack_pointer,
 )
 from alloc.targets.assembly.recovery.call_graph import CallGraph, calls_in
-from alloc.targets.assembly.recovery.cells import Frame, StackUse
+from alloc.targets.assembly.recovery.cells import Frame
 from alloc.targets.assembly.recovery.compiler_notes import CompilerNotes, Variable
 from alloc.targets.assembly.recovery.passing import Passing
 from alloc.targets.assembly.recovery.variables import Promotion
@@ -49,7 +49,7 @@ from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.other_machines import as_the_file_has_it
 from dataflow.formats.assembly.reader import Origin, Original, listing_of
 from dataflow.formats.assembly.routines import Cutter
-from dataflow.formats.assembly.steps import RUNS_OFF, Routine, Step
+from dataflow.formats.assembly.steps import RUNS_OFF, Routine, StackUse, Step
 from dataflow.ir import Function, Program
 from dataflow.text import first_repeat
 
@@ -178,7 +178,6 @@ class _Recovery:
             if _FIXED_SEQUENCE.search(step.text):
                 message = f"`{step.text}` is part of a sequence that must stay just as it is"
                 raise UnsupportedError(message, file, step.line)
-        self._check_indirect_jumps(routine)
         mark_fences(routine)
         at_exit = follow_frame(routine, machine, allocated=True, kept=machine.kept, trusts_memory=False)
         if follow_system_calls(routine, machine):
@@ -188,19 +187,6 @@ class _Recovery:
         check_exits(routine, machine, at_exit, machine.kept)
         fold_addresses(routine, machine)
 
-    def _check_indirect_jumps(self, routine: Routine) -> None:
-        """One is a tail call only if no data holds the address of a label within the function, but for its tables."""
-        if not (jump := next((call for call in calls_in(routine) if call.kind == "tail" and not call.target), None)):
-            return
-        start, labels = routine.runs[0].statements[0], self.listing.labels
-        starts = (each.runs[0].statements[0] for each in self.routines)
-        span = range(start, min((each for each in starts if each > start), default=len(self.listing.statements)))
-        tables = (self.cutter.tables[step.target] for step in routine.steps() if step.kind == "switch")
-        others = self.listing.mentioned.difference(routine.runs[0].labels, *(table.labels for table in tables))
-        if label := min((each for each in others & self.cutter.by_label.keys() if labels[each] in span), default=""):
-            message = f"`{jump.text}` may go to {label}, but its target cannot be followed back there"
-            raise UnsupportedError(message, routine.file, jump.line)
-
     def _check_ends(self, routine: Routine) -> None:
         """Where the text of a function just ends, its last call is taken not to return."""
         for run in routine.runs:
@@ -208,7 +194,7 @@ class _Recovery:
                 end.kind = "stop"
                 if self._is_said_to_end(end.line):
                     continue
-                if not (end.may_be_unreached or any(sounds_final(last.target) for last in run.steps[-1:])):
+                if not (end.final_call or any(sounds_final(last.target) for last in run.steps[-1:])):
                     raise UnsupportedError(
                         "the function runs on past this line, with no return", routine.file, end.line
                     )
