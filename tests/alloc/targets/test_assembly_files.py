@@ -214,3 +214,10 @@ def test_prototypes_under_a_macro_for_int_are_refused(tmp_path):
     (tmp_path / "f.h").write_text(lines("#define int long long") + "int checksum(int);")
     words = "alloc", "run", saved(tmp_path, "f.s", "ret"), "--machine", X86, "--signatures", tmp_path / "f.h"
     assert "changes what `int` means" in command(*words, status=2).stderr
+
+
+def test_an_epilogue_that_llvm_has_outlined_is_not_called_invalid(tmp_path):
+    code = "addi sp, sp, -16; sd ra, 8(sp); call g; tail OUTLINED_FUNCTION_0; OUTLINED_FUNCTION_0: ld ra, 8(sp)"
+    given = saved(tmp_path, "given.s", f"{code}; addi sp, sp, 16; ret; .global g; g: ret")
+    said = command("alloc", "audit", given, "--machine", RV64, status=2).output
+    assert said.count("-mno-outline") == 2 and "invalid" not in said.lower()

@@ -57,6 +57,8 @@ T = TypeVar("T")
 _ENDS_FUNCTION = re.compile(r"\.(cfi_endproc|size|end)\b")
 # The linker rewrites the calls for thread-local storage, and a profiler's hook looks into the frame.
 _FIXED_SEQUENCE = re.compile(r"(?i)@tls(gd|ld|desc|call)|\b(_?mcount|__fentry__)\b")
+# With -Oz, LLVM moves code that repeats, epilogues included, under such a name. It keeps no calling convention.
+_OUTLINED = re.compile(r"OUTLINED_FUNCTION_[0-9]+")
 
 
 @frozen
@@ -177,6 +179,9 @@ class _Recovery:
                 raise UnsupportedError(message, file, step.line)
             if _FIXED_SEQUENCE.search(step.text):
                 message = f"`{step.text}` is part of a sequence that must stay just as it is"
+                raise UnsupportedError(message, file, step.line)
+            if outlined := _OUTLINED.fullmatch(step.target) or _OUTLINED.fullmatch(routine.name):
+                message = f"{outlined[0]} is a piece of the functions that use it; compile with -mno-outline"
                 raise UnsupportedError(message, file, step.line)
         mark_fences(routine)
         at_exit = follow_frame(routine, machine, allocated=True, kept=machine.kept, trusts_memory=False)
