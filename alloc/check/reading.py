@@ -67,7 +67,7 @@ def _read(original: Function, places: Places, inputs: Sequence[str], budget: Tim
                 break
         faults, solution.arrivals = min(attempts, key=lambda attempt: len(attempt[0]))
         if any(fault.kind == "read" for fault in faults) and (doubt := changed_places(trace, wording)):
-            faults = [*(fault for fault in faults if fault.kind not in ("read", "guess")), doubt]
+            faults = [doubt]  # they all rest on which instruction is which
     except Stuck as stuck:
         return Reading(list(stuck.faults))
     names = solution.code.variables

@@ -6,11 +6,13 @@ wrong operands. Such code is not invalid, though nothing shows that it is valid.
     x = a + b        r1 = r2 + r3
     y = c + d        r0 = r0 + r4      right, if y is computed first
 
-So both functions are run on terms, along a path on which a read goes wrong. The fault stands if they then differ.
+So both functions are run on terms, along the paths on which reads go wrong and a few more. The faults stand if
+they then differ.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from alloc.check.claims import Read, Trace
@@ -24,28 +26,57 @@ from dataflow.ir import Const, Expr, Instruction, Operand
 from dataflow.reachability import reachable_from
 
 _SYSTEM_CALLS = ("syscall", "ecall")
+_MOST_RUNS = 16  # each is as long as the function; a fault that none of them shows stays a doubt
 
 
 def changed_places(trace: Trace, wording: Wording) -> Fault | None:
     """A doubt, if instructions that have changed places account for every wrong read."""
-    graph, first = trace.stretches.graph, None
+    reads = {(ways[0][0].stretch, ways[0][0].position): ways[0] for ways in trace.reads}
+    terms, goals, blocks = Terms(), Pairs(), list[list[_Computed]]()
+    for path in islice(_paths(trace, wording), _MOST_RUNS):
+        run = _Run(trace, reads, terms)
+        for block in run.blocks(path):
+            wanted, counts = {c.wanted.outline: c.wanted for c in block}, Counter(c.wanted.outline for c in block)
+            if counts != Counter(c.found.outline for c in block):
+                return None
+            goals += [(c.found, wanted[c.found.outline]) for c in block if counts[c.found.outline] == 1]
+            blocks.append(block)
+        if any(found.outline != wanted.outline for found, wanted in run.observed):
+            return None
+        goals += run.observed
+    in_order = [(each.found, each.wanted) for block in blocks for each in block]
+    if (partner := unifier(goals + in_order) or unifier(goals)) is None:
+        return None
+    for one, other in (pair for block in blocks for pair in _alike(block)):
+        if partner.get(one.found, other.wanted) is other.wanted:
+            message = f"{wording.quoted(one.site)} may have changed places with {wording.quoted(other.site)}"
+            return Fault("mismatch", f"{message}; they must keep their order", line=wording.line(one.site))
+    return None
+
+
+def _paths(trace: Trace, wording: Wording) -> Iterator[list[int]]:
+    """From the entry to an exit: through the wrong reads, and then through each edge that none has taken yet."""
+    graph = trace.stretches.graph
     exits = (stretch for stretch, onward in enumerate(graph.successors) if not onward)
     toward_exit = reachable_from(exits, graph.predecessors.__getitem__)
-    reads = {(ways[0][0].stretch, ways[0][0].position): ways[0] for ways in trace.reads}
-    tried = set()
-    for path in paths_to_wrong_reads(trace, wording):
-        while (following := toward_exit.get(path[-1], path[-1])) != path[-1]:
-            path.append(following)
-        if tuple(path) not in tried:
-            if not (sites := _Run(trace, reads).exchanged_on(path)):
-                return None
-            tried.add(tuple(path))
-            first = first or sites
-    if not first:
-        return None
-    line, other = map(wording.line, first)
-    message = f"this instruction may have changed places with that of line {other}; they must keep their order"
-    return Fault("mismatch", message, line=line)
+    toward_entry = reachable_from([0], graph.successors.__getitem__)
+    tried, taken = set[tuple[int, ...]](), set[tuple[int, int]]()
+
+    def onward(stretch: int, toward: Mapping[int, int]) -> list[int]:
+        way = [stretch]
+        while (following := toward.get(way[-1], way[-1])) != way[-1]:
+            way.append(following)
+        return way
+
+    edges = ((source, target) for source in toward_entry for target in graph.successors[source])
+    others = (
+        [*onward(source, toward_entry)[::-1], target] for source, target in edges if (source, target) not in taken
+    )
+    for start in chain(islice(paths_to_wrong_reads(trace, wording), _MOST_RUNS // 2), others):
+        if (path := (*start[:-1], *onward(start[-1], toward_exit))) not in tried:
+            tried.add(path)
+            taken.update(pairwise(path))
+            yield list(path)
 
 
 class _Computed(NamedTuple):
@@ -56,17 +87,26 @@ class _Computed(NamedTuple):
     wanted: Term
 
 
+def _alike(block: list[_Computed]) -> Iterator[tuple[_Computed, _Computed]]:
+    """The pairs in which the first may compute what the twin of the second does."""
+    by_outline: dict[int, list[_Computed]] = {}
+    for each in block:
+        by_outline.setdefault(each.wanted.outline, []).append(each)
+    return ((one, other) for one in block for other in by_outline[one.found.outline] if other is not one)
+
+
 class _Side:
     """The terms of one of the two functions."""
 
     def __init__(self) -> None:
         self.results: dict[Written, Term] = {}
         self.times: dict[Term, set[int]] = {}  # when each was computed, counted in the instructions that acted before
+        self.last_act: list[Term] = []  # such as the comparison whose flags a `sete` reads
 
 
 class _Run:
-    def __init__(self, trace: Trace, reads: Mapping[tuple[int, int], list[Read]]) -> None:
-        self.trace, self.reads, self.terms = trace, reads, Terms()
+    def __init__(self, trace: Trace, reads: Mapping[tuple[int, int], list[Read]], terms: Terms) -> None:
+        self.trace, self.reads, self.terms = trace, reads, terms
         code = trace.solution.code
         # Where the inputs arrive was guessed from the reads, and so rests on the order that is now in question.
         self.has_inputs = code.function.traits.implicit_inputs
@@ -77,29 +117,19 @@ class _Run:
         self._arrived = {place: variable for variable, place in self.entry.items()}
         self.rewritten, self.original = _Side(), _Side()
         self.observed: Pairs = []  # what must be equal, whatever the order
+        self.branches = self.acts = 0  # how many it has passed
 
-    def exchanged_on(self, path: list[int]) -> tuple[Site, Site] | None:
-        """Two instructions that have changed places, if with such changes both functions do the same on this path."""
-        blocks = []
-        for visit, stretch in enumerate(path):
-            blocks.append(block := list(self._run(stretch, visit)))
-            wanted, counts = {c.wanted.outline: c.wanted for c in block}, Counter(c.wanted.outline for c in block)
-            if counts != Counter(c.found.outline for c in block):
-                return None
-            self.observed += [(c.found, wanted[c.found.outline]) for c in block if counts[c.found.outline] == 1]
-        if (partner := unifier(self.observed)) is None:
-            return None
-        for block in blocks:
-            alike: dict[int, list[_Computed]] = {}
-            for each in block:
-                alike.setdefault(each.wanted.outline, []).append(each)
-            for one in block:
-                for other in alike[one.found.outline]:
-                    if other is not one and partner.get(one.found, other.wanted) is other.wanted:
-                        return one.site, other.site
-        return None
+    def blocks(self, path: list[int]) -> Iterator[list[_Computed]]:
+        """What is computed from each branch to the next."""
+        block: list[_Computed] = []
+        for stretch in path:
+            block += self._run(stretch)
+            if len(self.trace.stretches.graph.successors[stretch]) > 1:
+                yield block
+                block, self.branches = [], self.branches + 1
+        yield block
 
-    def _run(self, stretch: int, visit: int) -> Iterator[_Computed]:
+    def _run(self, stretch: int) -> Iterator[_Computed]:
         steps = self.trace.stretches.steps[stretch]
         self.trace.budget.spend(len(steps))
         for position, step in enumerate(steps):
@@ -107,17 +137,16 @@ class _Run:
             self.state.run(step)
             named = len(step.uses) if isinstance(step, Site) else 0
             self.observed += pairs[named:]
-            if not (isinstance(step, Site) and named and pairs):
+            if not isinstance(step, Site) or step.number not in self.trace.solution.placements or step.is_constant:
                 continue
-            found, wanted = (self._operation(step.instruction, operands) for operands in zip(*pairs[:named]))
-            if _only_computes(step.instruction):
-                found, wanted = (
-                    self._result(step, found, self.rewritten, visit),
-                    self._result(step, wanted, self.original, visit),
+            found, wanted = (self._operation(step.instruction, [pair[n] for pair in pairs]) for n in (0, 1))
+            if _may_move(step.instruction):
+                yield _Computed(
+                    step, self._result(step, found, self.rewritten), self._result(step, wanted, self.original)
                 )
-                yield _Computed(step, found, wanted)
             else:
                 self.observed.append((found, wanted))
+            self.acts += not (step.results and _may_move(step.instruction)) and step.instruction.op != "jmp"
 
     def _read(self, read: Read) -> tuple[Term, Term]:
         value, bits = self.state.in_variable(read.variable), read.constraint.bits or ALL_BITS
@@ -157,22 +186,22 @@ class _Run:
 
         return term(instruction.tree)
 
-    def _result(self, site: Site, operation: Term, side: _Side, visit: int) -> Term:
-        """Nothing leaves its block. And a load may give another value once something has acted, such as a store."""
+    def _result(self, site: Site, operation: Term, side: _Side) -> Term:
+        """Nothing passes a branch. And a load may give another value once something has acted, such as a store."""
         instruction, times = site.instruction, side.times.setdefault(operation, set())
-        if instruction.signature or any(each.opcode.reads_memory for each in instruction.operations()):
-            times.add(len(self.observed))
-        computed = self.terms.of(("in", visit, len(times)), [operation])
+        hidden = side.last_act if instruction.signature and site.results and not site.uses else []
+        if not hidden and (instruction.signature or any(each.opcode.reads_memory for each in instruction.operations())):
+            times.add(self.acts)
+        computed = self.terms.of(("after", self.branches, len(times)), [operation, *hidden])
         for position, result in enumerate(site.results):
             if isinstance(written := self.state.in_variable(result.variable), Written):
                 side.results[written] = self.terms.of(("result", position), [computed])
+        side.last_act = side.last_act if site.results else [computed]
         return computed
 
 
-def _only_computes(i: Instruction) -> bool:
-    """The rows of machine code do not say what is pure, so there a result will do."""
-    if i.signature:
-        return bool(i.results) and not (i.opcode.calls or i.op in _SYSTEM_CALLS)
-    return bool(i.results) and not any(
-        e.opcode.calls or e.opcode.writes_memory or e.opcode.acts for e in i.operations()
-    )
+def _may_move(i: Instruction) -> bool:
+    """Whether to move it may do no harm. That is so even of a store, and machine code does not say what else acts."""
+    if i.ends_block or i.op in _SYSTEM_CALLS or any(each.opcode.calls for each in i.operations()):
+        return False
+    return bool(i.signature) or all(each.opcode.writes_memory or not each.opcode.acts for each in i.operations())

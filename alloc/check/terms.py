@@ -42,7 +42,7 @@ Pairs: TypeAlias = list[tuple[Term, Term]]
 def unifier(goals: Pairs) -> dict[Term, Term] | None:
     """Pair the unknowns one to one so that each goal is an equation; the terms above them are paired too.
 
-    Returns None if that cannot be done, and nothing paired if the search gives up.
+    Returns None if that cannot be done, and pairs nothing if the search gives up.
     """
     if any(first.outline != second.outline for first, second in goals):
         return None

@@ -169,10 +169,9 @@ class _Witness:
     def _explained(self, read: Read) -> Fault:
         path, stretches = self.path(read), self.trace.stretches
         replay = _Replay(self.trace, self.wording, self.entry)
-        for stretch in path[:-1]:
-            for step in stretches.steps[stretch]:
-                replay.run(step)
-        for step in stretches.steps[path[-1]][: read.position]:
+        steps = [step for stretch in path[:-1] for step in stretches.steps[stretch]]
+        steps += stretches.steps[path[-1]][: read.position]
+        for step in steps:
             replay.run(step)
         what, how = replay.content(read.place)
         found, wanted = replay.in_place(read.place), replay.in_variable(read.variable)
@@ -189,7 +188,7 @@ class _Witness:
         if final := sorted(self.unknowns.may_not_return & replay.callees):
             message = f"{fault.message}; that is right if {final[0]} never returns"
             return evolve(fault, kind="guess", message=message, advice=SAY_IT_IS_FINAL)
-        if self._may_be_kept(whole_of(found)) or self._may_be_kept(whole_of(wanted)):
+        if self.unknowns.may_be_kept and self._is_right_if_kept(read, steps):
             message = f"{fault.message}; that may be right on a system where that instruction writes less"
             return evolve(fault, kind="guess", message=message, advice=_SAY_THE_SYSTEM)
         if whole_of(found) == whole_of(wanted) and self._may_be_narrow(read, found, wanted):
@@ -212,7 +211,7 @@ class _Witness:
 
     def _may_be_narrow(self, read: Read, found: Value, wanted: Value) -> bool:
         """Whether the upper half may not matter: the value may fit in 32 bits, or be passed to what takes no more."""
-        if isinstance(found, Part) and found.bits < HALF:
+        if not self.unknowns.advice or (isinstance(found, Part) and found.bits < HALF):  # only assembly hides widths
             return False
         whole, opcode = whole_of(wanted), self._site(read).instruction.opcode
         is_32_bits = isinstance(wanted, Part) or (isinstance(whole, Written | Constant) and whole.is_extended)
@@ -224,10 +223,19 @@ class _Witness:
         line = whole.site.instruction.line if isinstance(whole, Written) else 0
         return is_extended and line in self.unknowns.may_be_narrow
 
-    def _may_be_kept(self, found: Value) -> bool:
-        if not isinstance(found, Written) or found.variable is None:
-            return False
-        return (found.site.instruction.line, self.code.variables[found.variable]) in self.unknowns.may_be_kept
+    def _is_right_if_kept(self, read: Read, steps: list[SolutionStep]) -> bool:
+        """Run the path again, as on a system that does not write the results on which systems differ."""
+        state, has_kept = _Replay(self.trace, self.wording, self.entry), False
+        for step in steps:
+            kept = []
+            if isinstance(step, Site) and (placement := self.trace.solution.placements.get(step.number)):
+                for result, place in zip(step.results, placement.results):
+                    if (step.instruction.line, self.code.variables[result.variable]) in self.unknowns.may_be_kept:
+                        kept.append((result.variable, state.in_variable(result.variable), place, state.in_place(place)))
+            state.run(step)
+            for variable, value, place, content in kept:
+                state.variables[variable], state.places[place], has_kept = value, content, True
+        return has_kept and whole_of(state.in_place(read.place)) == whole_of(state.in_variable(read.variable))
 
     def _may_be_equal(self, found: Value, wanted: Value) -> bool:
         """Machine code has several ways to make one constant, such as `lui 1` and `li 4096`."""
@@ -258,7 +266,7 @@ class _Replay(State):
         elif isinstance(step, Recompute):
             self._wrote(step.target, step)
         elif isinstance(step, Site) and (placement := self.solution.placements.get(step.number)):
-            self.callees.add(step.instruction.callee)
+            self.callees.add(step.instruction.callee or step.instruction.op)
             for place in placement.results:
                 self._wrote(place, step)
         super().run(step)

@@ -9,7 +9,8 @@ from dataflow.formats.returns_twice import overwritten_slots
 from dataflow.ir import Function
 
 SAY_IT_IS_FINAL = (
-    "If a function never returns, put the comment `never returns` beside one of its calls in the original."
+    "If a function never returns, put the comment `never returns` beside one of its calls in the original. "
+    "For a system call, say so in the machine's [system_calls]."
 )
 
 

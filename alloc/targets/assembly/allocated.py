@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Set
+from functools import cached_property
 
 from alloc.targets.assembly.data import data_flaws
 from alloc.targets.assembly.far_slots import addressing_by_block
@@ -17,6 +18,7 @@ from dataflow.cfg import FlowGraph
 from dataflow.errors import InputError, MeetpointError, UnsupportedError
 from dataflow.formats.assembly.callees import (
     follow_system_calls,
+    may_end_the_run,
     realigns,
     said_to_be_final,
     self_contained,
@@ -24,6 +26,7 @@ from dataflow.formats.assembly.callees import (
     stop_after_calls,
 )
 from dataflow.formats.assembly.frame import State, check_exits, follow_frame
+from dataflow.formats.assembly.jump_tables import symbols_of
 from dataflow.formats.assembly.listing import Listing
 from dataflow.formats.assembly.lowering import ARRIVALS, Lowering
 from dataflow.formats.assembly.machine import AssemblyMachine
@@ -35,6 +38,7 @@ from dataflow.formats.assembly.stores import uses_of_callers_stack
 from dataflow.formats.assembly.widths import Widths, find_widths, is_copy
 from dataflow.ir import Program
 from dataflow.ir.machine import Machine
+from dataflow.reachability import reachable_from
 
 _ROOTS_ARE_UNCHECKED = (
     "Warning: the verdict and the gap hold only if the collector moves nothing. The listing does not say which values "
@@ -112,10 +116,14 @@ class _AllocatedFile:
         may_write = self.machine.home_area or any(
             f.needs.changed or f.needs.at_bottom for f in origin.functions.values()
         )
+        may_write = may_write or bool(origin.refused)
+        addressed = listing.mentioned.union(*(symbols_of(s) for r in routines if may_write for s in r.steps()))
         for routine in routines if may_write else ():
             follow_frame(routine, self.machine, allocated=True, kept=())
-        self.stack_uses = uses_of_callers_stack(routines, self.machine) if may_write else {}
-        self.written_anywhere = {place for each in self.originals.values() for place in _values_in(each, Step.writes)}
+        self.stack_uses = uses_of_callers_stack(routines, self.machine, addressed) if may_write else {}
+        self.in_use = {
+            each: _values_in(each, Step.reads) | _values_in(each, Step.writes) for each in self.originals.values()
+        }
 
     def read(self, routine: Routine, original: Original) -> Rewritten:
         machine, before, compiler = self.machine, original.routine, self.machine.compiler
@@ -177,10 +185,24 @@ class _AllocatedFile:
         """The reserved registers in which neither it nor a callee keeps a value. A frame may save and restore them."""
         machine = self.machine
         used = {machine.stack_pointer, machine.zero, machine.program_counter}
-        used |= _values_in(original, Step.reads) | _values_in(original, Step.writes)
-        if any(step.kind == "call" for step in original.steps()):
-            used |= self.written_anywhere - {machine.frame_pointer}
+        used |= self.in_use[original]
+        # Few files keep a value in a reserved register, and only then do the callees matter.
+        if reserved := self._reserved_in_use - used:
+            start: list[Routine | None] = [original]
+            callees = reachable_from(start, self._callees)
+            changed = reserved if None in callees else set().union(*(_values_in(c, Step.writes) for c in callees if c))
+            used |= reserved & changed
         return [register for register in machine.names if register not in machine.class_of and register not in used]
+
+    @cached_property
+    def _reserved_in_use(self) -> set[str]:
+        machine = self.machine
+        return set().union(*self.in_use.values()) & machine.reserved - {machine.frame_pointer}
+
+    def _callees(self, original: Routine | None) -> list[Routine | None]:
+        """None stands for any that is not known."""
+        steps = original.steps() if original else ()
+        return [self.originals.get(step.target) for step in steps if step.kind in ("call", "tail")]
 
     def _check_exits(self, routine: Routine, at_exit: Mapping[Step, State], kept: tuple[str, ...]) -> None:
         """An exit may never be reached if it lies behind a function like `panic`, or one with which both texts end."""
@@ -191,7 +213,7 @@ class _AllocatedFile:
 
         def may_be_final(step: Step) -> bool:
             seems_final = step in last_calls or (step.kind in ("call", "tail") and sounds_final(step.target))
-            return seems_final and not self._surely_returns(step)
+            return may_end_the_run(step, self.machine) or (seems_final and not self._surely_returns(step))
 
         finals = {run: next(filter(may_be_final, run.steps), None) for run in routine.runs}
         edges = [[] if finals[run] else onward for run, onward in zip(routine.runs, routine.graph().successors)]
@@ -211,8 +233,7 @@ class _AllocatedFile:
         """Whether both texts end with a system call that a comment, or some system, takes for the end of the run."""
         if not (end.final_call and end.twin and (call := end.twin.final_call)):
             return False
-        known = None if call.call_number is None else self.machine.compiler.system_calls.get(call.call_number)
-        return not known.returns if known else call.line in said_to_be_final(self.origin.listing)
+        return may_end_the_run(call, self.machine) or call.line in said_to_be_final(self.origin.listing)
 
     def _surely_returns(self, call: Step) -> bool:
         """Those that never do have been cut off already."""

@@ -21,6 +21,7 @@ _ALIGN = re.compile(r"\.(b|p2)?align\s+([0-9]{1,4})\b")
 _NAMED_ROOM = re.compile(r"\.l?comm\b")
 # Its escapes mean the same in Python. Each matches in one way only, or a mismatch would take exponential time.
 _PLAIN_STRING = re.compile(r'"(?:[^"\\]|\\(?![4-7][0-7]{2})[0-7bfnrt"\\])*"')
+_PREFIX = 16  # bytes
 _ADVICE = "Print the same data in both files."
 
 
@@ -32,7 +33,8 @@ class Datum(NamedTuple):
     names: set[str]  # that it mentions
     alignment: int = 1  # that a directive asks for just before it
     is_writable: bool = True
-    prefix: tuple[int | range | str, ...] = ()  # the data with no label that opens its section
+    previous: str = ""  # the label before it in its section
+    prefix: tuple[int | range | str, ...] = ()  # what stands just before it, where a length or a tag may be
 
 
 def data_flaws(origin: Origin, after: Listing) -> dict[str, list[Flaw]]:
@@ -47,6 +49,7 @@ def data_flaws(origin: Origin, after: Listing) -> dict[str, list[Flaw]]:
     for table in (data[name] for data in (old, new) for name in tables & data.keys()):
         # Its labels may change, and the checker follows each case. What is left of an entry is its size and its form.
         table.pieces[:] = [re.sub(SYMBOL, "label", str(piece)) for piece in table.pieces]
+    new = {name: each._replace(previous="a table") if each.previous in tables else each for name, each in new.items()}
     found: dict[str, list[Flaw]] = {function: [] for function in mentions}
     for name in (name for name in old if name in new or name not in tables):
         where = f"line {old[name].line} of the original" if old[name].line else "its definition in the original"
@@ -72,7 +75,11 @@ def _other_difference(old: Datum, new: Datum) -> str:
         return "is not aligned as it is"
     if old.is_writable and not new.is_writable:
         return "cannot be written, as it can"
-    return "does not follow the data that it follows" if old.prefix and new.prefix != old.prefix else ""
+    return (
+        "does not follow the data that it follows"
+        if old.prefix and old.previous == new.previous and new.prefix != old.prefix
+        else ""
+    )
 
 
 def _names_leading_to(name: str, data: dict[str, Datum]) -> set[str]:
@@ -95,24 +102,28 @@ def _data(listing: Listing, named: set[str], machine: AssemblyMachine) -> dict[s
     found: dict[str, Datum] = {}
     current: list[Datum] = []  # several labels may stand together
     alignment, is_read_only = 1, False
-    opening: list[int | range | str] | None = []  # None once the section has a label
+    previous, since = "", list[int | range | str]()
     for statement in listing.statements:
         if statement.kind == "label":
             if statement.text in named and statement.text in listing.symbols:
                 is_writable = not (statement.in_code or is_read_only)
-                found[statement.text] = Datum(statement.line, [], set(), alignment, is_writable, tuple(opening or ()))
+                found[statement.text] = Datum(
+                    statement.line, [], set(), alignment, is_writable, previous, tuple(since[-_PREFIX:])
+                )
                 current = [*(datum for datum in current if not datum.pieces), found[statement.text]]
-            opening = None
+            if since or not previous:
+                previous, since = statement.text, []
         elif statement.kind == "data":
             alignment = 1
-            for pieces in [datum.pieces for datum in current] + ([] if opening is None else [opening]):
+            for pieces in [datum.pieces for datum in current] + [since]:
                 _extend(pieces, _pieces(statement, listing, machine))
             for datum in current:
                 datum.names.update(symbols_in(statement.text))
         elif statement.kind == "instruction":
-            current, alignment, opening = [], 1, None
+            current, alignment, previous, since = [], 1, "", []
         elif _SECTION.match(statement.text):
-            current, alignment, opening, is_read_only = [], 1, [], bool(_READ_ONLY.search(statement.text))
+            current, alignment, previous, since = [], 1, "", []
+            is_read_only = bool(_READ_ONLY.search(statement.text))
         elif asked := _ALIGN.match(statement.text):
             counts_bytes = asked[1] == "b" or (machine.narrow_names and not asked[1])
             alignment = max(alignment, int(asked[2]) if counts_bytes else 1 << int(asked[2]))

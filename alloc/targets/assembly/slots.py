@@ -68,7 +68,7 @@ def find_slots(routine: Routine, machine: AssemblyMachine, original: Original, i
         _check_place_of_own_memory(routine, machine, needs, shift, in_file)
         complain = routine.wrong if is_certain else routine.unclear
         _check_own_memory(routine, machine, needs, shift, complain)
-        _check_own_memory_at_calls(routine, machine, before, needs.extent.start, shift, complain)
+        _check_own_memory_at_calls(routine, machine, before, needs, shift, complain)
     finish(routine, machine, needs, shift)
     return shift
 
@@ -173,13 +173,14 @@ def _refuse_doubles_by_halves(routine: Routine, machine: AssemblyMachine) -> Non
         if mention.bytes == 8 and (at, 8) not in stored and {(at, 4), (at + 4, 4)} <= stored:
             routine.unclear(step, f"`{step.text}` loads a double that is stored by halves; copy it in one piece")
         is_single = mention.bytes == 4 and mention.role.reads and step.kind == "move"
-        if machine.family == "mips" and is_single and (at, 8) in stored and _moves_a_float(step, machine):
+        if machine.family == "mips" and is_single and (at, 8) in stored and _loads_half(step, routine, machine):
             message = f"`{step.text}` may load half of a double, and which half depends on the order of bytes"
             routine.doubtful(step, message, "Load a float as wide as it was stored, and give doubles their own slots.")
 
 
-def _moves_a_float(move: Step, machine: AssemblyMachine) -> bool:
-    return machine.class_named(move.destination.role.register_class) is not machine.integers
+def _loads_half(load: Step, routine: Routine, machine: AssemblyMachine) -> bool:
+    is_float = machine.class_named(load.destination.role.register_class) is not machine.integers
+    return is_float and any(store.destination.bytes == 8 for store in Stores(routine).finding_a_store.get(load, ()))
 
 
 def _check_callers_frame(routine: Routine, machine: AssemblyMachine, needs: Needs) -> None:
@@ -260,7 +261,7 @@ def _check_own_memory_at_calls(
     routine: Routine,
     machine: AssemblyMachine,
     before: Routine,
-    start: int,
+    needs: Needs,
     shift: int,
     complain: Callable[[Step, str], None],
 ) -> None:
@@ -268,8 +269,8 @@ def _check_own_memory_at_calls(
     has_frame_pointer = any(machine.frame_pointer in step.pointers for step in before.steps())
     for call in routine.steps():
         if call.kind == "call" and call.twin and call.depth is not None and call.twin.depth is not None:
-            had_room = has_frame_pointer or call.twin.depth <= start
-            if had_room and start + shift < call.depth:
+            had_room = has_frame_pointer or needs.is_pinned or call.twin.depth <= needs.extent.start
+            if had_room and needs.extent.start + shift < call.depth:
                 complain(call, f"at `{call.text}` the function's own memory lies below the stack pointer")
 
 

@@ -1,7 +1,7 @@
 """What the text of an original leaves open, for the checker to tell a doubt from a fault, and what would settle it."""
 
 from alloc.targets.rewritten import Unknowns
-from dataflow.formats.assembly.callees import sounds_final
+from dataflow.formats.assembly.callees import may_end_the_run, sounds_final
 from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.prototypes import Prototypes
 from dataflow.formats.assembly.reader import Origin
@@ -27,6 +27,7 @@ def unknowns_of(original: Routine, origin: Origin, works_on_ints: bool) -> Unkno
     machine, prototypes = origin.machine, Prototypes(origin.machine)
     calls = [step for step in original.steps() if step.kind == "call"]
     finals = {call.target for call in calls if sounds_final(call.target)} - origin.never_returning
+    finals.update(step.row.name for step in original.steps() if may_end_the_run(step, machine))
     narrow = {step.line for step in original.steps() if step.kind != "call" and _may_be_narrow(step, machine)}
     if machine.sign_extends and works_on_ints:
         narrow.update(call.line for call in calls if not prototypes.of(call.target))

@@ -96,6 +96,8 @@ class _Spills:
         instruction = self.lowering.instruction(statement)
         if instruction.copied is None:
             return instruction
+        if statement.opcode == "KILL" and instruction.copied != instruction.dest:  # it stands for no instruction
+            return _as_written(self._parsed(f"{statement.mentions[0].name} = IMPLICIT_DEF", statement), statement)
         widths = (riscv.SUFFIX_BITS[self.lowering.suffix(end)] for end in statement.mentions[:2])
         return evolve(instruction, signature=_carrying(min(filter(None, widths), default=0)))
 
@@ -127,16 +129,17 @@ def _unboxed_floats(function: Function) -> Iterator[Flaw]:
     cfg, flaws = Cfg.of(function), {}
 
     def run_block(node: int, loaded: dict[str, tuple[int, int]]) -> None:
-        """`loaded` has the bytes and the line of the widest load of a float that is still to come, by slot."""
+        """`loaded` has the bytes and the line of the widest load of a float that is still to come, by place."""
         for i in reversed(cfg.blocks[node].instructions):
             opcode = i.syntax.source.opcode if isinstance(i.syntax, Spelling) else ""
-            if i.copied and opcode in riscv.LOADS and opcode.startswith("F"):
-                loaded[i.copied] = max(loaded.get(i.copied, (0, 0)), (riscv.LOADS[opcode], i.line))
-            elif i.dest in loaded and opcode in riscv.STORES:
-                size, line = loaded.pop(i.dest)
-                if riscv.STORES[opcode] < size:
-                    message = f"`{i}` writes {riscv.STORES[opcode]} bytes of {i.dest}, but line {line} loads {size}"
-                    flaws[i.line] = Flaw(message, i.line)
+            size, line = loaded.pop(i.dest or "", (0, 0))
+            if opcode in riscv.LOADS and opcode.startswith("F"):
+                size, line = riscv.LOADS[opcode], i.line
+            elif riscv.STORES.get(opcode, size) < size:
+                message = f"`{i}` writes {riscv.STORES[opcode]} bytes of {i.dest}, but line {line} loads {size}"
+                flaws[i.line] = Flaw(message, i.line)
+            if size and i.copied and i.copied not in riscv.FLOATS:  # it may go from slot to slot as an integer
+                loaded[i.copied] = max(loaded.get(i.copied, (0, 0)), (size, line))
 
     if any(i.signature and i.copied for i in function.instructions()):
         solve_states(cfg, "backward", {}, run_block, largest_of_each)

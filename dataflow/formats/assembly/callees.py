@@ -107,6 +107,12 @@ def follow_system_calls(routine: Routine, machine: AssemblyMachine) -> bool:
     return bool(known)
 
 
+def may_end_the_run(step: Step, machine: AssemblyMachine) -> bool:
+    """Whether it is a system call that only some systems take for an exit."""
+    call = None if step.call_number is None else machine.compiler.system_calls.get(step.call_number)
+    return call is not None and call.is_ambiguous and not call.returns
+
+
 def realigns(step: Step, machine: AssemblyMachine) -> bool:
     return "masks" in step.row.properties and machine.stack_pointer in step.pointers
 

@@ -74,29 +74,27 @@ def _assumes_frame_pointer(routine: Routine, machine: AssemblyMachine) -> bool:
 
 
 def _depth_after_missing_prologue(routine: Routine, machine: AssemblyMachine) -> int:
-    """What the function pushes or passes must lie below what it addresses from the frame pointer that it assumes."""
+    """What the function pushes or passes must lie below what it reaches from the frame pointer that it assumes."""
+    stack_pointer, pushed = machine.stack_pointer, machine.pushed_by_call
     own, stacked, looking = [], [], None
     for step in routine.steps():
         spans = [mention.span for mention in step.mentions if mention.span]
-        if machine.frame_pointer in step.pointers:
-            own += [span.start for span in spans] + [step.address or 0]
-        elif machine.stack_pointer in step.pointers:
-            is_address = step.makes_pointer and step.destination.place != machine.stack_pointer
-            if not step.expanded and (is_address or any(m.span and m.role.reads for m in step.mentions)):
-                looking = looking or step
-            elif any(mention.span and mention.role.writes for mention in step.mentions):
-                stacked.append((step, spans[-1].stop))
-        else:
-            own += [span.start for span in spans if not step.pointers.keys().isdisjoint(routine.classes)]
-    lowest = min(own, default=0)
-    if lowest >= -machine.pushed_by_call:
+        is_address = step.address is not None and step.destination.place != stack_pointer
+        if stack_pointer not in step.pointers:
+            own += [span.start for span in spans if span.start < 0] + [step.address or 0] * is_address
+        elif not step.expanded and (is_address or any(m.span and m.role.reads for m in step.mentions)):
+            looking = looking or step
+        elif any(mention.span and mention.role.writes for mention in step.mentions):
+            stacked.append((step, spans[-1].stop))
+    if not own:  # it only finds its arguments there
         return 0
+    lowest = min(-pushed, *own)
     clashing = [(step, top) for step, top in stacked if top > lowest]
     if not looking:
+        routine.lacks_prologue = True
         excess = max((top - lowest for _, top in clashing), default=0)
-        return min(-machine.pushed_by_call, -excess // machine.word_bytes * machine.word_bytes)
-    is_moved = any(step.depth for step in routine.steps())
-    if any(step.expanded for step, _ in clashing) or (machine.pushed_by_call and is_moved):
+        return min(-pushed, -excess // machine.word_bytes * machine.word_bytes)
+    if any(step.expanded for step, _ in clashing) or (pushed and any(step.depth for step in routine.steps())):
         message = f"`{looking.text}` uses the stack pointer, whose distance from the frame pointer is not known"
         routine.unclear(looking, f"{message}; write the prologue")
     return 0

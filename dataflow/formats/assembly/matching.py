@@ -142,7 +142,9 @@ class Matcher:
             fitting = [step for step in loose if not self._lacks_room(step, may_use_registers=True)]
         if len(fitting) > 1:  # a bare name is memory only where it cannot be a virtual register
             virtual = {mention.place for step in fitting for mention in step.mentions}
-            fitting = [step for step in fitting if virtual.isdisjoint(bare_addresses(step))] or fitting
+            fitting = [
+                step for step in fitting if not any(m.memory and m.text in virtual for m in step.mentions)
+            ] or fitting
         if fitting:
             self._check_form(fitting)
             # With no virtual register to give a class to, the first reading is the one.
@@ -391,11 +393,6 @@ def _described(role: Role) -> str:
     register = role.fixed or f"{'' if role.is_whole else f'{role.bits}-bit '}{role.register_class} register"
     choices = (register, role.register), ("memory", role.memory), ("number", role.immediate)
     return role.prefix + "|".join(word for word, allowed in choices if allowed)
-
-
-def bare_addresses(step: Step) -> Iterator[str]:
-    """Its operands in memory that are spelled as a virtual register is."""
-    return (m.text for m in step.mentions if m.memory and not m.memory.base and _VIRTUAL.fullmatch(m.text))
 
 
 def virtual_classes(step: Step, machine: AssemblyMachine) -> Iterator[tuple[str, str]]:

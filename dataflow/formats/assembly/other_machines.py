@@ -32,6 +32,7 @@ _PATTERNS = {name: re.compile(f"(?m)^(?:{sign})") for name, sign in _SIGNS.items
 def as_the_file_has_it(machine: AssemblyMachine, listing: Listing) -> AssemblyMachine:
     if machine.sign_extends and not _names_floats(machine, listing):
         machine = evolve(machine, names_floats=False)
+    machine = _with_exits_settled(machine, listing)
     if machine.simulator and _is_for_simulator(listing):
         _refuse_leading_zeros(listing)
         return evolve(machine, **machine.simulator)
@@ -61,6 +62,17 @@ def _is_for_simulator(listing: Listing) -> bool:
     """A program for SPIM or MARS makes its own system calls, and tells a linker nothing."""
     words = {each.text.split()[0] for each in listing.statements if each.kind not in ("label", "comment")}
     return not words.isdisjoint(("syscall", ".asciiz")) and words.isdisjoint((".type", ".size", ".section"))
+
+
+def _with_exits_settled(machine: AssemblyMachine, listing: Listing) -> AssemblyMachine:
+    """A number that only a simulator takes for an exit is one, unless the file describes its functions to a linker."""
+    table = machine.compiler.system_calls
+    exits = {
+        n: call._replace(is_ambiguous=False) for n, call in table.items() if call.is_ambiguous and not call.returns
+    }
+    if not exits or any(each.text.startswith((".type", ".size")) for each in listing.statements):
+        return machine
+    return evolve(machine, compiler=evolve(machine.compiler, system_calls={**table, **exits}))
 
 
 def _refuse_leading_zeros(listing: Listing) -> None:

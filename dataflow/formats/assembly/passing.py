@@ -20,7 +20,6 @@ from typing import NamedTuple, TypeAlias
 from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.prototypes import Prototypes
 from dataflow.formats.assembly.steps import ALL_BITS, RUNS_OFF, Routine, Step, forward
-from dataflow.formats.assembly.stores import uses_of_callers_stack
 from dataflow.ir.machine import RegisterClass
 
 
@@ -70,11 +69,8 @@ def find_passed(
     has_vectors = _may_pass_vectors(routines, machine)
     everyone = [_Passing(routine, machine, prototypes, comments, has_vectors) for routine in routines]
     in_file = {label: each for each in everyone for label in each.routine.runs[0].labels if label not in weak}
-    stack_uses = uses_of_callers_stack(routines, machine)
     for each in everyone:
         each.find_callees(in_file, visible)
-        for step in each.states:
-            step.stack_use = stack_uses[step.target] if step.target in in_file else None
     work = dict.fromkeys(everyone)
     while work:
         function, _ = work.popitem()
@@ -253,7 +249,7 @@ class _Passing:
         return reads | {r: Read(ALL_BITS, False) for r in more if r not in self.machine.extra_arguments}
 
     def _takes_stack(self, call: Step) -> bool | None:
-        if use := call.stack_use:
+        if call.target in self.in_file and (use := call.stack_use):
             return True if use.reads else False if use.is_complete and not use.writes else None
         prototype = self.prototypes.of(call.target)
         if prototype and prototype.is_certain and (prototype.uses_stack or not prototype.is_variadic):

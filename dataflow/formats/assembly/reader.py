@@ -20,6 +20,7 @@ from dataflow.formats.assembly.passing import find_passed
 from dataflow.formats.assembly.routines import Cutter
 from dataflow.formats.assembly.stack import Needs, find_needs
 from dataflow.formats.assembly.steps import Routine, Step
+from dataflow.formats.assembly.stores import uses_of_callers_stack
 from dataflow.formats.assembly.widths import Widths, find_widths
 from dataflow.ir import Function, Program
 from dataflow.ir.machine import Machine
@@ -72,6 +73,11 @@ def read(text: str, file: str, machine: Machine | None = None) -> Program:
     for routine in routines:
         if not routine.faults:
             _follow(routine, cutter.matcher)
+        else:  # it stays as it is, and may still use its caller's stack
+            follow_frame(routine, machine, allocated=True, kept=())
+    stack_uses = uses_of_callers_stack(routines, machine, cutter.addressed)
+    for call in (step for routine in routines for step in routine.steps() if step.kind in ("call", "tail")):
+        call.stack_use = None if call.target in listing.weak else stack_uses.get(call.target)
     understood = [routine for routine in routines if not routine.faults]
     # A listing that exports nothing does not say which functions are local, and one that is refused may call any.
     knows_all_callers = listing.exported and len(understood) == len(routines)

@@ -17,7 +17,7 @@ from dataflow.formats.assembly.expressions import signed
 from dataflow.formats.assembly.jump_tables import find_tables, symbols_of, tables_behind
 from dataflow.formats.assembly.listing import Listing, Statement, split_instruction, symbols_in
 from dataflow.formats.assembly.machine import AssemblyMachine
-from dataflow.formats.assembly.matching import Matcher, Misfit, Unread, bare_addresses, virtual_classes
+from dataflow.formats.assembly.matching import Matcher, Misfit, Unread, virtual_classes
 from dataflow.formats.assembly.other_machines import refuse_other_machines
 from dataflow.formats.assembly.rows import JUMPING, Row
 from dataflow.formats.assembly.steps import RUNS_OFF, Mention, Routine, Run, Step
@@ -304,15 +304,13 @@ class Cutter:
         routine.faults += [fault for piece in pieces for fault in piece.faults]
         self._read_steps(routine, runs)
         has_return = any(step.kind == "return" for step in routine.steps())
-        ways_out = any(step.kind in ("return", "tail") for step in routine.steps())
-        ways_out |= any(piece.jump and self._next(piece, entry)[0] is None for piece in pieces)
         for piece, run in runs.items():
             for position, successor in enumerate(self._next(piece, entry)):
                 if successor:
                     run.successors.append(runs[successor])
                     continue
                 by_jump = position == 0 and bool(piece.jump)
-                last = self._leaving(routine, piece) if by_jump else self._running_off(run, ways_out)
+                last = self._leaving(routine, piece) if by_jump else self._running_off(run)
                 if not (by_jump or self.allocated or last.final_call) and has_return and piece.following:
                     following = self.entries[piece.following]
                     routine.unclear(last, f"the code runs on into {following}; end it with a return, or a jump there")
@@ -372,10 +370,10 @@ class Cutter:
                 raise missing_label(jump.target, self.by_label, routine.file, jump.line)
         return Step(Row("tail", ()), [], jump.text, jump.line, "tail", jump.target)
 
-    def _running_off(self, run: Run, ways_out: bool) -> Step:
+    def _running_off(self, run: Run) -> Step:
         """The epilogue is still to come. Or else the last call never returns, and then a return does no harm."""
         last = run.steps[-1] if run.steps else Step(Row("", ()), [], "", run.line)
-        may_be_final = bool(last.row.passes) or (last.kind == "call" and ways_out)
+        may_be_final = bool(last.row.passes) or last.kind == "call"
         return Step(Row("", ()), [], RUNS_OFF, last.line, "return", final_call=last if may_be_final else None)
 
     def _follow_jump_tables(self, routine: Routine, runs: dict[Piece, Run]) -> None:
@@ -444,10 +442,11 @@ class Cutter:
             run.steps.append(step)
             if self.allocated and classes:
                 routine.leftovers.append((step, classes[0][0]))
-        for step in routine.steps() if routine.classes else ():
-            for name in filter(routine.classes.__contains__, bare_addresses(step)):
-                if name not in self.listing.symbols:
-                    routine.unclear(step, f"`{step.text}` needs {name} in memory, but it is a virtual register")
+        spelled = {name.removesuffix("'") for name in routine.classes}
+        for step in routine.steps() if spelled else ():
+            for name in (m.text for m in step.mentions if not m.place and m.text in spelled):
+                if name not in self.listing.symbols and name not in self.listing.labels:
+                    routine.unclear(step, f"`{step.text}` takes {name} for a symbol, but it is a virtual register")
 
     def _forms(self, routine: Routine, code: list[Statement]) -> Iterator[list[Step]]:
         position = 0

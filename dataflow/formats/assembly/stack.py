@@ -161,21 +161,29 @@ class _Survey:
             return has_no_frame and not self._may_change_own_argument(store, call)
         if mention.offset >= self.lowest or store in self.stores.read_back:
             return False
-        if mention.offset < self.floor or store.expanded:
-            return True
-        return bool(call.takes_stack) and not (self.needs.is_pinned and self._is_behind_link(store, call))
+        is_at_stack_pointer = mention.memory.base == self.machine.stack_pointer
+        if self.routine.lacks_prologue or store.expanded:
+            return is_at_stack_pointer
+        if self.needs.is_pinned and call.takes_stack and not (is_at_stack_pointer and mention.offset < self.floor):
+            return self._is_argument_beside_link(store, call, mention.offset - (call.depth or 0))
+        if self.needs.is_pinned and not is_at_stack_pointer:
+            return False
+        return mention.offset < self.floor or bool(call.takes_stack)
 
-    def _is_behind_link(self, store: Step, call: Step) -> bool:
-        """A variable that only a nested function reads is never read back either."""
-        mention, use, pointer = store.destination, call.stack_use, self.machine.frame_pointer
-        if use and ((mention.offset or 0) - (call.depth or 0) in use.reads or use.is_complete):
-            return (mention.offset or 0) - (call.depth or 0) not in use.reads
-        if not any(pointer in step.pointers for step in self.routine.steps()):
-            message = (
-                f"`{store.text}` may store an argument of `{call.text}`, or a variable that a static link leads to"
-            )
+    def _is_argument_beside_link(self, store: Step, call: Step, position: int) -> bool:
+        """A variable that only a nested function reads, through the static link, is never read back either."""
+        machine, use = self.machine, call.stack_use
+        if use and (position in use.reads or use.is_complete):
+            return position in use.reads
+        below = range(machine.home_area, position - machine.word_bytes + 1, machine.word_bytes)
+        stores = (each for reaching in self.stores.at_call[call].values() for each in reaching if each.is_fresh)
+        filled = {byte - (call.depth or 0) for each in stores for byte in each.step.destination.span}
+        if machine.stack_pointer not in store.pointers or not filled.issuperset(below):  # arguments leave no gap
+            return False
+        if not any(machine.frame_pointer in step.pointers for step in self.routine.steps()):
+            message = f"`{store.text}` may store an argument of `{call.text}`, or a variable behind the static link"
             self.routine.unclear(store, f"{message}; push arguments, or address variables from the frame pointer")
-        return pointer in store.pointers
+        return True
 
     def _may_change_own_argument(self, store: Step, call: Step) -> bool:
         """With no frame, the arguments that arrive and those that go out have the same offsets."""
@@ -224,6 +232,8 @@ class _Survey:
                 continue
             stores = [store.step for store in stacked.get(machine.home_area, ()) if store.is_fresh]
             own = [step for step in stores if not step.saves and not step.destination.cell]
+            if self.routine.lacks_prologue and not any(machine.stack_pointer in step.pointers for step in own):
+                continue
             is_unexplained = any(
                 step not in self.stores.read_back
                 and step.destination.offset is not None
@@ -265,9 +275,10 @@ class _Survey:
         needs, word = self.needs, self.machine.word_bytes
         for call in (step for step in self.routine.steps() if step.kind == "call" and step.stack_use):
             assert call.stack_use
-            passed = {
-                byte // word for at, size in needs.outgoing.get(call, {}).items() for byte in range(at, at + size)
-            }
+            # One that was stored for an earlier call is not there for this one, as that callee may have changed it.
+            stacked = self.stores.at_call.get(call, {})
+            anew = [(at, n) for at, n in needs.outgoing.get(call, {}).items() if all(s.is_fresh for s in stacked[at])]
+            passed = {byte // word for at, size in anew for byte in range(at, at + size)}
             staying = needs.extent if call in needs.at_bottom else range(0)
             reads = (at for at in call.stack_use.reads if at // word not in passed)
             if missing := sorted(at for at in reads if (call.depth or 0) + at not in staying):

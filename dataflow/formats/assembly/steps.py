@@ -189,6 +189,7 @@ class Routine:
     faults: list[MeetpointError] = field(factory=list)
     leftovers: list[tuple[Step, str]] = field(factory=list)  # the virtual registers that allocated code still names
     is_intel: bool = False  # its messages are then in that syntax
+    lacks_prologue: bool = False  # its own memory is all at the frame pointer, and what it passes at the stack pointer
     relies_on_callers: bool = False  # what it returns was learned from its callers, since it is local
     # It has a convention of its own with them, which a new allocation of theirs would not keep.
     binds_callers: bool = False

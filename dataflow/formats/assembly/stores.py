@@ -1,6 +1,6 @@
 """Which stores to the stack reach each call. Those that are never read back are its arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from dataflow.formats.assembly.machine import AssemblyMachine
@@ -22,14 +22,15 @@ class Stores:
         self.at_call: dict[Step, _Reaching] = {}  # by offset from the stack pointer there
         self.read_back: set[Step] = set()
         self.read_before_call: set[Step] = set()
-        self.finding_a_store: set[Step] = set()  # the reads that some store reaches
+        self.finding_a_store: dict[Step, set[Step]] = {}  # the reads that some store reaches, each with those stores
         forward(routine, {}, self._apply, _join)
 
     def _apply(self, step: Step, state: _Reaching) -> None:
         for mention in step.mentions:
             if mention.offset is not None and mention.role.reads:
                 touched = [store for _, store in _touched(state, mention.offset, mention.bytes)]
-                self.finding_a_store.update([step] if touched else [])
+                if touched:
+                    self.finding_a_store.setdefault(step, set()).update(store.step for store in touched)
                 self.read_back.update(store.step for store in touched)
                 self.read_before_call.update(store.step for store in touched if store.is_fresh)
             if mention.offset is not None and mention.role.writes:
@@ -53,8 +54,13 @@ class Stores:
                 )
 
 
-def uses_of_callers_stack(routines: Sequence[Routine], machine: AssemblyMachine) -> dict[str, StackUse]:
-    """By label. A function that jumps to another hands its caller's stack on."""
+def uses_of_callers_stack(
+    routines: Sequence[Routine], machine: AssemblyMachine, addressed: Set[str]
+) -> dict[str, StackUse]:
+    """By label. A function that jumps to another hands its caller's stack on.
+
+    The empty label stands for an indirect call, which may write where any of the `addressed` has its home area.
+    """
     own = {routine: _own_use(routine, machine) for routine in routines}
     by_label = {label: routine for routine in routines for label in routine.runs[0].labels}
     onward = {each: [by_label.get(s.target) for s in each.steps() if s.kind == "tail"] for each in routines}
@@ -64,7 +70,9 @@ def uses_of_callers_stack(routines: Sequence[Routine], machine: AssemblyMachine)
         reads, writes = (frozenset().union(*some) for some in zip(*((each.reads, each.writes) for each in uses)))
         return StackUse(reads, writes, own[routine].is_complete)
 
-    return {label: use(routine) for label, routine in by_label.items()}
+    found = {label: use(routine) for label, routine in by_label.items()}
+    homes = frozenset().union(*(found[label].writes - found[label].reads for label in addressed & found.keys()))
+    return found | ({"": StackUse(frozenset(), homes, is_complete=False)} if homes else {})
 
 
 def _own_use(routine: Routine, machine: AssemblyMachine) -> StackUse:
@@ -72,7 +80,7 @@ def _own_use(routine: Routine, machine: AssemblyMachine) -> StackUse:
     steps, pushed = list(routine.steps()), machine.pushed_by_call
     above = [(step, m) for step in steps for m in step.mentions if m.offset is not None and m.offset >= pushed]
     writes = {byte - pushed for _, m in above if m.role.writes for byte in m.span}
-    own = Stores(routine).finding_a_store if writes else set()
+    own = Stores(routine).finding_a_store if writes else {}
     reads = {byte - pushed for step, m in above if m.role.reads and step not in own for byte in m.span}
     anchors = machine.stack_pointer, machine.frame_pointer
     addresses = (s.address for s in steps if s.address is not None and s.destination.place not in anchors)

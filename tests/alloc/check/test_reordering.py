@@ -12,6 +12,8 @@ from tests.support.mutants import broken
 
 NAMES = "abcdefgh"
 INPUTS = dict(zip(NAMES, (3, -8, 21, 55, -144, 377, 987, -2584)))
+DOUBLES = "read a, b; x = a + a; y = b + b; if a goto L; print x, y; return; L: print x, y"
+SWAPPED = "read r0, r1; r2 = r1 + r1; r3 = r0 + r0; if r0 goto L; print r3, r2; return; L: print {}, {}"
 
 
 def sources(rng, reads_inputs):
@@ -72,6 +74,10 @@ def test_a_mistake_among_them_is_still_found():
         ("x = a + b; y = c + d; print x, y, a", "r1 = r2 + r3; r0 = r0 + r4; print r0, r1, r5", "invalid"),
         ("read a, b; x = -a; y = -b; print x, y", "read r0, r1; r2 = -r1; r3 = -r0; print r3, r2", "cannot check"),
         ("read a, b; x = -a; y = -b; print x, y", "read r0, r1; r2 = -r1; r3 = -r0; print r2, r3", "invalid"),
+        (DOUBLES, SWAPPED.format("r3", "r2"), "cannot check"),
+        (DOUBLES, SWAPPED.format("r2", "r3"), "invalid"),
+        ("read a, b; x = -a; goto L; L: y = -b; print x", "read r0, r1; r1 = -r1; r0 = -r0; print r0", "cannot check"),
+        ("read p, q; *p = 1; *q = 1", "read r0, r1; *r1 = 1; *r0 = 1", "cannot check"),
         ("read a, b; print a; print b", "read r0, r1; print r1; print r0", "invalid"),
         ("read p; x = *p; *p = 1; y = *p; print x, y", "read r0; r1 = *r0; *r0 = 1; r2 = *r0; print r2, r1", "invalid"),
     ],

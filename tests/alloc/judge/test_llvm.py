@@ -104,6 +104,8 @@ def test_planted_bugs_are_caught(tmp_path, old, new, cause):
         ("fpr32", "_f", "FSD $f10_d, S; CALL; $f10_d = FLD S", ""),
         ("fpr32", "_f", "$f8_d = COPY $f10_d; CALL; $f10_f = COPY $f8_f", ""),
         ("fpr32", "_f", "FSW $f10_f, S; CALL; $f10_d = FLD S", "writes 4 bytes of %stack.0, but line"),
+        ("fpr32", "_f", "FSW $f10_f, S; CALL; $x5 = LD S; SD $x5, S; $f10_d = FLD S", "writes 4 bytes"),
+        ("fpr32", "_f", "$f8_f = KILL $f10_f; CALL; $f10_f = COPY $f8_f", "should read"),
         ("fpr32", "_f", "FSH $f10_h, S; CALL; $f10_h = FLH S", "only the low 16 bits"),
         ("fpr16", "_h", "FSW $f10_f, S; CALL; $f10_h = FLH S", ""),
         ("fpr16", "_h", "FSH $f10_h, S; CALL; $f10_f = FLW S", "writes 2 bytes of %stack.0, but line"),

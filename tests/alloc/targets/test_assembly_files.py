@@ -22,6 +22,29 @@ WRITTEN = {
     "a variable that only a nested function reads": ("tiger", LINKS, 105),
     "room under a frame pointer that is only assumed": (X86, f"subq $16, %rsp; {PUSHES}; {INDEXES}", 2),
     "the same with no room": (X86, f"{PUSHES}; {INDEXES}", 2),
+    "a variable under a frame pointer, and a call that is padded": (
+        "tiger",
+        "movq $5, -8(%rbp); movq %rbp, %rdi; subq $8, %rsp; callq kid; addq $8, %rsp; ret; "
+        "kid: movq -8(%rdi), %rax; ret",
+        5,
+    ),
+    "room that only a nested function uses": (
+        "tiger",
+        "subq $16, %rsp; movq $9, y; movq %rbp, %rdi; callq kid; addq y, %rax; addq $16, %rsp; ret; "
+        "kid: movq $5, -16(%rdi); movq -16(%rdi), %rax; ret",
+        14,
+    ),
+    "an aligned array above an argument": (
+        X86,
+        "leaq -16(%rbp), p; pxor z, z; movaps z, (p); movq $3, (%rsp); callq g; addq (p), %rax; ret; "
+        "g: movq 8(%rsp), %rax; ret",
+        3,
+    ),
+    "a callee that writes above its frame, through a pointer": (
+        RV64,
+        f"addi sp, sp, -16; la p, twice; li a0, 21; jalr p; addi sp, sp, 16; ret; {HOMES}",
+        42,
+    ),
     "a callee that writes above its frame": (
         RV64,
         f"addi sp, sp, -16; li a0, 21; call twice; addi sp, sp, 16; ret; {HOMES}",
@@ -65,12 +88,18 @@ REFUSED = {
         ".intel_syntax noprefix; mov rax, n; ret; .data; s: .byte 1; n = . - s",
         "write OFFSET n",
     ),
-    "the address of a virtual register": (X86, "movq %rdi, x; leaq x, p; movq (p), %rax; ret", "needs x in memory"),
+    "the address of a virtual register": (X86, "movq %rdi, x; leaq x, p; movq (p), %rax; ret", "takes x for a symbol"),
     "an argument that is stored once for two calls": (
         X86,
         "subq $8, %rsp; movq %rdi, (%rsp); callq g; callq g; addq $8, %rsp; ret; g: movq 8(%rsp), %rax; ret",
         "not seen to be an argument",
     ),
+    "or once for a loop of them": (
+        X86,
+        "subq $8, %rsp; movq %rdi, (%rsp); .L1: callq g; decq %rax; jne .L1; ret; g: movq 8(%rsp), %rax; ret",
+        "not seen to be an argument",
+    ),
+    "a call of a virtual register by name": (MIPS, "move t5, $a0; jal t5; jr $ra", "takes t5 for a symbol"),
     "both pointers and no prologue": (
         X86,
         "subq $16, %rsp; movq %rdi, -16(%rbp); movq (%rsp), %rax; ret",
@@ -90,6 +119,8 @@ def test_what_cannot_be_followed_is_refused(name, tmp_path):
 ENDS = "testq %rdi, %rdi; js .L1; retq; .L1: {}callq {}"
 VIRTUAL = ".globl checksum, f, g; checksum: jmp *vt(%rip); f: ret; g: ret; .data; vt: .quad "
 MASKS = "xorpd m(%rip), %xmm0; ret; .section .rodata; .byte 1; {}m: .quad 1, 0"
+PRINTS = "mv x, a0; li a7, 1; ecall; mv a0, x; ret"
+STRING = "leaq b(%rip), %rax; movl -4(%rax), %eax; ret; .data; a: .byte 1; .long {}; b: .byte 2"
 SINGLE = "add.s x, $f12, $f12; jal g; add.s $f0, x, x; jr $ra"
 CALLS = "addiu $sp, $sp, -32; sw $ra, 28($sp); {}; lw $ra, 28($sp); addiu $sp, $sp, 32; jr $ra"
 OWN = "sw $a0, {0}; addiu $a0, {1}; jal g; lw $v0, {0}"
@@ -108,6 +139,23 @@ VERDICTS = {
     ),
     "none after a system call that prints": (MIPS, "li $v0, 1; syscall", "li $v0, 1; syscall", "invalid"),
     "none after the exit of RARS": (RV32, "li a7, 10; ecall", "li a7, 10; ecall", "valid"),
+    "none after a call of what may be an exit": (RV32, "call halt", "call halt", "cannot check"),
+    "code after the exit of RARS": (RV32, "li x, 3; li a7, 10; ecall; ret", "li s0, 3; li a7, 10; ecall; ret", "valid"),
+    "the same where it may be Linux": (
+        RV32,
+        "li x, 3; li a7, 10; ecall; ret; .size checksum, 16",
+        "li s0, 3; li a7, 10; ecall; ret; .size checksum, 16",
+        "cannot check",
+    ),
+    "a value that RARS keeps when it prints": (RV32, PRINTS, "li a7, 1; ecall; ret", "cannot check"),
+    "and one that is lost on any system": (RV32, PRINTS, "li a7, 1; ecall; li a0, 0; ret", "invalid"),
+    "a length before a label": (X86, STRING.format(2), STRING.format(3), "cannot check"),
+    "no room for what a static link leads to": (
+        "tiger",
+        "leaq (%rsp), t; movq %rdi, -16(t); movq t, %rdi; callq kid; ret",
+        "subq $8, %rsp; leaq 8(%rsp), %rax; movq %rdi, -16(%rax); movq %rax, %rdi; callq kid; addq $8, %rsp; ret",
+        "cannot check",
+    ),
     "none after an unknown system call": (RV32, "li a0, 10; ecall", "li a0, 10; ecall", "cannot check"),
     "unless it is said to end": (RV32, "li a0, 10; ecall # never returns", "li a0, 10; ecall", "valid"),
     "a save above what a callee writes": (RV64, f"call twice; ret; {HOMES}", HOMED.format(8), "valid"),

@@ -50,6 +50,7 @@ from dataflow.formats.assembly.other_machines import as_the_file_has_it
 from dataflow.formats.assembly.reader import Origin, Original, listing_of
 from dataflow.formats.assembly.routines import Cutter
 from dataflow.formats.assembly.steps import RUNS_OFF, Routine, StackUse, Step
+from dataflow.formats.assembly.stores import uses_of_callers_stack
 from dataflow.ir import Function, Program
 from dataflow.text import first_repeat
 
@@ -104,6 +105,7 @@ class _Recovery:
             raise InputError(message, listing.file)
         never_returning = cut_after_final_calls([each for each in self.routines if not each.faults], listing)
         self._for_each(self._follow)
+        self._keep_room_for_unseen_callees()
         graph = CallGraph(
             [each for each in self.routines if each not in self.refused], list(self.refused), listing, machine
         )
@@ -123,6 +125,18 @@ class _Recovery:
             {routine.name: self.refused[routine] for routine in self.routines if routine in self.refused},
             frozenset(routine.name for routine in given if routine in unsafe),
         )
+
+    def _keep_room_for_unseen_callees(self) -> None:
+        """One that is refused, or is called through a register, may still write in its caller's frame."""
+        machine = self.machine
+        for routine in self.refused:
+            follow_frame(routine, machine, allocated=True, kept=())
+        uses = uses_of_callers_stack(self.routines, machine, self.cutter.addressed)
+        unseen = {"", *(label for routine in self.refused for label in routine.runs[0].labels)} & uses.keys()
+        writing = {
+            name for name in unseen if max(uses[name].writes - uses[name].reads, default=-1) >= machine.home_area
+        }
+        self.must_stay.update(each for each in self.routines if any(call.target in writing for call in calls_in(each)))
 
     def _unsafe_to_change(self, graph: CallGraph) -> set[Routine]:
         """A new allocation counts on the calling convention, so a function that may call one that breaks it stays."""
@@ -194,12 +208,14 @@ class _Recovery:
 
     def _check_ends(self, routine: Routine) -> None:
         """Where the text of a function just ends, its last call is taken not to return."""
+        has_way_out = any(step.kind in ("return", "tail") and step.text != RUNS_OFF for step in routine.steps())
         for run in routine.runs:
             for end in (step for each in run.successors for step in each.steps if step.text == RUNS_OFF):
                 end.kind = "stop"
                 if self._is_said_to_end(end.line):
                     continue
-                if not (end.final_call or any(sounds_final(last.target) for last in run.steps[-1:])):
+                last = end.final_call
+                if not (last and (has_way_out or last.row.passes or sounds_final(last.target))):
                     raise UnsupportedError(
                         "the function runs on past this line, with no return", routine.file, end.line
                     )
