@@ -25,7 +25,7 @@ from dataflow.formats.assembly.stores import Stores
 def find_slots(routine: Routine, machine: AssemblyMachine, original: Original, in_file: Mapping[str, Routine]) -> int:
     """Returns the shift. `in_file` has the originals of all the functions, by their labels."""
     before, needs = original.routine, original.needs
-    shift, is_certain = (0, False) if needs.is_pinned else _shift(routine, before, needs)
+    shift, is_certain = (0, False) if needs.is_pinned else _shift(routine, before, needs, machine)
     _drop_other_pointers(routine, machine, before, needs, shift)
     _find_outgoing(routine, machine, before, needs)
     others = [(step, mention, offset) for step, mention, offset in accesses(routine) if not mention.cell]
@@ -132,7 +132,11 @@ def _find_outgoing(routine: Routine, machine: AssemblyMachine, before: Routine, 
                 and not _is_written(routine, call, position)
             ):
                 where = f"{position}({machine.spelled(machine.stack_pointer)})"
-                routine.wrong(call, f"`{call.text}` takes an argument at {where}, but nothing stores one there")
+                if _is_surely_argument(call.twin, position, before, machine):
+                    routine.wrong(call, f"`{call.text}` takes an argument at {where}, but nothing stores one there")
+                else:
+                    message = f"nothing is stored at {where} for `{call.text}`; the original has an argument there"
+                    routine.unclear(call, f"{message}, or else a variable that it never reads")
             for step, _, later in (store for store in stacked.get(position, ()) if store.is_fresh):
                 step.destination.cell = Cell.at("outgoing", position)
                 spoiling = (each for each in later if not _is_other_piece(each, call, position, needs))
@@ -146,6 +150,14 @@ def _find_outgoing(routine: Routine, machine: AssemblyMachine, before: Routine, 
                 elif step.destination.bytes < size:
                     written = step.destination.bytes
                     routine.unclear(step, f"`{step.text}` passes {written} bytes, where the original passes {size}")
+
+
+def _is_surely_argument(call: Step, position: int, before: Routine, machine: AssemblyMachine) -> bool:
+    """The callee reads it, or it is pushed, or it is the first."""
+    if call.stack_use and call.target:
+        return position in call.stack_use.reads
+    stores = (store.step for store in Stores(before).at_call.get(call, {}).get(position, ()))
+    return position == machine.home_area or all(store.expanded for store in stores)
 
 
 def _is_other_piece(store: Step, call: Step, position: int, needs: Needs) -> bool:
@@ -189,7 +201,10 @@ def _check_callers_frame(routine: Routine, machine: AssemblyMachine, needs: Need
     for step, mention, offset in accesses(routine):
         fits = arrived.issuperset(mention.span)
         is_argument = mention.cell.area == "incoming" if mention.cell else fits
-        is_argument |= 0 <= offset <= machine.home_area - mention.bytes
+        is_at_home = 0 <= offset <= machine.home_area - mention.bytes
+        if is_at_home and needs.is_pinned and mention.role.writes and not is_argument:
+            routine.unclear(step, f"`{step.text}` may overwrite what a nested function reads through the static link")
+        is_argument |= is_at_home
         if mention.role.writes and offset + mention.bytes > 0 and not is_argument:
             what = "the return address" if offset < machine.pushed_by_call else "the frame of the caller"
             routine.wrong(step, f"`{step.text}` overwrites {what}", f"a store overwrites {what}")
@@ -274,15 +289,15 @@ def _check_own_memory_at_calls(
                 complain(call, f"at `{call.text}` the function's own memory lies below the stack pointer")
 
 
-def _shift(routine: Routine, before: Routine, needs: Needs) -> tuple[int, bool]:
+def _shift(routine: Routine, before: Routine, needs: Needs, machine: AssemblyMachine) -> tuple[int, bool]:
     """The one that explains the most of the accesses to its own memory; and whether it explains them all."""
     offsets_of_own = {offset for offset in needs.cells | needs.addresses if offset < 0 or needs.owns(offset)}
     if not offsets_of_own:
         return 0, True
-    wanted = Counter(mark for mark in _marks(before) if mark[0] in offsets_of_own)
+    wanted = Counter(mark for mark in _marks(before, machine) if mark[0] in offsets_of_own)
     if not wanted:
         return 0, False
-    found = Counter(_marks(routine))
+    found = Counter(_marks(routine, machine))
     offsets = Counter(mark[0] for mark in found.elements())
     own = Counter(mark[0] for mark in wanted.elements())
 
@@ -295,12 +310,15 @@ def _shift(routine: Routine, before: Routine, needs: Needs) -> tuple[int, bool]:
     return best, misfit(best)[0] == 0
 
 
-def _marks(routine: Routine) -> Iterator[tuple[int, object]]:
+def _marks(routine: Routine, machine: AssemblyMachine) -> Iterator[tuple[int, object]]:
     """Each use of an offset, once as it is and once with the instruction of the original that it follows."""
+    anchors = machine.stack_pointer, machine.frame_pointer
     for run in routine.runs:
         last = None
         for step in run.steps:
-            if step.address is not None and step.depth_after == step.depth and not step.saves:
+            # A pointer that is only spilled, or is computed from another, says nothing new.
+            is_taken = not step.pointers.keys().isdisjoint(anchors) and not accessed_by(step)
+            if step.address is not None and is_taken and step.depth_after == step.depth and not step.saves:
                 yield step.address, "address"
             for mention, offset in () if step.saves else accessed_by(step):
                 if not (mention.cell and mention.cell.area == "outgoing"):

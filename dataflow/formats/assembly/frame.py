@@ -79,7 +79,7 @@ def _depth_after_missing_prologue(routine: Routine, machine: AssemblyMachine) ->
     own, stacked, looking = [], [], None
     for step in routine.steps():
         spans = [mention.span for mention in step.mentions if mention.span]
-        is_address = step.address is not None and step.destination.place != stack_pointer
+        is_address = step.address is not None and step.destination.place not in ("", stack_pointer)
         if stack_pointer not in step.pointers:
             own += [span.start for span in spans if span.start < 0] + [step.address or 0] * is_address
         elif not step.expanded and (is_address or any(m.span and m.role.reads for m in step.mentions)):

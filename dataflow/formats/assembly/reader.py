@@ -69,12 +69,14 @@ def read(text: str, file: str, machine: Machine | None = None) -> Program:
             _name_by_start_block(routine, listing, machine)
     if twice := first_repeat(routine.name for routine in routines):
         raise InputError(f"two functions would be called {twice}; put a label before the first instruction", file)
-    final = cut_after_final_calls([routine for routine in routines if not routine.faults], listing)
+    cut_after_final_calls([routine for routine in routines if not routine.faults], listing)
     for routine in routines:
         if not routine.faults:
             _follow(routine, cutter.matcher)
         else:  # it stays as it is, and may still use its caller's stack
             follow_frame(routine, machine, allocated=True, kept=())
+    # Only now are the system calls known, and so the functions that exit by one.
+    final = cut_after_final_calls([routine for routine in routines if not routine.faults], listing)
     stack_uses = uses_of_callers_stack(routines, machine, cutter.addressed)
     for call in (step for routine in routines for step in routine.steps() if step.kind in ("call", "tail")):
         call.stack_use = None if call.target in listing.weak else stack_uses.get(call.target)

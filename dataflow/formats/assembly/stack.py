@@ -58,6 +58,7 @@ def find_needs(routine: Routine, machine: AssemblyMachine) -> Needs:
     survey.find_calls_at_bottom()
     survey.refuse_hidden_passing()
     survey.refuse_hidden_arguments()
+    survey.refuse_pushes_over_own_memory()
     needs = survey.needs
     others = [(step, mention, offset) for step, mention, offset in accesses(routine) if not mention.cell]
     is_exposed = needs.is_pinned or any(address >= 0 and not needs.owns(address) for address in needs.addresses)
@@ -79,7 +80,9 @@ class _Survey:
         self.routine, self.machine, self.needs = routine, machine, Needs()
         self.stores = Stores(routine)
         self.depths_at_addresses: set[int] = set()  # how deep the stack is where an address is taken
+        self.pointed_below: set[range] = set()  # from where a pointer leads, up to the stack pointer at that time
         self._find_addresses()
+        self.has_frame_pointer = any(machine.frame_pointer in step.pointers for step in routine.steps())
         self.saves = [mention.span for step, mention, at in accesses(routine) if step.saves and at < 0]
         self.points = {at for at in self.needs.addresses | self.needs.derived | self.needs.reached if at < 0}
         self.lowest = min(self.points, default=0)
@@ -93,13 +96,15 @@ class _Survey:
         for step in routine.steps():
             others = {} if step.saves else {place: at for place, at in step.pointers.items() if place not in anchors}
             needs.derived.update(others.values())
-            needs.reached.update(at for m, at in accessed_by(step) if m.memory and m.memory.base in others)
+            reached = [at for m, at in accessed_by(step) if m.memory and m.memory.base in others]
+            needs.reached.update(reached)
             keep_only_anchored(step, step.pointers.keys() - others.keys())
             taken = [at for mention, at in accessed_by(step) if mention.memory and mention.memory.index]
             if step.address is not None and step.destination.place not in anchors:
                 taken.append(step.address)
                 needs.is_pinned |= step.address == step.pointers.get(machine.frame_pointer) == -machine.pushed_by_call
             needs.addresses.update(taken)
+            self.pointed_below.update(filter(None, (range(at, step.depth or 0) for at in (*taken, *reached))))
             self.depths_at_addresses.update([step.depth] if taken and step.depth is not None else [])
         # The address of the top may lead both up to the arguments and down to the function's own memory.
         if any(0 <= address <= machine.pushed_by_call for address in needs.addresses):
@@ -161,29 +166,36 @@ class _Survey:
             return has_no_frame and not self._may_change_own_argument(store, call)
         if mention.offset >= self.lowest or store in self.stores.read_back:
             return False
-        is_at_stack_pointer = mention.memory.base == self.machine.stack_pointer
-        if self.routine.lacks_prologue or store.expanded:
-            return is_at_stack_pointer
-        if self.needs.is_pinned and call.takes_stack and not (is_at_stack_pointer and mention.offset < self.floor):
-            return self._is_argument_beside_link(store, call, mention.offset - (call.depth or 0))
-        if self.needs.is_pinned and not is_at_stack_pointer:
-            return False
-        return mention.offset < self.floor or bool(call.takes_stack)
+        position = mention.offset - (call.depth or 0)
+        if mention.memory.base != self.machine.stack_pointer:
+            return not self.routine.lacks_prologue and self._is_read_by_callee(call, position)
+        if store.expanded or mention.offset < self.floor or self.routine.lacks_prologue:
+            return True
+        if not self.needs.is_pinned:
+            return bool(call.takes_stack)
+        return self.has_frame_pointer or self._is_argument_beside_link(store, call, position)
+
+    def _is_read_by_callee(self, call: Step, position: int) -> bool:
+        """Of a cell at the frame pointer, which is far likelier a variable that nothing reads than an argument."""
+        if use := call.stack_use:
+            return position <= max(use.reads, default=-1)
+        return bool(call.takes_stack) and not self.needs.is_pinned
 
     def _is_argument_beside_link(self, store: Step, call: Step, position: int) -> bool:
         """A variable that only a nested function reads, through the static link, is never read back either."""
         machine, use = self.machine, call.stack_use
-        if use and (position in use.reads or use.is_complete):
-            return position in use.reads
-        below = range(machine.home_area, position - machine.word_bytes + 1, machine.word_bytes)
+        if use and call.target and (position <= max(use.reads, default=-1) or use.is_complete):
+            return position <= max(use.reads, default=-1)
         stores = (each for reaching in self.stores.at_call[call].values() for each in reaching if each.is_fresh)
         filled = {byte - (call.depth or 0) for each in stores for byte in each.step.destination.span}
-        if machine.stack_pointer not in store.pointers or not filled.issuperset(below):  # arguments leave no gap
-            return False
-        if not any(machine.frame_pointer in step.pointers for step in self.routine.steps()):
+        first = max(
+            machine.home_area, len(machine.integers.arguments) * machine.word_bytes * (machine.family == "mips")
+        )
+        follows_others = filled.issuperset(range(first, position - machine.word_bytes + 1, machine.word_bytes))
+        if follows_others and (call.takes_stack or (use and position in use.reads)):  # arguments leave no gap
             message = f"`{store.text}` may store an argument of `{call.text}`, or a variable behind the static link"
             self.routine.unclear(store, f"{message}; push arguments, or address variables from the frame pointer")
-        return True
+        return False
 
     def _may_change_own_argument(self, store: Step, call: Step) -> bool:
         """With no frame, the arguments that arrive and those that go out have the same offsets."""
@@ -211,7 +223,7 @@ class _Survey:
         if any(start <= byte < self.floor for byte in passing):
             start = self.floor
         # The usual prologue keeps the return address and the old frame pointer in the top two words.
-        has_link = needs.is_pinned and any(machine.frame_pointer in step.pointers for step in routine.steps())
+        has_link = needs.is_pinned and self.has_frame_pointer
         kept = [save.start for save in self.saves] + [machine.pushed_by_call - 2 * machine.word_bytes] * has_link
         kept += [at for step in routine.steps() if (at := step.pointers.get(machine.frame_pointer, 0)) < 0]
         inside = [at for at in self.points if at not in kept or at in needs.reached] + list(needs.cells)
@@ -236,6 +248,7 @@ class _Survey:
                 continue
             is_unexplained = any(
                 step not in self.stores.read_back
+                and machine.stack_pointer in step.pointers
                 and step.destination.offset is not None
                 and step.destination.offset < self.lowest
                 for step in own
@@ -273,7 +286,7 @@ class _Survey:
     def refuse_hidden_arguments(self) -> None:
         """All that a callee reads above its frame must be in the same place in the new one."""
         needs, word = self.needs, self.machine.word_bytes
-        for call in (step for step in self.routine.steps() if step.kind == "call" and step.stack_use):
+        for call in (step for step in self.routine.steps() if step.kind == "call" and step.target and step.stack_use):
             assert call.stack_use
             # One that was stored for an earlier call is not there for this one, as that callee may have changed it.
             stacked = self.stores.at_call.get(call, {})
@@ -286,9 +299,28 @@ class _Survey:
                 message = f"{call.target} reads {where} of `{call.text}`, which is not seen to be an argument"
                 self.routine.unclear(call, f"{message}; make room for arguments, and store them just before their call")
 
+    def refuse_pushes_over_own_memory(self) -> None:
+        """While the size of the frame is still 0, its variables lie below the stack pointer, where arguments go."""
+        stores = [(step, at) for step, m, at in accesses(self.routine) if m.role.writes and not step.saves]
+        below = [range(at, s.depth or 0) for s, at in stores if at < (s.depth or 0) and not s.expanded]
+        loads = (step for step, m, at in accesses(self.routine) if m.role.reads and at < (step.depth or 0))
+        loaded = {store for load in loads if not load.expanded for store in self.stores.finding_a_store.get(load, ())}
+        for step, at in stores if self.stores.at_call and not self.routine.lacks_prologue else ():
+            variables = [*self.pointed_below, *(below if self.needs.is_pinned or step in loaded else ())]
+            is_in_room = step.expanded or at >= (step.depth or 0)
+            is_linked = self.needs.is_pinned and not self.has_frame_pointer and step.destination.cell
+            if any(at in each for each in variables) if is_in_room else is_linked:
+                message = f"`{step.text}` may mix an argument with a variable that has no room yet; write the prologue"
+                return self.routine.unclear(step, message)
+
     def _result_on_stack(self, leaving: Step) -> Step | None:
         """With the epilogue left out the stack may be deeper at a return, but then its top has served a purpose."""
-        if not leaving.depth or leaving.depth in self.needs.reach or self.machine.compiler.is_explicit:
+        if (
+            not leaving.depth
+            or self.routine.lacks_prologue
+            or leaving.depth in self.needs.reach
+            or self.machine.compiler.is_explicit
+        ):
             return None
         on_top = (s for s, m, at in accesses(self.routine) if at == leaving.depth and m.role.writes and not m.cell)
         return next((s for s in on_top if not (s.saves or s.pushes_nothing or s in self.stores.read_back)), None)

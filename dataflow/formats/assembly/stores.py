@@ -59,7 +59,7 @@ def uses_of_callers_stack(
 ) -> dict[str, StackUse]:
     """By label. A function that jumps to another hands its caller's stack on.
 
-    The empty label stands for an indirect call, which may write where any of the `addressed` has its home area.
+    The empty label stands for an indirect call, with the arguments and the home areas of all the `addressed`.
     """
     own = {routine: _own_use(routine, machine) for routine in routines}
     by_label = {label: routine for routine in routines for label in routine.runs[0].labels}
@@ -71,8 +71,11 @@ def uses_of_callers_stack(
         return StackUse(reads, writes, own[routine].is_complete)
 
     found = {label: use(routine) for label, routine in by_label.items()}
-    homes = frozenset().union(*(found[label].writes - found[label].reads for label in addressed & found.keys()))
-    return found | ({"": StackUse(frozenset(), homes, is_complete=False)} if homes else {})
+    targets = [found[label] for label in addressed & found.keys()]
+    reads, homes = (
+        frozenset().union(*some) for some in ([t.reads for t in targets], [t.writes - t.reads for t in targets])
+    )
+    return found | ({"": StackUse(reads, homes, is_complete=False)} if reads or homes else {})
 
 
 def _own_use(routine: Routine, machine: AssemblyMachine) -> StackUse:

@@ -55,6 +55,18 @@ WRITTEN = {
         f"addi sp, sp, -16; li a0, 21; call g; addi sp, sp, 16; ret; g: tail twice; {HOMES}",
         42,
     ),
+    "a pointer from the frame pointer as an argument": (
+        RV64,
+        "addi p, s0, -32; li x, 7; sd x, 0(p); addi sp, sp, -16; sd p, 0(sp); la m, g; jalr m; addi sp, sp, 16; ret; "
+        "g: ld p, 0(sp); ld a0, 0(p); ret",
+        7,
+    ),
+    "an argument above a gap, beside a static link": (
+        X86,
+        f"{FRAMED}; subq $24, %rsp; movq $2, 16(%rsp); movq %rbp, %rdi; leaq g(%rip), m; callq *m; leave; ret; "
+        "g: movq 24(%rsp), %rax; ret",
+        2,
+    ),
     "a bare name that could be memory": (X86, "movq $6, t; movq t, m; movq t, x; pand m, x; movq x, %rax; ret", 6),
     "the rest of a register that is written unnamed": (
         X86,
@@ -100,6 +112,16 @@ REFUSED = {
         "not seen to be an argument",
     ),
     "a call of a virtual register by name": (MIPS, "move t5, $a0; jal t5; jr $ra", "takes t5 for a symbol"),
+    "a push over a variable of a frame whose size is 0": (
+        "tiger",
+        "leaq (%rsp), l; movq %rdi, -8(l); pushq l; callq g; addq $8, %rsp; ret",
+        "has no room yet",
+    ),
+    "a variable of such a frame under the padding": (
+        "tiger",
+        "movq %rdi, -8(%rsp); leaq (%rsp), %rdi; subq $8, %rsp; callq g; addq $8, %rsp; ret",
+        "has no room yet",
+    ),
     "both pointers and no prologue": (
         X86,
         "subq $16, %rsp; movq %rdi, -16(%rbp); movq (%rsp), %rax; ret",
@@ -121,6 +143,7 @@ VIRTUAL = ".globl checksum, f, g; checksum: jmp *vt(%rip); f: ret; g: ret; .data
 MASKS = "xorpd m(%rip), %xmm0; ret; .section .rodata; .byte 1; {}m: .quad 1, 0"
 PRINTS = "mv x, a0; li a7, 1; ecall; mv a0, x; ret"
 STRING = "leaq b(%rip), %rax; movl -4(%rax), %eax; ret; .data; a: .byte 1; .long {}; b: .byte 2"
+EXITS = "jal done; done: li $v0, 10; syscall"
 SINGLE = "add.s x, $f12, $f12; jal g; add.s $f0, x, x; jr $ra"
 CALLS = "addiu $sp, $sp, -32; sw $ra, 28($sp); {}; lw $ra, 28($sp); addiu $sp, $sp, 32; jr $ra"
 OWN = "sw $a0, {0}; addiu $a0, {1}; jal g; lw $v0, {0}"
@@ -149,6 +172,27 @@ VERDICTS = {
     ),
     "a value that RARS keeps when it prints": (RV32, PRINTS, "li a7, 1; ecall; ret", "cannot check"),
     "and one that is lost on any system": (RV32, PRINTS, "li a7, 1; ecall; li a0, 0; ret", "invalid"),
+    "a function that exits by a system call": (MIPS, EXITS, EXITS, "valid"),
+    "a variable that nothing reads": (
+        "tiger",
+        f"{FRAMED}; movq %rdi, -8(%rbp); movq %rsi, x; callq g; addq x, %rax; leave; ret",
+        f"{FRAMED}; pushq %rsi; movq %rdi, -8(%rbp); callq g; addq -16(%rbp), %rax; leave; ret",
+        "valid",
+    ),
+    "an array whose address is spilled": (
+        X86,
+        "subq $24, %rsp; movq %rsp, p; movq %rdi, (p); movq %rdi, 8(p); movq p, q; addq $8, q; movq (q), %rax; ret",
+        "subq $40, %rsp; leaq 16(%rsp), %rax; movq %rax, (%rsp); movq (%rsp), %rax; movq %rdi, (%rax); "
+        "movq (%rsp), %rax; movq %rdi, 8(%rax); addq $8, %rax; movq (%rax), %rax; addq $40, %rsp; ret",
+        "valid",
+    ),
+    "a save over a static link in the home area": (
+        MIPS,
+        "move $a0, $fp; jal kid; jr $ra",
+        "addiu $sp, $sp, -16; sw $ra, 16($sp); addiu $a0, $sp, 16; jal kid; lw $ra, 16($sp); "
+        "addiu $sp, $sp, 16; jr $ra",
+        "cannot check",
+    ),
     "a length before a label": (X86, STRING.format(2), STRING.format(3), "cannot check"),
     "no room for what a static link leads to": (
         "tiger",
