@@ -25,5 +25,6 @@ class FrameNeeds:
         is_wide = any(bits > 64 for step in routine.steps() for bits in step.needed.values())
         uses = (step.stack_use for step in routine.steps() if step.kind == "call" and step.stack_use)
         written = (max(use.writes) + 1 for use in uses if use.writes)
-        outgoing, at_bottom = max([0, *ends, *written]), bool(needs.at_bottom)
+        calls_outside = any(step.kind == "call" and step.target and not step.stack_use for step in routine.steps())
+        outgoing, at_bottom = max([machine.usual_home_area * calls_outside, *ends, *written]), bool(needs.at_bottom)
         return cls(needs.extent, outgoing, needs.is_pinned, at_bottom, needs.depth, needs.holes, is_wide)

@@ -114,6 +114,11 @@ class AssemblyMachine(Machine):
         return self.class_or_integers(register).bits
 
     @property
+    def usual_home_area(self) -> int:
+        """A program for SPIM needs none, but may keep to O32's all the same."""
+        return max(self.home_area, 4 * self.word_bytes if self.family == "mips" else 0)
+
+    @property
     def pushed_by_call(self) -> int:
         return 0 if self.return_address else self.word_bytes
 

@@ -177,7 +177,7 @@ class _Survey:
 
     def _is_read_by_callee(self, call: Step, position: int) -> bool:
         """Of a cell at the frame pointer, which is far likelier a variable that nothing reads than an argument."""
-        if use := call.stack_use:
+        if (use := call.stack_use) and (call.target or not self.needs.is_pinned):
             return position <= max(use.reads, default=-1)
         return bool(call.takes_stack) and not self.needs.is_pinned
 
@@ -188,11 +188,11 @@ class _Survey:
             return position <= max(use.reads, default=-1)
         stores = (each for reaching in self.stores.at_call[call].values() for each in reaching if each.is_fresh)
         filled = {byte - (call.depth or 0) for each in stores for byte in each.step.destination.span}
-        first = max(
-            machine.home_area, len(machine.integers.arguments) * machine.word_bytes * (machine.family == "mips")
-        )
+        first = machine.usual_home_area
         follows_others = filled.issuperset(range(first, position - machine.word_bytes + 1, machine.word_bytes))
-        if follows_others and (call.takes_stack or (use and position in use.reads)):  # arguments leave no gap
+        if follows_others and (
+            call.takes_stack or position == first > 0 or (use and position in use.reads)
+        ):  # arguments leave no gap
             message = f"`{store.text}` may store an argument of `{call.text}`, or a variable behind the static link"
             self.routine.unclear(store, f"{message}; push arguments, or address variables from the frame pointer")
         return False

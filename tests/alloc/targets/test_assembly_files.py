@@ -67,6 +67,12 @@ WRITTEN = {
         "g: movq 24(%rsp), %rax; ret",
         2,
     ),
+    "a variable where another method has an argument": (
+        X86,
+        f"{FRAMED}; movq $5, -8(%rbp); movq %rbp, %rdi; leaq kid(%rip), m; leaq g(%rip), n; callq *m; leave; ret; "
+        "kid: movq -8(%rdi), %rax; ret; g: movq 8(%rsp), %rax; ret",
+        5,
+    ),
     "a bare name that could be memory": (X86, "movq $6, t; movq t, m; movq t, x; pand m, x; movq x, %rax; ret", 6),
     "the rest of a register that is written unnamed": (
         X86,
@@ -313,3 +319,10 @@ def test_an_epilogue_that_llvm_has_outlined_is_not_called_invalid(tmp_path):
     given = saved(tmp_path, "given.s", f"{code}; addi sp, sp, 16; ret; .global g; g: ret")
     said = command("alloc", "audit", given, "--machine", RV64, status=2).output
     assert said.count("-mno-outline") == 2 and "invalid" not in said.lower()
+
+
+def test_a_program_for_spim_leaves_a_home_area_to_a_callee_of_another_file(tmp_path):
+    given, best = saved(tmp_path, "given.s", 'li $a0, 21; jal g; jr $ra; .data; .asciiz "a"'), tmp_path / "best.s"
+    command("alloc", "run", given, "--machine", MIPS, *EXPLICIT, "-o", best)
+    callee = lines(".globl g; g: sw $a0, 0($sp); addu $v0, $a0, $a0; jr $ra")
+    assert result_of(MIPS, tmp_path, best.read_text().partition(".data")[0], callee) == 42
