@@ -17,7 +17,7 @@ from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.pointers import Escapes, drop_pointers_to_saves, find_escapes
 from dataflow.formats.assembly.spelling import intel_operand
 from dataflow.formats.assembly.steps import Cell, Mention, Routine, Step
-from dataflow.formats.assembly.stores import Stores
+from dataflow.formats.assembly.stores import Store, Stores
 from dataflow.text import fresh
 
 Access = tuple[Step, Mention, int]  # with its offset
@@ -302,16 +302,28 @@ class _Survey:
     def refuse_pushes_over_own_memory(self) -> None:
         """While the size of the frame is still 0, its variables lie below the stack pointer, where arguments go."""
         stores = [(step, at) for step, m, at in accesses(self.routine) if m.role.writes and not step.saves]
-        below = [range(at, s.depth or 0) for s, at in stores if at < (s.depth or 0) and not s.expanded]
+        hanging = [(step, at) for step, at in stores if at < (step.depth or 0) and not step.expanded]
+        below = [range(at, step.depth or 0) for step, at in hanging if not step.destination.cell]
         loads = (step for step, m, at in accesses(self.routine) if m.role.reads and at < (step.depth or 0))
         loaded = {store for load in loads if not load.expanded for store in self.stores.finding_a_store.get(load, ())}
         for step, at in stores if self.stores.at_call and not self.routine.lacks_prologue else ():
             variables = [*self.pointed_below, *(below if self.needs.is_pinned or step in loaded else ())]
             is_in_room = step.expanded or at >= (step.depth or 0)
-            is_linked = self.needs.is_pinned and not self.has_frame_pointer and step.destination.cell
-            if any(at in each for each in variables) if is_in_room else is_linked:
+            if any(at in each for each in variables) if is_in_room else self._may_be_behind_link(step):
                 message = f"`{step.text}` may mix an argument with a variable that has no room yet; write the prologue"
                 return self.routine.unclear(step, message)
+
+    def _may_be_behind_link(self, store: Step) -> bool:
+        """Of a store below the stack pointer that seems to be an argument. A nested function is in the same file."""
+        cell = store.destination.cell
+        if not (cell and self.needs.is_pinned) or self.has_frame_pointer:
+            return False
+        at_call = self.stores.at_call.items()
+        calls = (call for call, stacked in at_call if Store(store, True) in stacked.get(cell.offset, ()))
+        return any(
+            not call.target or (call.stack_use and cell.offset > max(call.stack_use.reads, default=-1))
+            for call in calls
+        )
 
     def _result_on_stack(self, leaving: Step) -> Step | None:
         """With the epilogue left out the stack may be deeper at a return, but then its top has served a purpose."""

@@ -73,6 +73,12 @@ WRITTEN = {
         "kid: movq -8(%rdi), %rax; ret; g: movq 8(%rsp), %rax; ret",
         5,
     ),
+    "arguments that are stored below the stack pointer, beside a link": (
+        "tiger",
+        "leaq (%rsp), l; movq $4, -8(%rsp); subq $16, %rsp; movq l, (%rsp); callq g; addq $16, %rsp; ret; "
+        "g: movq 16(%rsp), %rax; ret",
+        4,
+    ),
     "a bare name that could be memory": (X86, "movq $6, t; movq t, m; movq t, x; pand m, x; movq x, %rax; ret", 6),
     "the rest of a register that is written unnamed": (
         X86,
@@ -125,7 +131,8 @@ REFUSED = {
     ),
     "a variable of such a frame under the padding": (
         "tiger",
-        "movq %rdi, -8(%rsp); leaq (%rsp), %rdi; subq $8, %rsp; callq g; addq $8, %rsp; ret",
+        "movq %rdi, -8(%rsp); leaq (%rsp), %rdi; subq $8, %rsp; callq g; addq $8, %rsp; ret; "
+        "g: movq -8(%rdi), %rax; ret",
         "has no room yet",
     ),
     "both pointers and no prologue": (
