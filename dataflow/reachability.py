@@ -1,6 +1,6 @@
 """All that a relation leads to."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,3 +23,15 @@ def reachable_from(starts: Iterable[T], successors: Callable[[T], Iterable[T] | 
                 came_from[successor] = node
                 queue.append(successor)
     return came_from
+
+
+def way_back(came_from: Mapping[T, T], node: T) -> list[T]:
+    """From a node to the start that `reachable_from` reached it from. A node that was not reached stands alone.
+
+    >>> way_back({"a": "a", "c": "a", "d": "c"}, "d")
+    ['d', 'c', 'a']
+    """
+    way = [node]
+    while (earlier := came_from.get(way[-1], way[-1])) != way[-1]:
+        way.append(earlier)
+    return way

@@ -23,7 +23,7 @@ from alloc.check.witness import at_entry, paths_to_wrong_reads
 from alloc.check.wording import Wording
 from alloc.model.code import Site
 from dataflow.ir import Const, Expr, Instruction, Operand
-from dataflow.reachability import reachable_from
+from dataflow.reachability import reachable_from, way_back
 
 _SYSTEM_CALLS = ("syscall", "ecall")
 _MOST_RUNS = 16  # each is as long as the function; a fault that none of them shows stays a doubt
@@ -62,18 +62,12 @@ def _paths(trace: Trace, wording: Wording) -> Iterator[list[int]]:
     toward_entry = reachable_from([0], graph.successors.__getitem__)
     tried, taken = set[tuple[int, ...]](), set[tuple[int, int]]()
 
-    def onward(stretch: int, toward: Mapping[int, int]) -> list[int]:
-        way = [stretch]
-        while (following := toward.get(way[-1], way[-1])) != way[-1]:
-            way.append(following)
-        return way
-
     edges = ((source, target) for source in toward_entry for target in graph.successors[source])
     others = (
-        [*onward(source, toward_entry)[::-1], target] for source, target in edges if (source, target) not in taken
+        [*way_back(toward_entry, source)[::-1], target] for source, target in edges if (source, target) not in taken
     )
     for start in chain(islice(paths_to_wrong_reads(trace, wording), _MOST_RUNS // 2), others):
-        if (path := (*start[:-1], *onward(start[-1], toward_exit))) not in tried:
+        if (path := (*start[:-1], *way_back(toward_exit, start[-1]))) not in tried:
             tried.add(path)
             taken.update(pairwise(path))
             yield list(path)
@@ -140,13 +134,15 @@ class _Run:
             if not isinstance(step, Site) or step.number not in self.trace.solution.placements or step.is_constant:
                 continue
             found, wanted = (self._operation(step.instruction, [pair[n] for pair in pairs]) for n in (0, 1))
-            if _may_move(step.instruction):
-                yield _Computed(
-                    step, self._result(step, found, self.rewritten), self._result(step, wanted, self.original)
-                )
+            may_move = _may_move(step.instruction)
+            if may_move:
+                results = self._result(step, found, self.rewritten), self._result(step, wanted, self.original)
+                yield _Computed(step, *results)
             else:
                 self.observed.append((found, wanted))
-            self.acts += not (step.results and _may_move(step.instruction)) and step.instruction.op != "jmp"
+            only_computes = may_move and step.results
+            if not only_computes and step.instruction.op != "jmp":
+                self.acts += 1
 
     def _read(self, read: Read) -> tuple[Term, Term]:
         value, bits = self.state.in_variable(read.variable), read.constraint.bits or ALL_BITS

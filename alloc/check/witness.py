@@ -15,7 +15,7 @@ from alloc.targets.rewritten import SAY_IT_IS_FINAL, Unknowns
 from dataflow.ir import Expr
 from dataflow.ir.machine import Location
 from dataflow.ir.spelling import operand_text
-from dataflow.reachability import reachable_from
+from dataflow.reachability import reachable_from, way_back
 
 _WITH_PATHS = 200  # each replays the function, so further faults go without
 _MOST_DOUBTS = 3  # one remedy settles them all
@@ -144,8 +144,7 @@ class _Witness:
                 backward.append(point[0])
             if point in self.trace.refuter:
                 backward.append(self.trace.refuter[point])
-        while backward[-1]:
-            backward.append(self._toward_entry[backward[-1]])
+        backward[-1:] = way_back(self._toward_entry, backward[-1])
         return backward[::-1]
 
     @cached_property

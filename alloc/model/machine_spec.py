@@ -15,7 +15,7 @@ from alloc.model.instruction_spec import with_assembly
 from dataflow import limits
 from dataflow.errors import SpecError
 from dataflow.formats.assembly.machine import AssemblyMachine
-from dataflow.ir.machine import Machine as Machine
+from dataflow.ir.machine import Machine as Machine  # the package exports it from here
 from dataflow.ir.machine import Register, RegisterClass
 from dataflow.spec.language.source import Source
 from dataflow.text import PathLike, file_name, first_repeat, read_text, unknown

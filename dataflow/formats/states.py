@@ -48,4 +48,4 @@ def solve_states(
 
 def largest_of_each(first: dict[K, Size], second: dict[K, Size]) -> dict[K, Size]:
     """The join of an analysis of widths."""
-    return first | {key: max(size, first.get(key, size)) for key, size in second.items()}
+    return first | {key: size for key, size in second.items() if key not in first or size > first[key]}

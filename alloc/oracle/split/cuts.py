@@ -14,7 +14,7 @@ from alloc.oracle.split.network import Arc, Node
 from alloc.oracle.split.plan import Plan
 from alloc.oracle.split.program import ONE, Sum, negated
 from alloc.oracle.split.refine import FineModel
-from dataflow.reachability import reachable_from
+from dataflow.reachability import reachable_from, way_back
 
 Vertex = Node | int  # a number is the home of that variable
 
@@ -140,9 +140,7 @@ class _Webs:
 
         A load of the first vertex, if it `is_read`, counts as such a later node.
         """
-        came_from, path = reachable_from([last], self.joined.get), [first]
-        while path[-1] != last:
-            path.append(came_from[path[-1]])
+        path = way_back(reachable_from([last], self.joined.get), first)
         arcs, model = [self.joined[a][b] for a, b in pairwise(path)], self.model
         terms = [term for arc in arcs if arc for term in model.stores[arc]]
         for position, node in enumerate(path):

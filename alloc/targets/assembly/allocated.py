@@ -33,7 +33,7 @@ from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.prototypes import Prototypes
 from dataflow.formats.assembly.reader import Origin, Original, listing_of, possible_globals
 from dataflow.formats.assembly.routines import Cutter
-from dataflow.formats.assembly.steps import Doubt, Routine, Step, Wrong
+from dataflow.formats.assembly.steps import Doubt, Routine, StackUse, Step, Wrong
 from dataflow.formats.assembly.stores import uses_of_callers_stack
 from dataflow.formats.assembly.widths import Widths, find_widths, is_copy
 from dataflow.ir import Program
@@ -112,18 +112,20 @@ class _AllocatedFile:
         targets = {step.target for routine in routines for step in routine.steps()}
         self.calls_collector = not targets.isdisjoint(self.machine.compiler.collectors)
         self.data_flaws = data_flaws(origin, listing)
-        # A callee may write the first words of its caller's frame, as on MIPS. Those of this file show if they do.
-        may_write = self.machine.home_area or any(
-            f.needs.changed or f.needs.at_bottom for f in origin.functions.values()
-        )
-        may_write = may_write or bool(origin.refused)
-        addressed = listing.mentioned.union(*(symbols_of(s) for r in routines if may_write for s in r.steps()))
-        for routine in routines if may_write else ():
-            follow_frame(routine, self.machine, allocated=True, kept=())
-        self.stack_uses = uses_of_callers_stack(routines, self.machine, addressed) if may_write else {}
+        self.stack_uses = self._stack_uses(routines)
         self.in_use = {
             each: _values_in(each, Step.reads) | _values_in(each, Step.writes) for each in self.originals.values()
         }
+
+    def _stack_uses(self, routines: list[Routine]) -> dict[str, StackUse]:
+        """A callee may write the first words of its caller's frame, as on MIPS. Those of this file show if they do."""
+        needs = (original.needs for original in self.origin.functions.values())
+        if not (self.machine.home_area or self.origin.refused or any(n.changed or n.at_bottom for n in needs)):
+            return {}
+        for routine in routines:
+            follow_frame(routine, self.machine, allocated=True, kept=())
+        addressed = self.listing.mentioned.union(*(symbols_of(step) for each in routines for step in each.steps()))
+        return uses_of_callers_stack(routines, self.machine, addressed)
 
     def read(self, routine: Routine, original: Original) -> Rewritten:
         machine, before, compiler = self.machine, original.routine, self.machine.compiler
@@ -233,7 +235,11 @@ class _AllocatedFile:
         """Whether both texts end with a system call that a comment, or some system, takes for the end of the run."""
         if not (end.final_call and end.twin and (call := end.twin.final_call)):
             return False
-        return may_end_the_run(call, self.machine) or call.line in said_to_be_final(self.origin.listing)
+        return may_end_the_run(call, self.machine) or call.line in self._said_to_be_final
+
+    @cached_property
+    def _said_to_be_final(self) -> set[int]:
+        return said_to_be_final(self.origin.listing)
 
     def _surely_returns(self, call: Step) -> bool:
         """Those that never do have been cut off already."""

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from alloc.targets.rewritten import Flaw
@@ -115,9 +115,10 @@ def _data(listing: Listing, named: set[str], machine: AssemblyMachine) -> dict[s
                 previous, since = statement.text, []
         elif statement.kind == "data":
             alignment = 1
-            for pieces in [datum.pieces for datum in current] + [since]:
-                _extend(pieces, _pieces(statement, listing, machine))
+            pieces = list(_pieces(statement, listing, machine))
+            _extend(since, pieces)
             for datum in current:
+                _extend(datum.pieces, pieces)
                 datum.names.update(symbols_in(statement.text))
         elif statement.kind == "instruction":
             current, alignment, previous, since = [], 1, "", []
@@ -137,7 +138,7 @@ def _data(listing: Listing, named: set[str], machine: AssemblyMachine) -> dict[s
     return found
 
 
-def _extend(pieces: list[int | range | str], more: Iterator[int | range | str]) -> None:
+def _extend(pieces: list[int | range | str], more: Iterable[int | range | str]) -> None:
     for piece in more:
         piece = range(1) if piece == 0 else piece
         if isinstance(piece, range) and pieces and isinstance(last := pieces[-1], range):

@@ -11,6 +11,7 @@ from the stack pointer at their call. The function's own memory must have moved 
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 
 from alloc.targets.assembly.instruction_matching import is_landmark
 from alloc.targets.assembly.unknowns import advice_on_passing
@@ -61,6 +62,8 @@ def find_slots(routine: Routine, machine: AssemblyMachine, original: Original, i
             step.source.cell = None
             make_slot(routine, step.source)
     _refuse_doubles_by_halves(routine, machine)
+    if machine.family == "mips":
+        _doubt_halves_of_doubles(routine, machine)
     _check_callers_frame(routine, machine, needs)
     _check_alignment_of_accesses(routine, machine, shift)
     _check_arguments_of_tail_calls(routine, machine)
@@ -120,7 +123,7 @@ def _find_outgoing(routine: Routine, machine: AssemblyMachine, before: Routine, 
         cell, offset = step.destination.cell, step.destination.offset
         return bool(cell and cell.area == "outgoing") and (offset or 0) < (step.depth or 0) - machine.red_zone
 
-    stores = Stores(routine)
+    stores, stores_before = Stores(routine), cache(lambda: Stores(before))  # few calls lack an argument
     had_room = not any(is_unprotected(step) for step in before.steps() if step.kind == "move")
     for call, stacked in stores.at_call.items():
         for position, size in needs.outgoing.get(call.twin, {}).items() if call.twin else ():
@@ -132,7 +135,7 @@ def _find_outgoing(routine: Routine, machine: AssemblyMachine, before: Routine, 
                 and not _is_written(routine, call, position)
             ):
                 where = f"{position}({machine.spelled(machine.stack_pointer)})"
-                if _is_surely_argument(call.twin, position, before, machine):
+                if _is_surely_argument(call.twin, position, stores_before(), machine):
                     routine.wrong(call, f"`{call.text}` takes an argument at {where}, but nothing stores one there")
                 else:
                     message = f"nothing is stored at {where} for `{call.text}`; the original has an argument there"
@@ -152,11 +155,11 @@ def _find_outgoing(routine: Routine, machine: AssemblyMachine, before: Routine, 
                     routine.unclear(step, f"`{step.text}` passes {written} bytes, where the original passes {size}")
 
 
-def _is_surely_argument(call: Step, position: int, before: Routine, machine: AssemblyMachine) -> bool:
+def _is_surely_argument(call: Step, position: int, before: Stores, machine: AssemblyMachine) -> bool:
     """The callee reads it, or it is pushed, or it is the first."""
     if call.stack_use and call.target:
         return position in call.stack_use.reads
-    stores = (store.step for store in Stores(before).at_call.get(call, {}).get(position, ()))
+    stores = (store.step for store in before.at_call.get(call, {}).get(position, ()))
     return position == machine.home_area or all(store.expanded for store in stores)
 
 
@@ -184,15 +187,19 @@ def _refuse_doubles_by_halves(routine: Routine, machine: AssemblyMachine) -> Non
     for step, mention, at in in_slots if machine.word == 32 else ():
         if mention.bytes == 8 and (at, 8) not in stored and {(at, 4), (at + 4, 4)} <= stored:
             routine.unclear(step, f"`{step.text}` loads a double that is stored by halves; copy it in one piece")
-        is_single = mention.bytes == 4 and mention.role.reads and step.kind == "move"
-        if machine.family == "mips" and is_single and (at, 8) in stored and _loads_half(step, routine, machine):
-            message = f"`{step.text}` may load half of a double, and which half depends on the order of bytes"
-            routine.doubtful(step, message, "Load a float as wide as it was stored, and give doubles their own slots.")
 
 
-def _loads_half(load: Step, routine: Routine, machine: AssemblyMachine) -> bool:
-    is_float = machine.class_named(load.destination.role.register_class) is not machine.integers
-    return is_float and any(store.destination.bytes == 8 for store in Stores(routine).finding_a_store.get(load, ()))
+def _doubt_halves_of_doubles(routine: Routine, machine: AssemblyMachine) -> None:
+    """MIPS comes with either order of bytes, so a single may not be loaded from where a double was stored."""
+    in_slots = [(step, mention, at) for step, mention, at in accesses(routine) if mention.place]
+    doubles = {at for _, mention, at in in_slots if mention.role.writes and mention.bytes == 8}
+    loads = (s for s, m, at in in_slots if at in doubles and m.bytes == 4 and m.role.reads and s.kind == "move")
+    singles = [load for load in loads if machine.takes_floats(load.destination.role)]
+    reaching = Stores(routine).finding_a_store if singles else {}
+    for load in singles:
+        if any(store.destination.bytes == 8 for store in reaching.get(load, ())):
+            message = f"`{load.text}` may load half of a double, and which half depends on the order of bytes"
+            routine.doubtful(load, message, "Load a float as wide as it was stored, and give doubles their own slots.")
 
 
 def _check_callers_frame(routine: Routine, machine: AssemblyMachine, needs: Needs) -> None:

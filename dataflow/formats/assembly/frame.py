@@ -137,7 +137,7 @@ class _Follower:
         values = [self._read(mention, state) for mention in written[::-1]] if step.kind == "swap" else None
         for position, mention in enumerate(written):
             self._write(mention, values[position] if values else value, step, state)
-        lost = machine.lost_in_calls if step.kind == "call" else step.row.clobbers
+        lost = step.clobbers(machine)
         state.update(dict.fromkeys([*lost, *(register for register, _ in step.row.writes)], Other(step.line)))
         step.depth_after = _offset(state.get(machine.stack_pointer))
         if step.depth_after is not None and (step.kind == "call" or step.depth_after != step.depth):

@@ -182,7 +182,7 @@ def in_intel_syntax(step: Step, machine: AssemblyMachine, register_prefix: str) 
 
 
 def intel_name(row: Row, machine: AssemblyMachine) -> str:
-    if row.name == "movq" and any(machine.class_named(r.register_class) is not machine.integers for r in row.roles):
+    if row.name == "movq" and any(machine.takes_floats(r) for r in row.roles):
         return row.name  # it is `mov` only between integers
     return next(name for name, rows in machine.intel_rows.items() if any(each.name == row.name for each in rows))
 

@@ -202,7 +202,7 @@ class Lowering:
             spelled = [spelled[step.mentions.index(step.destination)]] * len(spelled)
         parts = _joined(step, spelled)
         self._add_unnamed(step, operands)
-        lost = machine.lost_in_calls if step.kind == "call" else step.row.clobbers
+        lost = step.clobbers(machine)
         clobbers = frozenset(lost).difference(operands.results)
         extends = is_extension(step) and all(self._is_variable(m.place) for m in (step.source, step.destination))
         signature = Signature(
@@ -240,7 +240,7 @@ class Lowering:
                 operands.read(register, Constraint(fixed=register, bits=bits_kept, optional=step.keeps_unknown_rest))
             is_whole = merges or bits >= machine.bits_of(register)
             operands.write(register, Constraint(fixed=register, bits=0 if is_whole else bits))
-        lost = machine.lost_in_calls if step.kind == "call" else step.row.clobbers
+        lost = step.clobbers(machine)
         for register in () if self.allocated else lost:
             if step.needed.get(register) and register not in operands.results:
                 is_extended = step.returns_extended and register == machine.results[0]
@@ -266,9 +266,7 @@ class Lowering:
             (step.kind == "constant" or is_address or is_symbol) and not varying and len(operands.results) == 1
         )
         properties = step.row.properties
-        on_floats = any(self.machine.class_named(m.role.register_class) in self.machine.floats for m in step.mentions)
-        same_flags = EQUALITY | UNORDERED if on_floats else EQUALITY
-        is_symmetric = "commutes" in properties or ("compares" in properties and step.flags_needed <= same_flags)
+        is_symmetric = "commutes" in properties or ("compares" in properties and self._tests_no_order(step))
         commutes = is_symmetric and not step.merges and all(isinstance(arg, str) for arg in operands.args)
         name = "switch" if step.kind == "switch" else step.row.name  # x86 calls it `jmp`, as we do a plain jump
         return name, Opcode(
@@ -278,6 +276,11 @@ class Lowering:
             commutative=commutes,
             ends_block=step.kind in ("branch", "switch"),
         )
+
+    def _tests_no_order(self, comparison: Step) -> bool:
+        """Whether the flags that are tested later are the same with its operands exchanged."""
+        on_floats = any(self.machine.takes_floats(mention.role) for mention in comparison.mentions)
+        return comparison.flags_needed <= (EQUALITY | UNORDERED if on_floats else EQUALITY)
 
     def _operand(self, step: Step, mention: Mention, operands: _Operands, has_memory: bool) -> list[str | Hole]:
         role = mention.role

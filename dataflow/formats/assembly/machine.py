@@ -8,7 +8,7 @@ from typing import Any
 from attrs import asdict, evolve, field, frozen
 
 from dataflow.formats.assembly.compiler import Compiler
-from dataflow.formats.assembly.rows import NARROW_NAMES, Row
+from dataflow.formats.assembly.rows import NARROW_NAMES, Role, Row
 from dataflow.ir.machine import Lines, Machine, Register, RegisterClass
 
 
@@ -104,6 +104,9 @@ class AssemblyMachine(Machine):
     def class_named(self, name: str) -> RegisterClass:
         """A subclass is taken to be one of the integers."""
         return next((each for each in self.floats if each.name == name), self.integers)
+
+    def takes_floats(self, role: Role) -> bool:
+        return self.class_named(role.register_class) is not self.integers
 
     def class_or_integers(self, register: str) -> RegisterClass:
         """A reserved register is in no class, and is taken to hold an integer."""

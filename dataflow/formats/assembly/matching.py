@@ -311,7 +311,7 @@ class Matcher:
         if value.symbols:
             has_register = any(name in machine.by_spelling and not self._is_defined(name) for name, _ in value.symbols)
             return Mention(role, f"{machine.immediate_prefix}{value}") if role.immediate and not has_register else None
-        is_integer = machine.class_named(role.register_class) is machine.integers
+        is_integer = not machine.takes_floats(role)
         in_place_of_register = lenient and role.register and is_integer and not role.writes
         return Mention(role, text, number=value.number) if role.immediate or in_place_of_register else None
 
@@ -354,13 +354,11 @@ class Matcher:
     def swap(self, statements: Sequence[Statement]) -> tuple[Step, int] | None:
         """An exchange that takes several instructions, if these start with one; and how many it takes."""
         for its_class in self.machine.classes:
-            if (
-                len(its_class.moves.swap) < 2
-                or statements[0].text.split(None, 1)[0].lower() != its_class.moves.swap[0].split()[0]
-            ):
+            lines = its_class.moves.swap
+            if len(lines) < 2 or statements[0].text.split(None, 1)[0].lower() != lines[0].split()[0]:
                 continue
             try:
-                given = [self.split(self.texts(statement)[0]) for statement in statements[: len(its_class.moves.swap)]]
+                given = [self.split(self.texts(statement)[0]) for statement in statements[: len(lines)]]
             except (Misfit, Unread):
                 return None
             role = evolve(
@@ -368,9 +366,7 @@ class Matcher:
             )
             for a, b in permutations(dict.fromkeys(given[0][1]), 2):
                 mentions = [m for text in (a, b) if (m := self._mention(role, text, False)) and m.place]
-                if len(mentions) == 2 and given == [
-                    split_instruction(line.format(a=a, b=b)) for line in its_class.moves.swap
-                ]:
+                if len(mentions) == 2 and given == [split_instruction(line.format(a=a, b=b)) for line in lines]:
                     return Step(SWAP, mentions, statements[0].text, statements[0].line, "swap"), len(given)
         return None
 

@@ -81,7 +81,7 @@ def _may_pass_vectors(routines: Sequence[Routine], machine: AssemblyMachine) -> 
     """Code for single floats also moves and masks whole registers, so those instructions alone do not show it."""
     wide, has_scalars = [], False
     for step in (step for routine in routines for step in routine.steps()):
-        roles = [m.role for m in step.mentions if machine.class_named(m.role.register_class) is not machine.integers]
+        roles = [m.role for m in step.mentions if machine.takes_floats(m.role)]
         if any(role.bits == ALL_BITS for role in roles):
             wide.append(step)
         elif roles:

@@ -10,6 +10,7 @@ There are no slots yet, so every access shows a need. With offsets from the stac
 """
 
 from collections.abc import Iterator
+from itertools import chain
 
 from attrs import define, evolve, field
 
@@ -178,21 +179,20 @@ class _Survey:
     def _is_read_by_callee(self, call: Step, position: int) -> bool:
         """Of a cell at the frame pointer, which is far likelier a variable that nothing reads than an argument."""
         if (use := call.stack_use) and (call.target or not self.needs.is_pinned):
-            return position <= max(use.reads, default=-1)
+            return use.has_argument_at(position)
         return bool(call.takes_stack) and not self.needs.is_pinned
 
     def _is_argument_beside_link(self, store: Step, call: Step, position: int) -> bool:
         """A variable that only a nested function reads, through the static link, is never read back either."""
         machine, use = self.machine, call.stack_use
-        if use and call.target and (position <= max(use.reads, default=-1) or use.is_complete):
-            return position <= max(use.reads, default=-1)
+        if use and call.target and (use.has_argument_at(position) or use.is_complete):
+            return use.has_argument_at(position)
         stores = (each for reaching in self.stores.at_call[call].values() for each in reaching if each.is_fresh)
         filled = {byte - (call.depth or 0) for each in stores for byte in each.step.destination.span}
         first = machine.usual_home_area
         follows_others = filled.issuperset(range(first, position - machine.word_bytes + 1, machine.word_bytes))
-        if follows_others and (
-            call.takes_stack or position == first > 0 or (use and position in use.reads)
-        ):  # arguments leave no gap
+        may_be_read = call.takes_stack or position == first > 0 or (use and position in use.reads)
+        if follows_others and may_be_read:  # arguments leave no gap
             message = f"`{store.text}` may store an argument of `{call.text}`, or a variable behind the static link"
             self.routine.unclear(store, f"{message}; push arguments, or address variables from the frame pointer")
         return False
@@ -301,13 +301,15 @@ class _Survey:
 
     def refuse_pushes_over_own_memory(self) -> None:
         """While the size of the frame is still 0, its variables lie below the stack pointer, where arguments go."""
+        if self.routine.lacks_prologue or not self.stores.at_call:
+            return
         stores = [(step, at) for step, m, at in accesses(self.routine) if m.role.writes and not step.saves]
         hanging = [(step, at) for step, at in stores if at < (step.depth or 0) and not step.expanded]
         below = [range(at, step.depth or 0) for step, at in hanging if not step.destination.cell]
         loads = (step for step, m, at in accesses(self.routine) if m.role.reads and at < (step.depth or 0))
         loaded = {store for load in loads if not load.expanded for store in self.stores.finding_a_store.get(load, ())}
-        for step, at in stores if self.stores.at_call and not self.routine.lacks_prologue else ():
-            variables = [*self.pointed_below, *(below if self.needs.is_pinned or step in loaded else ())]
+        for step, at in stores:
+            variables = chain(self.pointed_below, below if self.needs.is_pinned or step in loaded else ())
             is_in_room = step.expanded or at >= (step.depth or 0)
             if any(at in each for each in variables) if is_in_room else self._may_be_behind_link(step):
                 message = f"`{step.text}` may mix an argument with a variable that has no room yet; write the prologue"
@@ -321,8 +323,7 @@ class _Survey:
         at_call = self.stores.at_call.items()
         calls = (call for call, stacked in at_call if Store(store, True) in stacked.get(cell.offset, ()))
         return any(
-            not call.target or (call.stack_use and cell.offset > max(call.stack_use.reads, default=-1))
-            for call in calls
+            not call.target or (call.stack_use and not call.stack_use.has_argument_at(cell.offset)) for call in calls
         )
 
     def _result_on_stack(self, leaving: Step) -> Step | None:

@@ -10,6 +10,7 @@ from attrs import define, field, frozen
 
 from dataflow.cfg import FlowGraph
 from dataflow.errors import InputError, MeetpointError, UnsupportedError
+from dataflow.formats.assembly.machine import AssemblyMachine
 from dataflow.formats.assembly.rows import Role, Row
 from dataflow.formats.assembly.spelling import in_intel_words
 from dataflow.formats.states import solve_states
@@ -80,6 +81,15 @@ class StackUse(NamedTuple):
     reads: frozenset[int]
     writes: frozenset[int]
     is_complete: bool  # or else it may read more, through a pointer or in a function that it jumps to
+
+    @property
+    def home_area(self) -> frozenset[int]:
+        """What it writes, though nothing is passed there."""
+        return self.writes - self.reads
+
+    def has_argument_at(self, position: int) -> bool:
+        """Arguments leave no gap, so one that it ignores counts if it reads a later one."""
+        return position <= max(self.reads, default=-1)
 
 
 @define(eq=False)
@@ -155,6 +165,10 @@ class Step:
     def writes(self) -> Iterator[tuple[str, int]]:
         yield from ((m.place, m.role.bits) for m in self.mentions if m.place and m.role.writes)
         yield from self.row.writes
+
+    def clobbers(self, machine: AssemblyMachine) -> tuple[str, ...]:
+        """The registers that lose their values."""
+        return machine.lost_in_calls if self.kind == "call" else self.row.clobbers
 
     def keeps_rest_of(self, place: str) -> bool:
         """Whether it writes only some bits of the place, and leaves the others as they were."""

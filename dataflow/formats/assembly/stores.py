@@ -1,6 +1,6 @@
 """Which stores to the stack reach each call. Those that are never read back are its arguments."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
 
 from dataflow.formats.assembly.machine import AssemblyMachine
@@ -67,15 +67,16 @@ def uses_of_callers_stack(
 
     def use(routine: Routine) -> StackUse:
         uses = [own[each] for each in reachable_from([routine], lambda each: filter(None, onward[each]))]
-        reads, writes = (frozenset().union(*some) for some in zip(*((each.reads, each.writes) for each in uses)))
-        return StackUse(reads, writes, own[routine].is_complete)
+        return StackUse(_union(u.reads for u in uses), _union(u.writes for u in uses), own[routine].is_complete)
 
     found = {label: use(routine) for label, routine in by_label.items()}
     targets = [found[label] for label in addressed & found.keys()]
-    reads, homes = (
-        frozenset().union(*some) for some in ([t.reads for t in targets], [t.writes - t.reads for t in targets])
-    )
+    reads, homes = _union(each.reads for each in targets), _union(each.home_area for each in targets)
     return found | ({"": StackUse(reads, homes, is_complete=False)} if reads or homes else {})
+
+
+def _union(sets: Iterable[frozenset[int]]) -> frozenset[int]:
+    return frozenset().union(*sets)
 
 
 def _own_use(routine: Routine, machine: AssemblyMachine) -> StackUse:

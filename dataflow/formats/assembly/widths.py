@@ -99,7 +99,7 @@ class Widths:
         """From what is needed after the step to what is needed before it."""
         machine, row = self.machine, step.row
         written = dict(step.writes())
-        lost = machine.lost_in_calls if step.kind == "call" else row.clobbers
+        lost = step.clobbers(machine)
         if step.kind == "call":
             written |= {register: machine.bits_of(register) for register in machine.results}
         # A later call may read a register that this one spoils. It must then get that rubbish, and no older value.
@@ -150,7 +150,7 @@ class Widths:
     def _loads_boxed_float(self, copy: Step) -> bool:
         """RISC-V takes a register to hold a 32-bit float only if its upper half is all ones, as `fsd` stores it."""
         source, machine = copy.source, self.machine
-        is_float = machine.class_named(copy.destination.role.register_class) is not machine.integers
+        is_float = machine.takes_floats(copy.destination.role)
         return machine.sign_extends and is_float and source.role.is_whole and source.place in self.routine.slots
 
     def _check_slots(self, step: Step, needed: Needed, written: Needed) -> None:
@@ -183,7 +183,7 @@ class Widths:
         """Follow the places that hold a 32-bit value, with the upper half as a write of 32 bits leaves it."""
         machine = self.machine
         was_extended = {place for place, _ in step.reads() if place in extended}
-        for register in machine.lost_in_calls if step.kind == "call" else step.row.clobbers:
+        for register in step.clobbers(machine):
             extended.pop(register, None)
         for place, bits in step.writes():
             is_extended = bits == EXTENDED and not step.keeps_rest_of(place)

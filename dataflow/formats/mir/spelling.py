@@ -49,9 +49,6 @@ class Spelling:
         text = f"{results} = {text}" if results else text
         return f"{text} :: {source.memory}" if source.memory and not brief else text
 
-    def holes(self) -> Iterator[Hole]:
-        return (piece for piece in (*self.results, *self.operands) if isinstance(piece, Hole))
-
     def _filled(self, pieces: tuple[Hole | Piece, ...], instruction: Instruction) -> Iterator[str]:
         for piece in pieces:
             if isinstance(piece, Hole):

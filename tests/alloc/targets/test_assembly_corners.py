@@ -22,6 +22,11 @@ def saved(folder, name, code):
     return folder / name
 
 
+def verified(folder, machine, before, after, status):
+    files = saved(folder, "before.s", before), saved(folder, "after.s", after)
+    return report("alloc", "verify", *files, "--machine", machine, *EXPLICIT, status=status)
+
+
 def result_of(machine, folder, *texts):
     require(machine, CLANG[machine])
     return int.from_bytes(output_of(machine, CLANG[machine], folder, *texts), "little")
@@ -292,8 +297,7 @@ VERDICTS = {
 @pytest.mark.parametrize("name", VERDICTS)
 def test_verdicts(name, tmp_path):
     machine, before, after, expected = VERDICTS[name]
-    files = saved(tmp_path, "before.s", before), saved(tmp_path, "after.s", after)
-    (found,) = report("alloc", "verify", *files, "--machine", machine, *EXPLICIT, status=int(expected != "valid"))
+    (found,) = verified(tmp_path, machine, before, after, status=int(expected != "valid"))
     assert found["status"] == expected
 
 

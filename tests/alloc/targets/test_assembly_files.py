@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.alloc.targets.test_assembly_corners import EXPLICIT, MIPS, RV32, RV64, X86, lines, result_of, saved
+from tests.alloc.targets.test_assembly_corners import EXPLICIT, MIPS, RV32, RV64, X86, lines, result_of, saved, verified
 from tests.support.commands import command, report
 
 FRAMED = "pushq %rbp; movq %rsp, %rbp; subq $8, %rsp"
@@ -303,8 +303,7 @@ def test_verdicts(name, tmp_path):
     machine, before, after, expected = VERDICTS[name]
     if machine == "heap":
         (machine := tmp_path / "heap.toml").write_text('extends = "x86-64"\nreserved = ["r15"]')
-    files = saved(tmp_path, "before.s", before), saved(tmp_path, "after.s", after)
-    found, *_ = report("alloc", "verify", *files, "--machine", machine, *EXPLICIT, status=int(expected != "valid"))
+    found, *_ = verified(tmp_path, machine, before, after, status=int(expected != "valid"))
     assert found["status"] == expected, found["errors"]
 
 

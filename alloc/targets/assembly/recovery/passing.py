@@ -16,6 +16,7 @@ from attrs import evolve
 from alloc.targets.assembly.recovery.call_graph import CallGraph
 from alloc.targets.assembly.recovery.contents import WRITTEN, Contents, Origin, RegisterContents, origins, width
 from dataflow.formats.assembly.steps import ALL_BITS, Routine, Step, backward
+from dataflow.formats.states import largest_of_each
 
 Live = dict[str, int]  # by register, how many of its bits are read later
 
@@ -140,7 +141,7 @@ class Passing:
         return register in state and Origin.FRESH in origins(state[register])
 
     def _solve(self, routine: Routine) -> None:
-        live = backward(routine, lambda step, live: self._step_back(routine, step, live), _widest)
+        live: Live = backward(routine, lambda step, live: self._step_back(routine, step, live), largest_of_each)
         for name in [name for name in live if name.startswith(_SAVED)]:
             live[name.removeprefix(_SAVED)] = live.pop(name)
         touched = self.graph.touches[routine]
@@ -159,7 +160,7 @@ class Passing:
         if step.kind == "return":
             state = self.contents[routine].before[step]
             live.update({register: min(bits, self._bits(register, state)) for register, bits in live.items()})
-            step.passed = _widest(live, self._possible[step])
+            step.passed = largest_of_each(live, self._possible[step])
         elif step.kind in ("call", "tail"):
             step.passed = self._across_call(routine, step, live)
         elif step.row.passes:
@@ -194,12 +195,12 @@ class Passing:
             may_keep_results, prototype = call.target in graph.opaque, graph.prototype(call)
             results = () if may_keep_results else prototype.results if prototype else machine.results
             kept = {r: bits for r, bits in after.items() if r not in results}
-            passed = _widest(possible, {r: bits for r, bits in kept.items() if _holds_a_value(state, r)})
+            passed = largest_of_each(possible, {r: bits for r, bits in kept.items() if _holds_a_value(state, r)})
             for candidate in () if call.target else graph.addressed:
                 private = self.contents[candidate].parameters - set(machine.arguments)
                 passed |= {r: self._bits(r) for r in sorted(private) if _holds_a_value(state, r)}
             return passed
-        if (returned := _widest(self.returned[callee], after)) != self.returned[callee]:
+        if (returned := largest_of_each(self.returned[callee], after)) != self.returned[callee]:
             self.returned[callee] = returned
             self._waiting[callee] = None
         named, passed = self.contents[callee].parameters, {}
@@ -208,7 +209,7 @@ class Passing:
             if register in possible or register in named or not is_conventional or register in after:
                 passed[register] = min(bits, self._bits(register, state))
         kept = {r: bits for r, bits in after.items() if r not in graph.changes[callee]}
-        return _widest(passed, {r: min(bits, self._bits(r, state)) for r, bits in kept.items()})
+        return largest_of_each(passed, {r: min(bits, self._bits(r, state)) for r, bits in kept.items()})
 
     def _note_lost_values(self, routine: Routine) -> None:
         """It is a fault to compute with a register after a call has destroyed the value that was put there."""
@@ -241,10 +242,6 @@ class Passing:
 
 
 _SAVED = "the saved "  # before a register's name: its value on entry, wherever the frame keeps it
-
-
-def _widest(first: Live, second: Live) -> Live:
-    return first | {register: bits for register, bits in second.items() if bits > first.get(register, 0)}
 
 
 def _holds_a_value(state: Contents, register: str) -> bool:

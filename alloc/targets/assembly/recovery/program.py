@@ -133,9 +133,7 @@ class _Recovery:
             follow_frame(routine, machine, allocated=True, kept=())
         uses = uses_of_callers_stack(self.routines, machine, self.cutter.addressed)
         unseen = {"", *(label for routine in self.refused for label in routine.runs[0].labels)} & uses.keys()
-        writing = {
-            name for name in unseen if max(uses[name].writes - uses[name].reads, default=-1) >= machine.home_area
-        }
+        writing = {name for name in unseen if max(uses[name].home_area, default=-1) >= machine.home_area}
         self.must_stay.update(each for each in self.routines if any(call.target in writing for call in calls_in(each)))
 
     def _unsafe_to_change(self, graph: CallGraph) -> set[Routine]:
